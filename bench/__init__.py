@@ -1,0 +1,1 @@
+"""Gap analysis and benchmarks."""

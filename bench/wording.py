@@ -1,0 +1,42 @@
+"""Figures and findings in words, for the terminal and for reports."""
+
+import math
+
+from wattbound.bench.gap import Comparison
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if abs(value) >= 1e5 or float(value).is_integer():
+        return f"{value:,.0f}"
+    return f"{value:,.{min(max(5 - math.floor(math.log10(abs(value))), 1), 9)}f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return f"{round(share, 6) + 0.0:,.{2 if abs(share) < 0.1 else 1}%}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return percent(low) if percent(low) == percent(high) else f"{percent(low)} to {percent(high)}"
+
+
+def verdict(comparison: Comparison) -> str:
+    """What the oracle established at the common service limit."""
+    oracle, service = comparison.oracle, comparison.problem.service_name
+    scope = (
+        f" with {service} at most {figure(oracle.service_limit)}"
+        if service and oracle.service_limit is not None
+        else ""
+    )
+    if oracle.status == "infeasible":
+        return f"No solution exists{scope}."
+    if oracle.status == "optimal":
+        found = f"is {figure(oracle.objective)}, proved"
+    elif oracle.objective is None:
+        found = f"is at least {figure(oracle.lower_bound)}; no such solution was found"
+    else:
+        found = f"lies between {figure(oracle.lower_bound)} and {figure(oracle.objective)}"
+    return f"The optimum{scope} {found}. The floor is {figure(oracle.floor)}."

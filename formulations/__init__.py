@@ -1,0 +1,1 @@
+"""Exact models, solver back ends, scalable bounds and offline search."""

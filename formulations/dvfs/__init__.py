@@ -1,0 +1,1 @@
+"""Oracles for frequency scaling and server on/off."""

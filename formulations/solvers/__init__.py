@@ -1,0 +1,1 @@
+"""General solvers, each fed by the same Pyomo model."""

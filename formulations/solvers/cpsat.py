@@ -1,0 +1,82 @@
+"""The OR-Tools CP-SAT back end. It takes pure integer models only: with continuous variables its bound can be wrong."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from ortools.sat.python import cp_model
+
+from wattbound.core.errors import BoundError
+from wattbound.core.schema import Floats
+from wattbound.formulations.solvers.matrix import Listener, Matrices
+
+_INFINITY = 2**62
+# CP-SAT gives each worker another strategy. With fewer, the ones that prove bounds are left out.
+_WORKERS = 8
+
+
+def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listener) -> None:
+    if not matrices.integer.all() or (matrices.lower < 0).any() or (matrices.rows.data % 1).any():
+        raise BoundError("CP-SAT needs non-negative integer variables and integer rows")
+    model = cp_model.CpModel()
+    x = [model.new_int_var(int(a), int(b), "") for a, b in zip(matrices.lower, matrices.upper, strict=True)]
+    rows = matrices.rows
+    lower = np.ceil(matrices.row_lower.clip(-_INFINITY)).astype(np.int64).tolist()
+    upper = np.floor(matrices.row_upper.clip(max=_INFINITY)).astype(np.int64).tolist()
+    for index in range(rows.shape[0]):
+        span = slice(rows.indptr[index], rows.indptr[index + 1])
+        terms = cp_model.LinearExpr.weighted_sum([x[k] for k in rows.indices[span]], rows.data[span].astype(np.int64))
+        model.add_linear_constraint(terms, lower[index], upper[index])
+    minimise(
+        model,
+        x,
+        matrices.cost,
+        matrices.upper,
+        seconds,
+        on_solution=lambda value: listener.solution(np.array([value(variable) for variable in x], float)),
+        on_bound=lambda bound: listener.bound(bound + matrices.offset),
+    )
+
+
+def minimise(
+    model: Any,
+    x: list[Any],
+    cost: Floats,
+    upper: Floats,
+    seconds: float,
+    *,
+    on_solution: Callable[[Callable[[Any], int]], None],
+    on_bound: Callable[[float], None],
+) -> None:
+    """Minimise `cost @ x` over a CP-SAT model in which `0 <= x <= upper`."""
+    scale = _decimal_scale(cost, upper)
+    # Round down: rounding up could lift the bound above the optimum. The nudge keeps 88.9 × 10 from becoming 888.
+    scaled = np.floor(cost * scale + 1e-14 * np.abs(cost * scale)).astype(np.int64)
+    model.minimize(cp_model.LinearExpr.weighted_sum(x, scaled))
+
+    class Relay(cp_model.CpSolverSolutionCallback):
+        def on_solution_callback(self) -> None:
+            on_solution(self.value)
+
+    solver = cp_model.CpSolver()
+    solver.parameters.max_time_in_seconds = seconds
+    solver.parameters.num_workers = _WORKERS
+    solver.best_bound_callback = lambda bound: on_bound(bound / scale)
+    status = solver.solve(model, Relay())
+    if status == cp_model.MODEL_INVALID:
+        raise BoundError(f"CP-SAT refused the model: {model.validate()}")
+    if status == cp_model.INFEASIBLE:
+        on_bound(math.inf)
+    elif status != cp_model.UNKNOWN:
+        on_bound(solver.best_objective_bound / scale)
+
+
+def _decimal_scale(cost: Floats, upper: Floats) -> float:
+    """The largest power of ten at which the objective cannot overflow, or the least that makes each cost whole."""
+    most = math.floor(math.log10(2**59 / max(float(np.abs(cost) @ np.maximum(upper, 1)), 1e-30)))
+    for digits in range(min(most, 0), most):
+        scaled = cost * 10.0**digits
+        if np.allclose(scaled, np.round(scaled), rtol=1e-14, atol=0):
+            return 10.0**digits
+    return 10.0**most

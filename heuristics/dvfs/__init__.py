@@ -1,0 +1,1 @@
+"""The online simulator, its allocators and its on/off policies."""

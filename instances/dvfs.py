@@ -1,0 +1,91 @@
+"""Instances of `dvfs`, from a job log or a synthetic arrival process."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from wattbound.core.errors import InputError
+from wattbound.core.schema import MAX_MACHINES, Ints
+from wattbound.heuristics.dvfs.demand import servers_needed
+from wattbound.instances.jobs import MaxRuntime, Start, Trace, Window, read_window
+from wattbound.problems import dvfs
+
+# The paper's AMD Athlon server (its Table 1), and its transition figures.
+PAPER_HARDWARE: dict[str, Any] = {
+    "levels": [
+        {"mhz": mhz, "watts": watts}
+        for mhz, watts in [(800, 55.1), (1500, 68.1), (2000, 88.9), (2700, 141.3), (3000, 174.1)]
+    ],
+    "idle_watts": 53,
+    "off_watts": 0,
+    "boot": {"ticks": 20, "watts": 110},
+    "shutdown": {"ticks": 10, "watts": 90},
+}
+_SECONDS_PER_SYNTHETIC_TASK = 50
+
+
+def generate(
+    rng: np.random.Generator,
+    *,
+    trace: Trace = None,
+    start: Start = None,
+    window: Annotated[Window | None, Field(description="Seconds of arrivals (default: 100,000, or 50 a task).")] = None,
+    max_runtime: MaxRuntime = None,
+    tasks: Annotated[int | None, Field(ge=0, le=10**6, description="Synthetic tasks to draw (default: 100).")] = None,
+    arrivals: Annotated[
+        Literal["poisson", "diurnal", "bursty"], Field(description="How synthetic tasks arrive.")
+    ] = "poisson",
+    servers: Annotated[int, Field(ge=1, le=MAX_MACHINES, description="Servers in the cluster.")] = 100,
+    period: Annotated[int, Field(ge=1, description="Seconds between the decisions of online methods.")] = 10,
+) -> dvfs.Instance:
+    """Tasks with deadlines, on servers that scale their frequency and switch on and off."""
+    if trace is not None:
+        if tasks is not None or arrivals != "poisson":
+            raise InputError("--tasks and --arrivals describe synthetic tasks. Leave them out, or leave out --trace.")
+        window = window or 100_000
+        log = read_window(trace, start, window, max_runtime)
+        ids, submit, work = log.jobs.id.tolist(), log.jobs.submit.to_numpy(), log.jobs.run_time.to_numpy()
+        meta, notes = log.meta, log.notes
+    else:
+        if start is not None:
+            raise InputError("--start chooses a window of a job log. Give --trace too, or leave it out.")
+        count = 100 if tasks is None else tasks
+        window = window or _SECONDS_PER_SYNTHETIC_TASK * max(count, 1)
+        ids, submit = [f"t{index}" for index in range(count)], _arrival_times(rng, arrivals, count, window)
+        work = np.ceil(rng.lognormal(np.log(60), 1.0, count)).clip(1, max_runtime or 600).astype(np.int64)
+        meta, notes = {}, []
+
+    # The shift lets a cold cluster boot before the first arrival.
+    shift = PAPER_HARDWARE["boot"]["ticks"]
+    arrival = submit + shift
+    deadline = arrival + np.floor(work * (1 + rng.uniform(0, 5, len(ids)))).astype(np.int64)
+    rows = zip(ids, arrival.tolist(), work.tolist(), deadline.tolist(), strict=True)
+    fields = {"tick_s": 1, "horizon": window + shift, "period": period, "servers": servers, "initially_on": 0}
+    listed = [{"id": name, "arrival": a, "work": w, "deadline": d} for name, a, w, d in rows]
+    instance = dvfs.Instance.parse({**fields, **PAPER_HARDWARE, "tasks": listed}, str(trace or "generate dvfs"))
+    return instance.replace(meta=meta | _remarks(instance, notes))
+
+
+def _arrival_times(rng: np.random.Generator, pattern: str, count: int, window: int) -> Ints:
+    if pattern == "poisson":
+        share = rng.random(count)
+    elif pattern == "diurnal":
+        # One day spans the window, and the rate at noon is nine times that at midnight.
+        day = np.linspace(0, 1, 1001)
+        share = np.interp(rng.random(count), day - 0.8 * np.sin(2 * np.pi * day) / (2 * np.pi), day)
+    else:
+        bursts = rng.random(count // 10 + 1)
+        share = (rng.choice(bursts, count) + rng.exponential(15 / window, count)) % 1
+    return np.sort((share * window).astype(np.int64))
+
+
+def _remarks(instance: dvfs.Instance, notes: list[str]) -> dict[str, Any]:
+    tasks = dvfs.task_arrays(instance)
+    seen = -(-tasks.arrival // instance.period) * instance.period
+    late = int(np.sum(seen + tasks.ticks.min(axis=1) > tasks.deadline))
+    notes = [*notes, f"The period of {instance.period} s alone makes {late:,} tasks late for every online method."]
+    needed = servers_needed(instance)
+    if needed > instance.servers:
+        notes.append(f"Meeting every deadline needs at least {needed:,} servers, and there are {instance.servers:,}.")
+    return {"late_by_period": late, "servers_needed_at_least": needed, "notes": notes}

@@ -1,0 +1,1 @@
+"""Per problem: the instance and solution types, the evaluator and the floor."""

@@ -1,0 +1,3 @@
+from wattbound.cli.app import main
+
+main()

@@ -1,0 +1,221 @@
+"""The Python API. Each command of the command line is one function here."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wattbound import catalogue
+from wattbound.bench.gap import COLUMNS, Bounded, Comparison, Entry, attempt, compare, find_bound
+from wattbound.bench.methods import MethodSpec, Outcome, find_method, judge, run_method
+from wattbound.core.errors import InputError, InvalidAnswer
+from wattbound.core.files import FilePath, read_document, save
+from wattbound.core.options import validated
+from wattbound.core.problem import Bound, Formulation, Problem
+from wattbound.core.schema import Answer, Document, fingerprint
+from wattbound.formulations.export import model_format, write_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["bound", "check", "export", "formulate", "gap", "generate", "load", "methods", "run", "save"]
+
+Source = Document | Mapping[str, Any] | FilePath
+TIME_LIMIT_S = 30.0
+
+
+def load(source: Source) -> Any:
+    """An instance, a solution or a certificate, from a file or from a dictionary in the same shape."""
+    if isinstance(source, Document):
+        return source
+    data, origin = _fields(source)
+    problem = _problem_of(data, origin)
+    kinds: list[type[Document]] = [problem.instance, problem.solution, *filter(None, [problem.certificate])]
+    return _likeliest(kinds, data).parse(data, origin)
+
+
+def generate(problem: str, *, seed: int = 0, **options: Any) -> Any:
+    """A new instance. The options are those of `wattbound generate PROBLEM --help`, with _ for -."""
+    entry = catalogue.problem(problem)
+    options = validated(entry.generate, options, f"generate {problem}")
+    instance = entry.generate(np.random.default_rng(_seed(seed)), **options)
+    given = {name: _recorded(value) for name, value in options.items() if value is not None}
+    return instance.replace(meta={"generator": problem, "seed": seed, "options": given, **(instance.meta or {})})
+
+
+def methods(problem: str | None = None) -> list[dict[str, Any]]:
+    """The methods of one problem, or of all."""
+    return [
+        {"problem": name, "name": m.name, "online": m.online, "source": m.source, "main": m.main}
+        for name in ([problem] if problem else catalogue.NAMES)
+        for m in catalogue.problem(name).methods
+    ]
+
+
+def run(instance: Source, method: MethodSpec, *, seed: int = 0) -> Outcome:
+    """Run one method, and evaluate its solution."""
+    problem, loaded, _ = opened(instance)
+    return run_method(problem, loaded, find_method(problem, method), _seed(seed))
+
+
+def bound(
+    instance: Source,
+    *,
+    service_limit: float | None = None,
+    solver: str = "auto",
+    time_limit: float = TIME_LIMIT_S,
+    certificate: bool = False,
+) -> Bounded:
+    """A lower bound on every solution within the service limit, and the best such solution found."""
+    problem, loaded, name = opened(instance)
+    if certificate and problem.verify is None:
+        raise InputError(f"{problem.name} has no certificates. Leave out --certificate.")
+    if certificate and solver != "auto":
+        raise InputError(f"--solver {solver} makes no certificate. Use --solver auto, or leave out --certificate.")
+    return find_bound(problem, loaded, name, _limit(problem, service_limit), solver, _seconds(time_limit), certificate)
+
+
+def check(instance: Source, answer: Source) -> Outcome | Bound:
+    """Evaluate a solution, or recompute a certificate's bound. A false certificate raises `InvalidAnswer`."""
+    problem, loaded, _ = opened(instance)
+    data, origin = _fields(answer)
+    if "instance_sha256" not in data and "lower_bound" not in data:
+        return _judged(problem, loaded, data, origin)
+    if data.get("problem") != problem.name or problem.certificate is None or problem.verify is None:
+        raise InvalidAnswer(f"{origin}: this certificate is not for a {problem.name} instance.")
+    certificate = problem.certificate.parse(data, origin)
+    if certificate.instance_sha256 != fingerprint(loaded):
+        raise InvalidAnswer(f"{origin}: this certificate is for another instance. Make one with `bound --certificate`.")
+    try:
+        proved = problem.verify(loaded, certificate)
+    except InvalidAnswer as error:
+        raise InvalidAnswer(f"{origin}: {error}.") from None
+    if not certificate.lower_bound <= proved + 1e-9 * abs(proved):
+        raise InvalidAnswer(f"{origin}: claims {certificate.lower_bound:,.6f}, but its numbers prove {proved:,.6f}.")
+    return Bound(proved, certificate.service_limit, certificate).shaved()
+
+
+def gap(
+    instances: Source | Sequence[Source],
+    methods: MethodSpec | Sequence[MethodSpec] = (),
+    *,
+    solutions: Source | Sequence[Source] = (),
+    seed: int = 0,
+    service_limit: float | None = None,
+    time_limit: float = TIME_LIMIT_S,
+) -> "pd.DataFrame":
+    """One row for each instance and method or solution, with its gap interval. By default, the main methods."""
+    import pandas as pd
+
+    found = comparisons(instances, methods, solutions, seed, service_limit, time_limit)
+    rows = [row for comparison in found for row in comparison.rows]
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(COLUMNS))
+
+
+def comparisons(
+    instances: Source | Sequence[Source],
+    methods: MethodSpec | Sequence[MethodSpec],
+    solutions: Source | Sequence[Source],
+    seed: int,
+    service_limit: float | None,
+    time_limit: float,
+) -> Iterator[Comparison]:
+    """`gap`, one instance at a time. All input is checked before the first long computation."""
+    seconds, seed = _seconds(time_limit), _seed(seed)
+    given = [_fields(source) for source in _listed(solutions)]
+    planned = []
+    for problem, instance, name in map(opened, _listed(instances)):
+        chosen = [find_method(problem, spec) for spec in _listed(methods)]
+        entries = [Entry(origin, None, _judged(problem, instance, data, origin)) for data, origin in given]
+        if not chosen and not given:
+            chosen = [method for method in problem.methods if method.main]
+        planned.append((problem, instance, name, chosen, entries, _limit(problem, service_limit)))
+    for problem, instance, name, chosen, entries, limit in planned:
+        entries = [*(attempt(problem, instance, method, seed) for method in chosen), *entries]
+        yield (comparison := compare(problem, instance, name, entries, limit, seconds))
+        if comparison.oracle.interrupted:
+            return
+
+
+def formulate(instance: Source, service_limit: float | None = None) -> Formulation[Any]:
+    """The exact Pyomo `model`, and `decode()`, which reads the solution from it once it is solved."""
+    problem, loaded, _ = opened(instance)
+    return problem.milp(loaded, _limit(problem, service_limit))
+
+
+def export(instance: Source, path: FilePath, *, service_limit: float | None = None) -> None:
+    """Write the exact model as MPS or LP, by the ending of `path`."""
+    model_format(path)
+    write_model(formulate(instance, service_limit).model, path)
+
+
+def opened(source: Source) -> tuple[Problem[Any, Any], Document, str]:
+    """An instance, with its catalogue entry and the name that results give it."""
+    instance = load(source)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else instance.problem
+    if isinstance(instance, Answer):
+        raise InputError(f"{name}: this is a solution or a certificate. Give the instance first.")
+    return catalogue.problem(instance.problem), instance, name
+
+
+def _fields(source: Source) -> tuple[Mapping[str, Any], str]:
+    if isinstance(source, Document):
+        return source.model_dump(warnings=False), type(source).__name__.lower()
+    if isinstance(source, Mapping):
+        return source, "dictionary"
+    return read_document(source), os.fspath(source)
+
+
+def _problem_of(data: Mapping[str, Any], origin: str) -> Problem[Any, Any]:
+    try:
+        return catalogue.problem(data.get("problem", ""))
+    except InputError as error:
+        raise InputError(f"{origin}: problem: {error}") from None
+
+
+def _likeliest(kinds: Sequence[type[Document]], data: Mapping[str, Any]) -> type[Document]:
+    """The kind of file whose fields differ least from these, so that a faulty file gets the right message."""
+    return min(kinds, key=lambda kind: len(kind.model_fields.keys() ^ data.keys()))
+
+
+def _judged(problem: Problem[Any, Any], instance: Document, data: Mapping[str, Any], origin: str) -> Outcome:
+    if (
+        data.get("problem") == problem.name
+        and _likeliest([problem.solution, problem.instance], data) is problem.instance
+    ):
+        raise InputError(f"{origin}: this is an instance. Give a solution, such as `run -o` writes.")
+    return judge(problem, instance, data, origin)
+
+
+def _listed(items: Any) -> list[Any]:
+    return (
+        [items] if isinstance(items, str | os.PathLike | Document | Mapping) or callable(items) else list(items or ())
+    )
+
+
+def _recorded(value: Any) -> Any:
+    """An option as `meta` records it. A file goes by its name alone, because its folder is private."""
+    if isinstance(value, list):
+        return [_recorded(item) for item in value]
+    return value.name if isinstance(value, Path) else value
+
+
+def _limit(problem: Problem[Any, Any], service_limit: float | None) -> float:
+    if service_limit is not None and not service_limit >= 0:
+        raise InputError(f"--service-limit must be 0 or more, not {service_limit}.")
+    return problem.default_service_limit if service_limit is None else service_limit
+
+
+def _seconds(time_limit: float) -> float:
+    if not 0 < time_limit < math.inf:
+        raise InputError(f"--time-limit must be a positive number of seconds, not {time_limit}.")
+    return time_limit
+
+
+def _seed(seed: int) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"--seed must be a whole number, 0 or more, not {seed}.")
+    return int(seed)

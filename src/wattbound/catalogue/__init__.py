@@ -1,0 +1,17 @@
+"""The problems, by name. Each entry is imported when it is first asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wattbound.core.errors import unknown
+
+if TYPE_CHECKING:
+    from wattbound.core.problem import Problem
+
+NAMES = ("dvfs",)
+
+
+def problem(name: str) -> "Problem[Any, Any]":
+    if name not in NAMES:
+        raise unknown("problem", str(name), NAMES)
+    return import_module(f"{__name__}.{name.replace('-', '_')}").PROBLEM

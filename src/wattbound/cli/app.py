@@ -1,0 +1,199 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wattbound.cli import options as opt
+from wattbound.core.errors import BoundError, InputError, InvalidAnswer
+
+app = typer.Typer(
+    help="How far is an energy-aware data-centre scheduler from the best possible, provably?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def demo(
+    time_limit: opt.TimeLimit = 10,
+    as_json: opt.Json = False,
+) -> None:
+    """Measure the main methods against the bound, on built-in instances."""
+    from wattbound import api, catalogue
+    from wattbound.cli import show
+
+    instances = [api.generate(name, **catalogue.problem(name).demo) for name in catalogue.NAMES]
+    show.comparisons(api.comparisons(instances, (), (), 0, None, time_limit), as_json)
+
+
+@app.command(add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def generate(context: typer.Context) -> None:
+    """Make an instance, from a trace or from a seed."""
+    from wattbound.cli.generate import generate_command
+
+    generate_command(context.args)
+
+
+@app.command()
+def methods(problem: Annotated[str | None, typer.Argument()] = None, as_json: opt.Json = False) -> None:
+    """List the methods of one problem, or of all."""
+    from wattbound import api
+    from wattbound.cli import show
+
+    show.methods(api.methods(problem), as_json)
+
+
+@app.command()
+def run(
+    instance: opt.Instance,
+    method: Annotated[str, typer.Option(help="A name from `wattbound methods`, or FILE.py:FUNCTION.")],
+    seed: opt.Seed = 0,
+    output: opt.SolutionOut = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Run one method, and evaluate its solution."""
+    from wattbound import api
+    from wattbound.cli import show
+    from wattbound.core.files import require_writable
+
+    require_writable([output], inputs=[instance])
+    problem, loaded, _ = api.opened(instance)
+    outcome = api.run(loaded, method, seed=seed)
+    if output and outcome.feasible:
+        api.save(outcome.solution, output)
+    show.outcome(problem, loaded, method, outcome, as_json)
+
+
+@app.command()
+def bound(
+    instances: opt.Instances,
+    service_limit: opt.ServiceLimit = None,
+    solver: Annotated[str, typer.Option(help="auto, highs, cpsat or pyomo:NAME.")] = "auto",
+    time_limit: opt.TimeLimit = 30,
+    output: opt.SolutionOut = None,
+    certificate: Annotated[Path | None, typer.Option(help="Write a certificate of the bound here.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Prove a lower bound, and find the best solution that time allows."""
+    from dataclasses import replace
+
+    from wattbound import api
+    from wattbound.cli import show
+    from wattbound.core.files import require_writable
+
+    if len(instances) > 1 and (output or certificate):
+        raise InputError("-o and --certificate each name one file. Give one instance at a time.")
+    require_writable([output, certificate], inputs=instances)
+    for problem, loaded, name in [api.opened(instance) for instance in instances]:
+        result = api.bound(
+            loaded, service_limit=service_limit, solver=solver, time_limit=time_limit, certificate=bool(certificate)
+        )
+        for path, kind, answer in [
+            (output, "solution", result.solution),
+            (certificate, "certificate", result.certificate),
+        ]:
+            if path and answer:
+                api.save(answer, path)
+            elif path:
+                show.note(f"{path} was not written: there is no {kind} (status {result.status}).")
+        show.bounded(problem, loaded, replace(result, instance=name), as_json)
+        if result.interrupted:
+            break
+
+
+@app.command()
+def check(
+    instance: opt.Instance,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A solution or a certificate.")],
+    as_json: opt.Json = False,
+) -> None:
+    """Evaluate a solution, or recompute a certificate's bound with no solver."""
+    from wattbound import api
+    from wattbound.cli import show
+    from wattbound.core.problem import Bound
+
+    problem, loaded, _ = api.opened(instance)
+    result = api.check(loaded, file)
+    if isinstance(result, Bound):
+        show.certified(problem, loaded, file, result, as_json)
+    else:
+        show.outcome(problem, loaded, file, result, as_json)
+
+
+@app.command()
+def gap(
+    instances: opt.Instances,
+    method: Annotated[list[str] | None, typer.Option(help="A method's name, or FILE.py:FUNCTION. Repeatable.")] = None,
+    solution: Annotated[list[str] | None, typer.Option(help="A solution made elsewhere. Repeatable.")] = None,
+    seed: opt.Seed = 0,
+    service_limit: opt.ServiceLimit = None,
+    time_limit: opt.TimeLimit = 30,
+    csv: Annotated[Path | None, typer.Option(help="Write the table here too.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Measure methods against the bound at their own service. By default, the problem's main methods."""
+    from wattbound import api
+    from wattbound.cli import show
+    from wattbound.core.files import require_writable
+
+    require_writable([csv], inputs=[*instances, *(solution or ())])
+    found = api.comparisons(instances, method or (), solution or (), seed, service_limit, time_limit)
+    rows = [row for comparison in show.comparisons(found, as_json) for row in comparison.rows]
+    if csv:
+        from wattbound.bench.tables import write_csv
+
+        write_csv(rows, csv)
+    if any(row["error"] for row in rows):
+        raise typer.Exit(1)
+
+
+@app.command()
+def export(
+    instance: opt.Instance,
+    output: Annotated[Path, typer.Option("--output", "-o", help="MODEL.mps or MODEL.lp.")],
+    service_limit: opt.ServiceLimit = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Write the exact model, for any other solver."""
+    from wattbound import api
+    from wattbound.cli import show
+    from wattbound.core.files import require_writable
+
+    require_writable([output], inputs=[instance])
+    api.export(instance, output, service_limit=service_limit)
+    show.written(output, {}, as_json)
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        app(arguments, prog_name="wattbound")
+    except SystemExit as done:
+        return int(done.code or 0)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 1 if isinstance(error, InvalidAnswer) else 2
+    except BoundError as error:
+        print(
+            f"Internal error: {error}\nNo figure can be trusted. Please report this, with the instance.",
+            file=sys.stderr,
+        )
+        return 3
+    return 0
+
+
+def main() -> None:
+    status = invoke(sys.argv[1:])
+    if any(thread.name == "oracle" for thread in threading.enumerate()):
+        # An oracle that missed its deadline may be inside native code, which a normal shutdown could crash.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

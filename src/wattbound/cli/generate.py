@@ -1,0 +1,81 @@
+"""`wattbound generate PROBLEM`, whose options come from the signature of the problem's generator."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from wattbound import api, catalogue
+from wattbound.cli import options as opt
+from wattbound.cli import show
+from wattbound.core.errors import InputError
+from wattbound.core.files import require_writable
+from wattbound.core.options import parameters
+
+
+def generate_command(arguments: list[str]) -> None:
+    if not arguments or arguments[0].startswith("-"):
+        usage = (
+            f"Usage: wattbound generate PROBLEM [OPTIONS] -o FILE\n\nPROBLEM is one of: {', '.join(catalogue.NAMES)}."
+        )
+        if arguments != ["--help"]:
+            raise InputError(usage)
+        print(f"{usage}\n`wattbound generate PROBLEM --help` lists its options.")
+        return
+    name = arguments[0].lower()
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(_command(name))
+    app(arguments[1:], prog_name=f"wattbound generate {name}")
+
+
+def _command(name: str) -> Callable[..., None]:
+    def command(
+        *,
+        output: Annotated[Path, typer.Option("--output", "-o", help="The file to write; a folder, with --count.")],
+        seed: opt.Seed = 0,
+        count: Annotated[int | None, typer.Option(min=1, help="Write this many, with seeds from --seed up.")] = None,
+        as_json: opt.Json = False,
+        **options: Any,
+    ) -> None:
+        given = {key: value for key, value in options.items() if value is not None}
+        inputs = [v for value in given.values() for v in (value if isinstance(value, list) else [value])]
+        for offset in range(count or 1):
+            instance = api.generate(name, seed=seed + offset, **given)
+            path = _folder(output) / f"{name}-{seed + offset:04}.json" if count else output
+            require_writable([path], inputs=inputs)
+            api.save(instance, path)
+            show.written(path, instance.meta, as_json)
+
+    generator = catalogue.problem(name).generate
+    own = [_option(parameter) for parameter in parameters(generator).values()]
+    *common, _ = inspect.signature(command).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in (*own, *common)}
+    command.__doc__ = getattr(generator, "resolve", lambda: generator)().__doc__
+    return command
+
+
+def _option(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Typer collects the text; the generator's own annotations then convert and check it."""
+    field = FieldInfo.from_annotation(parameter.annotation)
+    kind = field.annotation
+    choices = [choice for choice in get_args(kind) if isinstance(choice, str)]
+    default = "" if parameter.default in (None, False, ()) else f"  [default: {parameter.default}]"
+    collected = bool if kind is bool else list[str] if get_origin(kind) is list else str
+    option = typer.Option(
+        f"--{parameter.name.replace('_', '-')}",
+        help=f"{field.description}{default}",
+        metavar=None if kind is bool else "|".join(choices) or ("FILE" if "Path" in str(kind) else "N"),
+    )
+    return parameter.replace(annotation=Annotated[collected | None, option], default=None)
+
+
+def _folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be used as a folder ({error.strerror}). Choose another path.") from None
+    return path

@@ -1,0 +1,16 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Instance = Annotated[str, typer.Argument(metavar="INSTANCE", help="An instance file.")]
+Instances = Annotated[list[str], typer.Argument(metavar="INSTANCE...", help="Instance files.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line instead.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+ServiceLimit = Annotated[
+    float | None, typer.Option(help="The worst service allowed, such as late tasks (default: the problem's own).")
+]
+TimeLimit = Annotated[float, typer.Option(help="Wall seconds for each instance's bounds.")]
+SolutionOut = Annotated[Path | None, typer.Option("--output", "-o", help="Write the solution here.")]

@@ -1,0 +1,1 @@
+"""Types and files that every problem shares."""

@@ -1,0 +1,34 @@
+"""The errors that users meet, and the wording that their messages share."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place and the remedy."""
+
+
+class InvalidAnswer(InputError):
+    """A well-formed solution or certificate that breaks a rule of its problem."""
+
+
+class DoesNotApply(InputError):
+    """A method cannot serve this instance, such as one that is too large for it. Default runs skip the method."""
+
+
+class BoundError(RuntimeError):
+    """An oracle contradicted the evaluator. This is a fault in wattbound, never in the input."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the known ones."""
+    names = list(known)
+    close = get_close_matches(name.lower(), names, n=1)
+    hint = f' Did you mean "{close[0]}"?' if close else ""
+    return InputError(f'There is no {kind} "{name}".{hint} Choose from: {", ".join(names)}.')
+
+
+def some(names: Collection[object], most: int = 3) -> str:
+    """The first few names, quoted, and how many follow."""
+    shown = ", ".join(f'"{name}"' for name in list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,0 +1,114 @@
+"""Reading and writing files, plain or gzipped. A file is written whole or not at all."""
+
+import gzip
+import json
+import os
+import uuid
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from wattbound.core.errors import InputError
+from wattbound.core.schema import Document
+
+MAX_BYTES = 256 * 2**20
+FilePath = str | os.PathLike[str]
+
+
+def read_bytes(path: FilePath) -> bytes:
+    opener: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as file:
+            content: bytes = file.read(MAX_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: damaged or truncated gzip file ({error}). Copy or compress it again.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: holds more than the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+    return content
+
+
+def read_text(path: FilePath) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8 text.") from None
+
+
+def read_json(path: FilePath) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        data = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{path}: {place}: not valid JSON ({error.msg}). Correct the syntax there.") from None
+    except RecursionError:
+        raise InputError(f"{path}: the JSON is nested too deeply. Is this the right file?") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected one JSON object, between {{ and }}.")
+    return data
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        name = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f'one object has the field "{name}" twice. Keep one.')
+    return fields
+
+
+def read_document(path: FilePath) -> dict[str, Any]:
+    """The JSON of an instance, solution or certificate in a format that this release knows."""
+    data = read_json(path)
+    for field in ("format", "problem"):
+        if field not in data:
+            raise InputError(f'{path}: {field}: this field is missing. Files start {{"format": 1, "problem": ...')
+    if data["format"] != 1 or data["format"] is True:
+        raise InputError(f"{path}: format: this release reads format 1, not {data['format']!r}. Upgrade wattbound.")
+    return data
+
+
+def require_writable(outputs: Iterable[FilePath | None], *, inputs: Iterable[FilePath] = ()) -> None:
+    """Before long work begins, refuse an output that cannot be written, or that would replace another file in use."""
+    taken = {Path(path).resolve() for path in inputs}
+    for path in map(Path, filter(None, outputs)):
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder. Give a file name.")
+        if not os.access(path.parent, os.W_OK):
+            raise InputError(f"{path}: the folder {path.parent} is missing or read-only. Choose another path.")
+        if path.resolve() in taken:
+            raise InputError(f"{path}: this command already uses that file. Choose another name for the output.")
+        taken.add(path.resolve())
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` when the block succeeds."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path}: is not a regular file. Give a file name.")
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Free space or choose another path.") from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: FilePath, text: str) -> None:
+    content = text.encode()
+    with replacing(path) as scratch:
+        scratch.write_bytes(gzip.compress(content, 6, mtime=0) if scratch.suffix.lower() == ".gz" else content)
+
+
+def save(document: Document, path: FilePath) -> None:
+    """Write an instance, a solution or a certificate as JSON, gzipped if `path` ends in .gz."""
+    write_text(path, document.model_dump_json(exclude={"meta"} if document.meta is None else None) + "\n")

@@ -1,0 +1,21 @@
+"""The one way in which hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile with numba, cached on disk and free of the interpreter lock.
+
+    A kernel calls only kernels of its own file: the cache does not notice when another file changes.
+    """
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def leaf(function: F) -> F:
+    """A kernel that makes no arrays. Without reference counting, a call that passes many arrays is far cheaper."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)

@@ -1,0 +1,183 @@
+"""The books of one search: the best solutions and bounds so far, and the time that is left."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Generic
+
+from wattbound.core.errors import BoundError
+from wattbound.core.problem import Bound, InstanceT, Problem, SolutionT
+
+OPTIMAL_GAP = 1e-6
+
+
+@dataclass(frozen=True)
+class Found(Generic[SolutionT]):
+    """A valid solution with the evaluator's figures."""
+
+    solution: SolutionT
+    objective: float
+    service: float
+
+
+class Ledger(Generic[InstanceT, SolutionT]):
+    """Oracles `offer` solutions and `prove` bounds, from any thread, until the search is `over`.
+
+    A bound serves every smaller service limit, and a solution every larger one.
+    """
+
+    def __init__(
+        self,
+        problem: Problem[InstanceT, SolutionT],
+        instance: InstanceT,
+        limits: Iterable[float],
+        seconds: float,
+        *,
+        wants_certificate: bool = False,
+    ) -> None:
+        self.problem = problem
+        self.instance = instance
+        self.limits = sorted(set(limits))
+        self.wants_certificate = wants_certificate
+        self.interrupted = False
+        self.failure: BaseException | None = None
+        self._deadline = time.monotonic() + seconds
+        self._lock = threading.Lock()
+        self._closed = False
+        self._found: list[Found[SolutionT]] = []
+        self._bounds: list[Bound] = []
+        for limit in self.limits:
+            self.prove(Bound(problem.floor(instance, limit), limit))
+
+    def offer(self, solution: SolutionT) -> Found[SolutionT]:
+        """Evaluate a solution, and keep it unless another is as good in both objective and service."""
+        score = self.problem.evaluate(self.instance, solution)
+        if score.objective is None or score.service is None:
+            raise BoundError(f"an oracle made an invalid solution: {score.violations[0]}")
+        found = Found(solution, score.objective, score.service)
+        with self._lock:
+            rival = self.best(found.service)
+            if not self._closed and (rival is None or found.objective < rival.objective):
+                self._found = [
+                    *(f for f in self._found if f.objective < found.objective or f.service < found.service),
+                    found,
+                ]
+                self._audit()
+        return found
+
+    def prove(self, bound: Bound) -> None:
+        if math.isnan(bound.lower_bound):
+            raise BoundError("an oracle gave NaN as a bound")
+        bound = bound.shaved()
+        with self._lock:
+            if not self._closed and not any(_covers(old, bound) for old in self._bounds):
+                self._bounds = [*(old for old in self._bounds if not _covers(bound, old)), bound]
+                self._audit()
+
+    def best(self, limit: float) -> Found[SolutionT] | None:
+        return min((f for f in self._found if f.service <= limit), key=lambda f: f.objective, default=None)
+
+    def closest(self, limit: float) -> Found[SolutionT] | None:
+        """The best solution within the limit or, failing that, the one with the best service."""
+        return self.best(limit) or min(self._found, key=lambda f: f.service, default=None)
+
+    def lower(self, limit: float) -> float:
+        return max(b.lower_bound for b in self._bounds if b.service_limit >= limit)
+
+    def certified(self, limit: float) -> Bound | None:
+        """The best bound that comes with a certificate."""
+        bounds = (b for b in self._bounds if b.certificate and b.service_limit >= limit)
+        return max(bounds, key=lambda b: b.lower_bound, default=None)
+
+    def status(self, limit: float) -> str:
+        lower, best = self.lower(limit), self.best(limit)
+        if best is None:
+            return "infeasible" if lower == math.inf else "bounded"
+        return "optimal" if best.objective - lower <= OPTIMAL_GAP * best.objective else "feasible"
+
+    def settled(self, limit: float) -> bool:
+        return self.status(limit) in ("optimal", "infeasible")
+
+    def turns(self, share: float = 1.0, *, settled_too: bool = False) -> Iterable[tuple[float, float]]:
+        """Each unsettled service limit in rising order, with an equal part of `share` of the time left."""
+        end = time.monotonic() + share * self.seconds_left()
+        for index, limit in enumerate(self.limits):
+            waiting = [later for later in self.limits[index:] if settled_too or not self.settled(later)]
+            if limit in waiting and not self.over:
+                yield limit, max(0.0, end - time.monotonic()) / len(waiting)
+
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @property
+    def over(self) -> bool:
+        return self.seconds_left() <= 0
+
+    def clock(self, seconds: float, limit: float | None = None) -> Callable[[], float]:
+        """The share of `seconds` that has passed; 1 at once when the search is over, or `limit` is settled."""
+        start = time.monotonic()
+
+        def passed() -> float:
+            if self.over or (limit is not None and self.settled(limit)):
+                return 1.0
+            return (time.monotonic() - start) / max(seconds, 1e-9)
+
+        return passed
+
+    def runs(self, limit: float, seconds: float, first: int, most: float) -> Iterable[tuple[int, Callable[[], float]]]:
+        """Lengths and clocks for repeated annealing runs, from `first` steps up to `most`.
+
+        Each run is four times the one before, so that a good solution is in hand early. The last takes the time left.
+        """
+        end, steps = time.monotonic() + seconds, first
+        while (left := end - time.monotonic()) > 0 and not self.over and not self.settled(limit):
+            yield steps, self.clock(left, limit)
+            if steps >= most:
+                return
+            now_left = end - time.monotonic()
+            steps = int(min(4 * steps if now_left > 20 * (left - now_left) else math.inf, most))
+
+    def stop(self) -> None:
+        """Ask the oracles to hand in what they have."""
+        self._deadline = min(self._deadline, time.monotonic())
+
+    def close(self) -> None:
+        """Accept nothing more."""
+        self.stop()
+        with self._lock:
+            self._closed = True
+
+    def start(self, work: Callable[[], None]) -> threading.Thread:
+        """Run `work` in a thread. Its failure ends the search, and the driver raises it."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self.failure = self.failure or error
+                self.stop()
+
+        thread = threading.Thread(target=guarded, name="oracle", daemon=True)
+        thread.start()
+        return thread
+
+    def together(self, *works: Callable[[], None]) -> None:
+        for thread in [self.start(work) for work in works]:
+            thread.join()
+
+    def _audit(self) -> None:
+        for bound in self._bounds:
+            best = self.best(bound.service_limit)
+            if best is not None and best.objective < bound.lower_bound:
+                raise BoundError(
+                    f"a valid solution costs {best.objective!r}, below the bound {bound.lower_bound!r} "
+                    f"at service limit {bound.service_limit}"
+                )
+
+
+def _covers(one: Bound, other: Bound) -> bool:
+    """Whether `one` makes `other` useless."""
+    stronger = one.lower_bound >= other.lower_bound and one.service_limit >= other.service_limit
+    return stronger and (one.certificate is not None or other.certificate is None)

@@ -1,0 +1,162 @@
+"""The building blocks of instances, solutions and certificates."""
+
+import hashlib
+import weakref
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import wraps
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from wattbound.core.errors import InputError, InvalidAnswer, some
+
+MAX_TICK = 10**11
+MAX_MACHINES = 10**6
+
+# The names say what an array holds; its width is left to the code that makes it.
+Ints = NDArray[Any]
+Floats = NDArray[Any]
+Flags = NDArray[Any]
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool | str):
+        raise ValueError(f"expected a number, not {value!r}. Write numbers without quotes.")
+    return value
+
+
+_NUMBER = BeforeValidator(_number)
+Tick = Annotated[int, Field(ge=0, le=MAX_TICK), _NUMBER]
+Length = Annotated[int, Field(ge=1, le=MAX_TICK), _NUMBER]
+Machines = Annotated[int, Field(ge=1, le=MAX_MACHINES), _NUMBER]
+Whole = Annotated[int, Field(ge=0, le=2**62), _NUMBER]
+Amount = Annotated[float, Field(ge=0, le=1e20), _NUMBER]
+Positive = Annotated[float, Field(gt=0, le=1e20), _NUMBER]
+Real = Annotated[float, Field(ge=-1e20, le=1e20), _NUMBER]
+Id = Annotated[str, Field(min_length=1)]
+
+_OUT_OF_RANGE = {"int_from_float", "greater_than_equal", "less_than_equal"}
+
+
+class Record(BaseModel):
+    """An immutable JSON object that refuses unknown fields, NaN and infinity."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return self.parse({**dict(self), **changes}, type(self).__name__)
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any], origin: str) -> Self:
+        """Validate `data`. An error names `origin` and the place in it."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            broken_rule = issubclass(cls, Answer) and all(e["type"] in _OUT_OF_RANGE for e in error.errors())
+            raise (InvalidAnswer if broken_rule else InputError)(f"{origin}: {explain(error, data)}") from None
+
+
+class Document(Record):
+    """The content of one file. `meta` holds provenance, and affects no result."""
+
+    format: Literal[1] = 1
+    problem: str
+    meta: dict[str, Any] | None = Field(default=None, repr=False)
+
+
+class Answer(Document):
+    """A solution or a certificate."""
+
+
+class Certificate(Answer):
+    """Numbers from which arithmetic alone recomputes `lower_bound` for the instance with this fingerprint."""
+
+    instance_sha256: str
+    service_limit: Amount
+    lower_bound: Real
+
+
+class Transition(Record):
+    """A boot or a shutdown."""
+
+    ticks: Tick
+    watts: Amount
+
+    @property
+    def watt_ticks(self) -> float:
+        return self.ticks * self.watts
+
+
+def explain(error: ValidationError, data: Any = None) -> str:
+    """The first of pydantic's errors, as one line that names the place, the item and the fault."""
+    # A misspelt field is both unknown and missing; the unknown name is the more telling.
+    first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    place, item = "", ""
+    for key in first["loc"]:
+        place += f"[{key}]" if isinstance(key, int) else f".{key}"
+        try:
+            data = data[key]
+        except (LookupError, TypeError):
+            data = None
+        if isinstance(data, Mapping) and "id" in data:
+            item = f' ("{data["id"]}")'
+    faults = {
+        "missing": "this field is missing. Add it.",
+        "extra_forbidden": 'unknown field. Correct its spelling, or move it into "meta".',
+        "value_error": first["msg"].removeprefix("Value error, "),
+    }
+    expected = first["msg"].replace("Input should", "should").replace("tuple", "list").replace("Tuple", "the list")
+    fault = faults.get(first["type"], f"{expected}; found {first['input']!r:.60}.")
+    return f"{place.lstrip('.')}{item}: {fault}" if place else fault
+
+
+def require_unique(field: str, ids: Iterable[str]) -> None:
+    seen: dict[str, int] = {}
+    for index, name in enumerate(ids):
+        if seen.setdefault(name, index) != index:
+            raise ValueError(f'{field}[{index}]: id "{name}" repeats {field}[{seen[name]}]. Give each its own id.')
+
+
+def mismatches(kind: str, wanted: Iterable[Hashable], given: Iterable[Hashable]) -> list[str]:
+    """Violations of the rule that a solution names each of the instance's items once."""
+    expected, counts = dict.fromkeys(wanted), Counter(given)
+    if strangers := [name for name in counts if name not in expected]:
+        return [f"the instance has no {kind} {some(strangers)}. Is this a solution for another instance?"]
+    faults = {
+        "missing from the solution": [name for name in expected if name not in counts],
+        "listed more than once": [name for name, count in counts.items() if count > 1],
+    }
+    return [f"{kind} {some(names)}: {fault}" for fault, names in faults.items() if names]
+
+
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+
+def derived(compute: Callable[[R], T]) -> Callable[[R], T]:
+    """Compute once per record. The value lives beside the record, so that a changed copy cannot inherit it."""
+    values: dict[int, T] = {}
+
+    @wraps(compute)
+    def lookup(record: R) -> T:
+        key = id(record)
+        if key not in values:
+            values[key] = compute(record)
+            weakref.finalize(record, values.pop, key, None)
+        return values[key]
+
+    return lookup
+
+
+def column(records: Iterable[Record], field: str, dtype: type = np.int64) -> NDArray[Any]:
+    return np.array([getattr(record, field) for record in records], dtype=dtype)
+
+
+@derived
+def fingerprint(document: Document) -> str:
+    """A hash of everything that can affect a result."""
+    return hashlib.sha256(document.model_dump_json(exclude={"meta"}).encode()).hexdigest()

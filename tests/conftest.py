@@ -1,0 +1,32 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from wattbound.cli.app import invoke
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder. Keywords write JSON files first: `a={...}` makes a.json."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, **files):
+        for name, content in files.items():
+            Path(f"{name}.json").write_text(content if isinstance(content, str) else json.dumps(content))
+        status = invoke(command.split())
+        return Finished(status, *capsys.readouterr())
+
+    return run

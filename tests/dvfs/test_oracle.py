@@ -1,0 +1,98 @@
+import math
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+from support import dvfs_instance
+
+import wattbound
+from wattbound.bench.tiny.dvfs import draw, optimum
+from wattbound.formulations.dvfs.ascent import Ascent, Potential, grid
+from wattbound.formulations.dvfs.certificate import potential_bound
+from wattbound.formulations.dvfs.guided import guided_plan
+from wattbound.formulations.dvfs.routes import improve
+from wattbound.formulations.solvers import highs
+from wattbound.formulations.solvers.matrix import compile_model
+from wattbound.heuristics.dvfs.demand import least_late, servers_needed
+from wattbound.heuristics.dvfs.power import schedule
+
+
+def ascended(instance, limit):
+    ascent = Ascent(instance, Potential.flat().on(grid(instance, 10**6)), limit, 1.0)
+    return ascent.cool(100, 0.1, 1500, lambda: 0)
+
+
+@pytest.mark.parametrize(("gap", "spells"), [(58, 1), (59, 2)])
+def test_short_gap_is_cheaper_idle_than_off(gap, spells):
+    # 58 s idle costs 3,074 J; a shutdown and a boot cost 3,100 J.
+    instance = dvfs_instance((20, 2, 22), (22 + gap, 2, 24 + gap))
+    assert len(wattbound.bound(instance).solution.power) == spells
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_no_potential_proves_too_much(seed):
+    rng = np.random.default_rng(seed)
+    instance, limit = draw(rng)
+    best = optimum(instance, limit)
+    good = ascended(instance, limit) if instance.tasks else Potential.flat()
+    candidates = [(good.nodes, good.values + rng.normal(0, noise, len(good.nodes))) for noise in (0, 1, 30)]
+    for size in (10, 300, 1e18):
+        ticks = np.unique(rng.integers(0, 30, 8))
+        candidates += [
+            (ticks, rng.normal(0, size, len(ticks))),
+            (ticks, size + np.sort(rng.normal(0, 300, len(ticks)))),
+        ]
+    assert max(potential_bound(instance, ticks, values, limit) for ticks, values in candidates) <= best * (1 + 1e-12)
+    if best < math.inf:
+        assert least_late(instance) <= limit and (limit > 0 or servers_needed(instance) <= instance.servers)
+
+
+@pytest.mark.parametrize("changes", [{}, {"initially_on": 2}, {"off_watts": 7, "horizon": 1500}, {"servers": 2}])
+def test_the_potential_reaches_the_linear_programme(changes):
+    instance = wattbound.generate("dvfs", tasks=25, max_runtime=15, window=250, seed=2).replace(**changes)
+    solver = highs.load(compile_model(wattbound.formulate(instance).model)[0], relaxed=True)
+    solver.run()
+    potential = ascended(instance, 0)
+    assert potential_bound(instance, potential.nodes, potential.values, 0) >= 0.998 * solver.getObjectiveValue()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_annealing_keeps_schedules_valid(seed):
+    rng = np.random.default_rng(seed)
+    servers = int(rng.integers(1, 7))
+    instance = wattbound.generate("dvfs", tasks=40, servers=servers, arrivals="bursty", seed=seed)
+    instance = instance.replace(initially_on=rng.integers(0, servers + 1), shutdown={"ticks": seed % 3, "watts": 90})
+    start, limit = guided_plan(instance, np.zeros(1, np.int64), np.zeros(1)), seed % 4
+    for plan in improve(instance, start, limit, rng, heat=0.5, sweeps=3000, clock=lambda: 0):
+        score = wattbound.check(instance, schedule(instance, plan.start, plan.level))
+        assert (score.objective, score.service) == (pytest.approx(plan.cost), plan.late)
+        assert plan.late <= max(limit, start.late)
+
+
+def test_tampered_certificates_are_rejected():
+    instance = dvfs_instance((20, 12, 40), (25, 12, 45))
+    certificate = wattbound.bound(instance, certificate=True).certificate
+    assert wattbound.check(instance, certificate).lower_bound == pytest.approx(certificate.lower_bound)
+    for change in [
+        {"lower_bound": certificate.lower_bound + 1},
+        {"service_limit": 2},
+        {"potential": [50 * value for value in certificate.potential]},
+        {"potential": certificate.potential[1:]},
+        {"ticks": certificate.ticks[::-1]},
+    ]:
+        with pytest.raises(wattbound.InvalidAnswer):
+            wattbound.check(instance, certificate.replace(**change))
+
+
+def test_too_few_servers_are_proved_so_at_scale():
+    # Three tasks of 10^6 ticks cannot share two servers within 1.4 × 10^6.
+    instance = dvfs_instance(*[(20, 10**6, 20 + 1_400_000)] * 3)
+    assert wattbound.bound(instance).status == "infeasible"
+
+
+def test_users_can_add_constraints():
+    formulation = wattbound.formulate(dvfs_instance((20, 12, 60)))
+    model = formulation.model
+    model.top_level = pyo.Constraint(expr=sum(run for (_, level, _), run in model.run.items() if level == 1) == 1)
+    pyo.SolverFactory("appsi_highs").solve(model)
+    assert formulation.decode().tasks[0].level == 1

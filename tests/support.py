@@ -1,0 +1,45 @@
+"""What several test files share."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import wattbound
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("WATTBOUND_DATA", ROOT.parent / "shared" / "data"))
+
+
+def trace(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"the public trace {name} is not in $WATTBOUND_DATA")
+    return DATA / name
+
+
+def cases(problem):
+    return [json.loads(line) for line in (ROOT / "tests" / "cases" / f"{problem}.jsonl").read_text().splitlines()]
+
+
+def dvfs_fields(*tasks, **changes):
+    """Two cold servers with two levels. Each task is (arrival, work, deadline), and they are named a, b, c, ..."""
+    return {
+        "format": 1,
+        "problem": "dvfs",
+        "tick_s": 1,
+        "horizon": 100,
+        "period": 10,
+        "servers": 2,
+        "initially_on": 0,
+        "levels": [{"mhz": 2000, "watts": 88.9}, {"mhz": 3000, "watts": 174.1}],
+        "idle_watts": 53,
+        "off_watts": 0,
+        "boot": {"ticks": 20, "watts": 110},
+        "shutdown": {"ticks": 10, "watts": 90},
+        "tasks": [{"id": chr(97 + k), "arrival": a, "work": w, "deadline": d} for k, (a, w, d) in enumerate(tasks)],
+    } | changes
+
+
+def dvfs_instance(*tasks, **changes):
+    return wattbound.load(dvfs_fields(*tasks, **changes))

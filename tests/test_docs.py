@@ -1,0 +1,33 @@
+"""Runs each page's `console` commands, `python` code and named files, in order, in an empty folder."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, trace
+
+from wattbound.cli.app import invoke
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?:.*\n)*?)```', re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    names = {}
+    for language, title, body in BLOCK.findall(page.read_text()):
+        if title:
+            Path(title).write_text(body)
+        elif language == "python":
+            exec(body, names)
+        elif language == "console":
+            for command in re.findall(r"^\$ wattbound (.*)", body.replace("\\\n", ""), re.MULTILINE):
+                words = [str(trace(w[5:])) if w.startswith("data/") else w for w in shlex.split(command)]
+                hurry = ["--time-limit", "1"] if words[0] in ("gap", "bound", "demo") else []
+                assert invoke(words + hurry) == 0, command
+    for link in re.findall(r"\]\(([^):#]+)[#)]", page.read_text()):
+        assert (page.parent / link).exists(), link
