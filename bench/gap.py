@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wattbound.bench.methods import Outcome, run_method
+from wattbound.bench.methods import USER, Outcome, run_method
 from wattbound.core.errors import InputError
 from wattbound.core.ledger import Ledger
 from wattbound.core.problem import Method, Problem
@@ -70,11 +70,20 @@ def find_bound(
     return _summary(ledger, name, limit, solver, time.perf_counter() - started)
 
 
-def attempt(problem: Problem[Any, Any], instance: Document, method: Method[Any, Any], seed: int) -> Entry:
-    """Run a method. One that fails gets a row that says why, so that the other rows stand."""
+def attempt(
+    problem: Problem[Any, Any],
+    instance: Document,
+    method: Method[Any, Any],
+    seed: int,
+    models: Sequence[Any],
+    name: str,
+) -> Entry:
+    """Run a method. A user's method that fails gets a row that says why, so that the other rows stand."""
     try:
-        outcome = run_method(problem, instance, method, seed)
+        outcome = run_method(problem, instance, method, seed, models, name)
     except InputError as error:
+        if method.source != USER:
+            raise
         outcome = Outcome(violations=[str(error)])
     return Entry(method.name, method.online, outcome)
 

@@ -1,11 +1,12 @@
 """Finding a method by name, and running it under the evaluator."""
 
 import importlib.util
+import shlex
 import sys
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,10 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from wattbound.core.errors import InputError, InvalidAnswer, unknown
-from wattbound.core.files import read_text
+from wattbound.core.errors import InputError, InvalidAnswer, some, unknown
+from wattbound.core.extras import require_extra
+from wattbound.core.files import FilePath, read_text
 from wattbound.core.options import validated
-from wattbound.core.problem import Method, Problem, Score
+from wattbound.core.problem import Method, Problem, Score, preload
 from wattbound.core.schema import Document
 
 MethodSpec = str | Callable[..., Any]
@@ -94,12 +96,43 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def run_method(problem: Problem[Any, Any], instance: Document, method: Method[Any, Any], seed: int) -> Outcome:
+def load_models(paths: Sequence[FilePath], methods: Sequence[Method[Any, Any]]) -> list[Any]:
+    """The trained parts in these files. Each file must serve one of the methods."""
+    if not paths:
+        return []
+    require_extra("learn")
+    from wattbound.learners.store import load_model
+
+    parts = []
+    for path in paths:
+        parts += (found := load_model(path))
+        held = {part.learner for part in found}
+        if not any(held.intersection(method.learners) for method in methods):
+            raise InputError(f"{path}: holds a model for {some(held)}, which no chosen method uses. Check --method.")
+    return parts
+
+
+def run_method(
+    problem: Problem[Any, Any],
+    instance: Document,
+    method: Method[Any, Any],
+    seed: int,
+    models: Sequence[Any] = (),
+    name: str = "INSTANCE",
+) -> Outcome:
     """A user's method that raises gives an `InputError`. What it prints goes to standard error."""
+    shelf = []
+    if method.learners:
+        require_extra("learn")
+        from wattbound.learners.store import Shelf
+
+        command = f"wattbound train {problem.name} --method {method.name} --like {shlex.quote(name)} -o MODEL"
+        shelf = [Shelf(models, command)]
+    preload(method.run)
     started = time.perf_counter()
     try:
         with redirect_stdout(sys.stderr):
-            solution = method.run(instance, np.random.default_rng(seed))
+            solution = method.run(instance, np.random.default_rng(seed), *shelf)
     except (Exception, SystemExit) as error:
         if method.source != USER:
             raise

@@ -4,6 +4,8 @@ import math
 
 from wattbound.bench.gap import Comparison
 
+_SHARES = {"gap", "excess", "share", "saving", "rate"}
+
 
 def figure(value: float | None) -> str:
     if value is None:
@@ -17,6 +19,13 @@ def percent(share: float | None) -> str:
     if share is None:
         return "-"
     return f"{round(share, 6) + 0.0:,.{2 if abs(share) < 0.1 else 1}%}"
+
+
+def worded(field: str, value: object) -> str:
+    """A table cell. Fields named as gaps, shares or savings are percentages."""
+    if value is None or isinstance(value, float):
+        return percent(value) if _SHARES.intersection(field.split("_")) else figure(value)
+    return f"{value:,}" if type(value) is int else str(value)
 
 
 def interval(low: float | None, high: float | None) -> str:

@@ -49,7 +49,9 @@ def optimum(instance: dvfs.Instance, limit: float) -> float:
         options = [waiting + life(now + 1, on, todo, late)]
         change = shutdown if on else boot
         if may_switch:
-            options.append(change.watt_ticks + life(now + change.ticks, not on, todo, late, change.ticks > 0))
+            options.append(
+                change.watt_ticks + life(now + change.ticks, not on, todo, late, boot.ticks + shutdown.ticks > 0)
+            )
         for j, level in product(todo if on else (), range(len(instance.levels))):
             ticks = instance.duration(tasks[j].work, level)
             left = late - (now + ticks > tasks[j].deadline)

@@ -8,7 +8,7 @@ import numpy as np
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.problem import Bound
-from wattbound.core.schema import Floats, Ints, column, fingerprint
+from wattbound.core.schema import Floats, Ints, column, fingerprint, in_order
 from wattbound.formulations.dvfs.ascent import Ascent, Potential, arc_count, grid
 from wattbound.formulations.dvfs.certificate import potential_bound
 from wattbound.formulations.dvfs.extent import extent
@@ -149,6 +149,5 @@ def _anneal(
 
 
 def _plan_of(instance: dvfs.Instance, solution: dvfs.Solution) -> Plan:
-    by_id = {run.id: run for run in solution.tasks}
-    runs = [by_id[task.id] for task in instance.tasks]
+    runs = in_order(instance.tasks, solution.tasks)
     return plan(instance, column(runs, "start"), column(runs, "level"))

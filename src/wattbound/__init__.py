@@ -6,7 +6,21 @@ from typing import TYPE_CHECKING, Any
 from wattbound.core.errors import BoundError, InputError, InvalidAnswer
 
 if TYPE_CHECKING:
-    from wattbound.api import bound, check, export, formulate, gap, generate, load, methods, run, save
+    from wattbound.api import (
+        bound,
+        check,
+        environment,
+        export,
+        formulate,
+        front,
+        gap,
+        generate,
+        load,
+        methods,
+        run,
+        save,
+        train,
+    )
 
 __all__ = [
     "BoundError",
@@ -14,14 +28,17 @@ __all__ = [
     "InvalidAnswer",
     "bound",
     "check",
+    "environment",
     "export",
     "formulate",
+    "front",
     "gap",
     "generate",
     "load",
     "methods",
     "run",
     "save",
+    "train",
 ]
 
 

@@ -3,16 +3,17 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from wattbound import catalogue
 from wattbound.bench.gap import COLUMNS, Bounded, Comparison, Entry, attempt, compare, find_bound
-from wattbound.bench.methods import MethodSpec, Outcome, find_method, judge, run_method
-from wattbound.core.errors import InputError, InvalidAnswer
-from wattbound.core.files import FilePath, read_document, save
+from wattbound.bench.making import make_instance, make_model
+from wattbound.bench.methods import MethodSpec, Outcome, find_method, judge, load_models, run_method
+from wattbound.core.errors import LOG, DoesNotApply, InputError, InvalidAnswer
+from wattbound.core.extras import require_extra
+from wattbound.core.files import FilePath, read_document, require_writable, save
 from wattbound.core.options import validated
 from wattbound.core.problem import Bound, Formulation, Problem
 from wattbound.core.schema import Answer, Document, fingerprint
@@ -21,9 +22,34 @@ from wattbound.formulations.export import model_format, write_model
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["bound", "check", "export", "formulate", "gap", "generate", "load", "methods", "run", "save"]
+__all__ = [
+    "bound",
+    "check",
+    "environment",
+    "export",
+    "formulate",
+    "front",
+    "gap",
+    "generate",
+    "load",
+    "methods",
+    "run",
+    "save",
+    "train",
+]
+
+
+class Opened(NamedTuple):
+    """An instance, with its catalogue entry and the name that results give it."""
+
+    problem: Problem[Any, Any]
+    instance: Document
+    name: str
+
 
 Source = Document | Mapping[str, Any] | FilePath
+Given = Source | Opened
+Files = FilePath | Sequence[FilePath]
 TIME_LIMIT_S = 30.0
 
 
@@ -39,11 +65,54 @@ def load(source: Source) -> Any:
 
 def generate(problem: str, *, seed: int = 0, **options: Any) -> Any:
     """A new instance. The options are those of `wattbound generate PROBLEM --help`, with _ for -."""
-    entry = catalogue.problem(problem)
-    options = validated(entry.generate, options, f"generate {problem}")
-    instance = entry.generate(np.random.default_rng(_seed(seed)), **options)
-    given = {name: _recorded(value) for name, value in options.items() if value is not None}
-    return instance.replace(meta={"generator": problem, "seed": seed, "options": given, **(instance.meta or {})})
+    return make_instance(catalogue.problem(problem), _seed(seed), **options)
+
+
+def train(
+    problem: str,
+    method: str,
+    output: FilePath,
+    *,
+    like: Source | None = None,
+    seed: int = 0,
+    episodes: int | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Train a learner for instances `like` one, or for those that `generate` makes from `options`, and write the model.
+
+    Returns the learning curve: the mean gap on validation instances, by episode.
+    """
+    entry, template = catalogue.problem(problem), None if like is None else opened(like).instance
+    if template is not None and template.problem != problem:
+        raise InputError(f"--like gives an instance of {template.problem}, not of {problem}.")
+    if episodes is not None and episodes < 1:
+        raise InputError(f"--episodes must be 1 or more, not {episodes}.")
+    require_writable([output], inputs=[v for v in (like, *options.values()) if isinstance(v, str | os.PathLike)])
+    options = {
+        key: value for key, value in validated(entry.generate, options, f"train {problem}").items() if key in options
+    }
+    parts = make_model(entry, method, template, _seed(seed), episodes, options)
+    from wattbound.learners.store import save_model
+
+    save_model(parts, output)
+    return [{"part": k, "learner": p.learner, **point} for k, p in enumerate(parts) for point in p.record["curve"]]
+
+
+def environment(instance: Given, **options: Any) -> Any:
+    """A Gymnasium environment. It has `action_masks()` and, once an episode is over, `solution()`."""
+    problem, loaded, _ = opened(instance)
+    if problem.environment is None:
+        raise InputError(f"{problem.name} has no Gymnasium environment.")
+    require_extra("learn")
+    return problem.environment(loaded, **options)
+
+
+def front(instance: Given, *, seed: int = 0) -> list[dict[str, Any]]:
+    """The exact Pareto front of the instance's two aims, and the points that a multi-objective method finds."""
+    problem, loaded, _ = opened(instance)
+    if problem.front is None:
+        raise InputError(f"{problem.name} has one aim, and so no front. Use `bound --service-limit`.")
+    return problem.front(loaded, np.random.default_rng(_seed(seed)))
 
 
 def methods(problem: str | None = None) -> list[dict[str, Any]]:
@@ -55,14 +124,15 @@ def methods(problem: str | None = None) -> list[dict[str, Any]]:
     ]
 
 
-def run(instance: Source, method: MethodSpec, *, seed: int = 0) -> Outcome:
+def run(instance: Given, method: MethodSpec, *, seed: int = 0, model: Files = ()) -> Outcome:
     """Run one method, and evaluate its solution."""
-    problem, loaded, _ = opened(instance)
-    return run_method(problem, loaded, find_method(problem, method), _seed(seed))
+    problem, loaded, name = opened(instance)
+    chosen = find_method(problem, method)
+    return run_method(problem, loaded, chosen, _seed(seed), load_models(_listed(model), [chosen]), name)
 
 
 def bound(
-    instance: Source,
+    instance: Given,
     *,
     service_limit: float | None = None,
     solver: str = "auto",
@@ -78,7 +148,7 @@ def bound(
     return find_bound(problem, loaded, name, _limit(problem, service_limit), solver, _seconds(time_limit), certificate)
 
 
-def check(instance: Source, answer: Source) -> Outcome | Bound:
+def check(instance: Given, answer: Source) -> Outcome | Bound:
     """Evaluate a solution, or recompute a certificate's bound. A false certificate raises `InvalidAnswer`."""
     problem, loaded, _ = opened(instance)
     data, origin = _fields(answer)
@@ -99,66 +169,86 @@ def check(instance: Source, answer: Source) -> Outcome | Bound:
 
 
 def gap(
-    instances: Source | Sequence[Source],
+    instances: Given | Sequence[Given],
     methods: MethodSpec | Sequence[MethodSpec] = (),
     *,
     solutions: Source | Sequence[Source] = (),
     seed: int = 0,
+    model: Files = (),
     service_limit: float | None = None,
     time_limit: float = TIME_LIMIT_S,
 ) -> "pd.DataFrame":
     """One row for each instance and method or solution, with its gap interval. By default, the main methods."""
     import pandas as pd
 
-    found = comparisons(instances, methods, solutions, seed, service_limit, time_limit)
+    found = comparisons(
+        instances,
+        methods,
+        solutions=solutions,
+        seed=seed,
+        model=model,
+        service_limit=service_limit,
+        time_limit=time_limit,
+    )
     rows = [row for comparison in found for row in comparison.rows]
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(COLUMNS))
 
 
 def comparisons(
-    instances: Source | Sequence[Source],
-    methods: MethodSpec | Sequence[MethodSpec],
-    solutions: Source | Sequence[Source],
-    seed: int,
-    service_limit: float | None,
-    time_limit: float,
+    instances: Given | Sequence[Given],
+    methods: MethodSpec | Sequence[MethodSpec] = (),
+    *,
+    solutions: Source | Sequence[Source] = (),
+    seed: int = 0,
+    model: Files = (),
+    service_limit: float | None = None,
+    time_limit: float = TIME_LIMIT_S,
 ) -> Iterator[Comparison]:
     """`gap`, one instance at a time. All input is checked before the first long computation."""
-    seconds, seed = _seconds(time_limit), _seed(seed)
+    seconds, seed, specs = _seconds(time_limit), _seed(seed), _listed(methods)
     given = [_fields(source) for source in _listed(solutions)]
     planned = []
     for problem, instance, name in map(opened, _listed(instances)):
-        chosen = [find_method(problem, spec) for spec in _listed(methods)]
+        chosen = [find_method(problem, spec) for spec in specs]
         entries = [Entry(origin, None, _judged(problem, instance, data, origin)) for data, origin in given]
         if not chosen and not given:
             chosen = [method for method in problem.methods if method.main]
         planned.append((problem, instance, name, chosen, entries, _limit(problem, service_limit)))
+    models = load_models(_listed(model), [method for plan in planned for method in plan[3]])
     for problem, instance, name, chosen, entries, limit in planned:
-        entries = [*(attempt(problem, instance, method, seed) for method in chosen), *entries]
-        yield (comparison := compare(problem, instance, name, entries, limit, seconds))
+        ran = []
+        for method in chosen:
+            try:
+                ran.append(attempt(problem, instance, method, seed, models, name))
+            except DoesNotApply as reason:
+                if specs:
+                    raise
+                LOG.warning("%s: skipped %s. %s", name, method.name, reason)
+        yield (comparison := compare(problem, instance, name, [*ran, *entries], limit, seconds))
         if comparison.oracle.interrupted:
             return
 
 
-def formulate(instance: Source, service_limit: float | None = None) -> Formulation[Any]:
+def formulate(instance: Given, service_limit: float | None = None) -> Formulation[Any]:
     """The exact Pyomo `model`, and `decode()`, which reads the solution from it once it is solved."""
     problem, loaded, _ = opened(instance)
     return problem.milp(loaded, _limit(problem, service_limit))
 
 
-def export(instance: Source, path: FilePath, *, service_limit: float | None = None) -> None:
+def export(instance: Given, path: FilePath, *, service_limit: float | None = None) -> None:
     """Write the exact model as MPS or LP, by the ending of `path`."""
     model_format(path)
     write_model(formulate(instance, service_limit).model, path)
 
 
-def opened(source: Source) -> tuple[Problem[Any, Any], Document, str]:
-    """An instance, with its catalogue entry and the name that results give it."""
+def opened(source: Given) -> Opened:
+    if isinstance(source, Opened):
+        return source
     instance = load(source)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else instance.problem
     if isinstance(instance, Answer):
         raise InputError(f"{name}: this is a solution or a certificate. Give the instance first.")
-    return catalogue.problem(instance.problem), instance, name
+    return Opened(catalogue.problem(instance.problem), instance, name)
 
 
 def _fields(source: Source) -> tuple[Mapping[str, Any], str]:
@@ -192,15 +282,10 @@ def _judged(problem: Problem[Any, Any], instance: Document, data: Mapping[str, A
 
 def _listed(items: Any) -> list[Any]:
     return (
-        [items] if isinstance(items, str | os.PathLike | Document | Mapping) or callable(items) else list(items or ())
+        [items]
+        if isinstance(items, str | os.PathLike | Document | Mapping | Opened) or callable(items)
+        else list(items or ())
     )
-
-
-def _recorded(value: Any) -> Any:
-    """An option as `meta` records it. A file goes by its name alone, because its folder is private."""
-    if isinstance(value, list):
-        return [_recorded(item) for item in value]
-    return value.name if isinstance(value, Path) else value
 
 
 def _limit(problem: Problem[Any, Any], service_limit: float | None) -> float:

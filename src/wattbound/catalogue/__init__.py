@@ -8,10 +8,14 @@ from wattbound.core.errors import unknown
 if TYPE_CHECKING:
     from wattbound.core.problem import Problem
 
-NAMES = ("dvfs",)
+NAMES = ("dvfs", "dispatch", "placement", "two-stage")
 
 
 def problem(name: str) -> "Problem[Any, Any]":
     if name not in NAMES:
         raise unknown("problem", str(name), NAMES)
     return import_module(f"{__name__}.{name.replace('-', '_')}").PROBLEM
+
+
+def problems() -> "dict[str, Problem[Any, Any]]":
+    return {name: problem(name) for name in NAMES}

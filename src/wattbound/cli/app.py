@@ -18,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+_per_problem = app.command(
+    add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
+)
 
 
 @app.command()
@@ -30,15 +33,23 @@ def demo(
     from wattbound.cli import show
 
     instances = [api.generate(name, **catalogue.problem(name).demo) for name in catalogue.NAMES]
-    show.comparisons(api.comparisons(instances, (), (), 0, None, time_limit), as_json)
+    show.comparisons(api.comparisons(instances, time_limit=time_limit), as_json)
 
 
-@app.command(add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@_per_problem
 def generate(context: typer.Context) -> None:
     """Make an instance, from a trace or from a seed."""
-    from wattbound.cli.generate import generate_command
+    from wattbound.cli.per_problem import dispatch, generate_command
 
-    generate_command(context.args)
+    dispatch("generate", generate_command, context.args)
+
+
+@_per_problem
+def train(context: typer.Context) -> None:
+    """Train a learner, and write its model file."""
+    from wattbound.cli.per_problem import dispatch, train_command
+
+    dispatch("train", train_command, context.args)
 
 
 @app.command()
@@ -55,6 +66,7 @@ def run(
     instance: opt.Instance,
     method: Annotated[str, typer.Option(help="A name from `wattbound methods`, or FILE.py:FUNCTION.")],
     seed: opt.Seed = 0,
+    model: opt.Models = None,
     output: opt.SolutionOut = None,
     as_json: opt.Json = False,
 ) -> None:
@@ -63,9 +75,9 @@ def run(
     from wattbound.cli import show
     from wattbound.core.files import require_writable
 
-    require_writable([output], inputs=[instance])
-    problem, loaded, _ = api.opened(instance)
-    outcome = api.run(loaded, method, seed=seed)
+    require_writable([output], inputs=[instance, *(model or ())])
+    problem, loaded, _ = opened = api.opened(instance)
+    outcome = api.run(opened, method, seed=seed, model=model or ())
     if output and outcome.feasible:
         api.save(outcome.solution, output)
     show.outcome(problem, loaded, method, outcome, as_json)
@@ -82,8 +94,6 @@ def bound(
     as_json: opt.Json = False,
 ) -> None:
     """Prove a lower bound, and find the best solution that time allows."""
-    from dataclasses import replace
-
     from wattbound import api
     from wattbound.cli import show
     from wattbound.core.files import require_writable
@@ -91,9 +101,9 @@ def bound(
     if len(instances) > 1 and (output or certificate):
         raise InputError("-o and --certificate each name one file. Give one instance at a time.")
     require_writable([output, certificate], inputs=instances)
-    for problem, loaded, name in [api.opened(instance) for instance in instances]:
+    for opened in [api.opened(instance) for instance in instances]:
         result = api.bound(
-            loaded, service_limit=service_limit, solver=solver, time_limit=time_limit, certificate=bool(certificate)
+            opened, service_limit=service_limit, solver=solver, time_limit=time_limit, certificate=bool(certificate)
         )
         for path, kind, answer in [
             (output, "solution", result.solution),
@@ -103,7 +113,7 @@ def bound(
                 api.save(answer, path)
             elif path:
                 show.note(f"{path} was not written: there is no {kind} (status {result.status}).")
-        show.bounded(problem, loaded, replace(result, instance=name), as_json)
+        show.bounded(opened.problem, opened.instance, result, as_json)
         if result.interrupted:
             break
 
@@ -133,6 +143,7 @@ def gap(
     method: Annotated[list[str] | None, typer.Option(help="A method's name, or FILE.py:FUNCTION. Repeatable.")] = None,
     solution: Annotated[list[str] | None, typer.Option(help="A solution made elsewhere. Repeatable.")] = None,
     seed: opt.Seed = 0,
+    model: opt.Models = None,
     service_limit: opt.ServiceLimit = None,
     time_limit: opt.TimeLimit = 30,
     csv: Annotated[Path | None, typer.Option(help="Write the table here too.")] = None,
@@ -143,8 +154,16 @@ def gap(
     from wattbound.cli import show
     from wattbound.core.files import require_writable
 
-    require_writable([csv], inputs=[*instances, *(solution or ())])
-    found = api.comparisons(instances, method or (), solution or (), seed, service_limit, time_limit)
+    require_writable([csv], inputs=[*instances, *(solution or ()), *(model or ())])
+    found = api.comparisons(
+        instances,
+        method or (),
+        solutions=solution or (),
+        seed=seed,
+        model=model or (),
+        service_limit=service_limit,
+        time_limit=time_limit,
+    )
     rows = [row for comparison in show.comparisons(found, as_json) for row in comparison.rows]
     if csv:
         from wattbound.bench.tables import write_csv
@@ -169,6 +188,29 @@ def export(
     require_writable([output], inputs=[instance])
     api.export(instance, output, service_limit=service_limit)
     show.written(output, {}, as_json)
+
+
+@app.command()
+def front(instance: opt.Instance, seed: opt.Seed = 0, as_json: opt.Json = False) -> None:
+    """The exact delay-energy front of a dispatch instance, beside MoPSO's archive."""
+    from wattbound import api
+    from wattbound.cli import show
+
+    show.records(api.front(instance, seed=seed), as_json)
+
+
+@app.command()
+def benchmark(
+    name: Annotated[str, typer.Argument(help="A suite; see docs/benchmarks.md.")],
+    data: Annotated[Path, typer.Option(envvar="WATTBOUND_DATA", help="The folder of public traces.")] = Path("data"),
+    as_json: opt.Json = False,
+) -> None:
+    """Measure the figures that the docs give."""
+    from wattbound import catalogue
+    from wattbound.bench.suites import run_suite
+    from wattbound.cli import show
+
+    show.records(run_suite(name, catalogue.problems(), data), as_json)
 
 
 def invoke(arguments: list[str]) -> int:

@@ -14,3 +14,4 @@ ServiceLimit = Annotated[
 ]
 TimeLimit = Annotated[float, typer.Option(help="Wall seconds for each instance's bounds.")]
 SolutionOut = Annotated[Path | None, typer.Option("--output", "-o", help="Write the solution here.")]
+Models = Annotated[list[Path] | None, typer.Option(help="A model file from `train`, in place of the shipped one.")]

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from rich.table import Table
 
 from wattbound.bench.gap import Bounded, Comparison, summarise
 from wattbound.bench.methods import Outcome
-from wattbound.bench.wording import figure, interval, percent, verdict
+from wattbound.bench.wording import figure, interval, percent, verdict, worded
 from wattbound.core.errors import InvalidAnswer
 from wattbound.core.problem import Bound, Problem
 from wattbound.core.schema import Document
@@ -36,6 +37,22 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 
     for row in rows:
         grid.add_row(*row)
     Console(markup=False, emoji=False, highlight=False, width=10_000).print(grid)
+
+
+def records(rows: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+    """Any rows. Those with the same fields share a table."""
+    if as_json:
+        lines(rows)
+        return
+    for fields, group in groupby(rows, key=list):
+        alike = list(group)
+        text = len(list(takewhile(lambda value: isinstance(value, str), alike[0].values())))
+        table(
+            [name.replace("_", " ") for name in fields],
+            [[worded(*item) for item in row.items()] for row in alike],
+            left=text,
+        )
+        print(flush=True)
 
 
 def written(path: Path, meta: Mapping[str, Any], as_json: bool) -> None:

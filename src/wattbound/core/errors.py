@@ -1,7 +1,11 @@
 """The errors that users meet, and the wording that their messages share."""
 
+import logging
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+
+# Warnings go to standard error, unless the user sets up logging otherwise.
+LOG = logging.getLogger("wattbound")
 
 
 class InputError(ValueError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -12,6 +13,8 @@ from wattbound.core.schema import Answer, Certificate, Document
 
 if TYPE_CHECKING:
     from wattbound.core.ledger import Ledger
+
+OURS = "wattbound"
 
 InstanceT = TypeVar("InstanceT", bound=Document)
 SolutionT = TypeVar("SolutionT", bound=Answer)
@@ -63,13 +66,18 @@ class Formulation(Generic[SolutionT]):
 
 @dataclass(frozen=True)
 class Method(Generic[InstanceT, SolutionT]):
-    """`run(instance, rng, **options)` returns a solution. `gap` runs the `main` methods by default."""
+    """`run(instance, rng, **options)` returns a solution. `gap` runs the `main` methods by default.
+
+    A method with `learners` takes a shelf of models after `rng`, and `train` makes those models.
+    """
 
     name: str
     run: Callable[..., SolutionT]
     online: bool
     source: str
     main: bool = True
+    learners: Sequence[str] = ()
+    train: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,8 @@ class Problem(Generic[InstanceT, SolutionT]):
     default_service_limit: float = 0
     certificate: type[Certificate] | None = None
     verify: Callable[[InstanceT, Any], float] | None = None
+    environment: Callable[..., Any] | None = None
+    front: Callable[..., list[dict[str, Any]]] | None = None
 
 
 class Simulation(Protocol[View_co, Action_contra, Solution_co]):
@@ -119,3 +129,12 @@ class Lazy:
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return self.resolve()(*args, **options)
+
+
+def preload(function: Any) -> None:
+    """Import what a function will need, so that the time it takes does not include the import."""
+    if isinstance(function, Lazy):
+        function.resolve()
+    elif isinstance(function, partial):
+        for part in (function.func, *function.keywords.values()):
+            preload(part)

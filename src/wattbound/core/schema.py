@@ -33,6 +33,7 @@ Tick = Annotated[int, Field(ge=0, le=MAX_TICK), _NUMBER]
 Length = Annotated[int, Field(ge=1, le=MAX_TICK), _NUMBER]
 Machines = Annotated[int, Field(ge=1, le=MAX_MACHINES), _NUMBER]
 Whole = Annotated[int, Field(ge=0, le=2**62), _NUMBER]
+Count = Annotated[int, Field(ge=1, le=2**62), _NUMBER]
 Amount = Annotated[float, Field(ge=0, le=1e20), _NUMBER]
 Positive = Annotated[float, Field(gt=0, le=1e20), _NUMBER]
 Real = Annotated[float, Field(ge=-1e20, le=1e20), _NUMBER]
@@ -160,3 +161,9 @@ def column(records: Iterable[Record], field: str, dtype: type = np.int64) -> NDA
 def fingerprint(document: Document) -> str:
     """A hash of everything that can affect a result."""
     return hashlib.sha256(document.model_dump_json(exclude={"meta"}).encode()).hexdigest()
+
+
+def in_order(wanted: Iterable[Any], given: Iterable[Any]) -> list[Any]:
+    """A solution's entries, in the order of the instance's items with the same ids."""
+    by_id = {entry.id: entry for entry in given}
+    return [by_id[item.id] for item in wanted]

@@ -1,4 +1,4 @@
-"""`wattbound generate PROBLEM`, whose options come from the signature of the problem's generator."""
+"""`generate PROBLEM` and `train PROBLEM`, whose options come from the signature of the problem's generator."""
 
 import inspect
 from collections.abc import Callable
@@ -16,22 +16,25 @@ from wattbound.core.files import require_writable
 from wattbound.core.options import parameters
 
 
-def generate_command(arguments: list[str]) -> None:
+def dispatch(verb: str, build: Callable[[str], Callable[..., None]], arguments: list[str]) -> None:
     if not arguments or arguments[0].startswith("-"):
-        usage = (
-            f"Usage: wattbound generate PROBLEM [OPTIONS] -o FILE\n\nPROBLEM is one of: {', '.join(catalogue.NAMES)}."
-        )
+        usage = f"Usage: wattbound {verb} PROBLEM [OPTIONS] -o FILE\n\nPROBLEM is one of: {', '.join(catalogue.NAMES)}."
         if arguments != ["--help"]:
             raise InputError(usage)
-        print(f"{usage}\n`wattbound generate PROBLEM --help` lists its options.")
+        print(f"{usage}\n`wattbound {verb} PROBLEM --help` lists its options.")
         return
     name = arguments[0].lower()
+    command, generator = build(name), catalogue.problem(name).generate
+    own = [_option(parameter) for parameter in parameters(generator).values()]
+    *common, _ = inspect.signature(command).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in (*own, *common)}
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command()(_command(name))
-    app(arguments[1:], prog_name=f"wattbound generate {name}")
+    app.command(help=command.__doc__ or getattr(generator, "resolve", lambda: generator)().__doc__)(command)
+    app(arguments[1:], prog_name=f"wattbound {verb} {name}")
 
 
-def _command(name: str) -> Callable[..., None]:
+def generate_command(name: str) -> Callable[..., None]:
     def command(
         *,
         output: Annotated[Path, typer.Option("--output", "-o", help="The file to write; a folder, with --count.")],
@@ -49,12 +52,25 @@ def _command(name: str) -> Callable[..., None]:
             api.save(instance, path)
             show.written(path, instance.meta, as_json)
 
-    generator = catalogue.problem(name).generate
-    own = [_option(parameter) for parameter in parameters(generator).values()]
-    *common, _ = inspect.signature(command).parameters.values()
-    command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
-    command.__annotations__ = {p.name: p.annotation for p in (*own, *common)}
-    command.__doc__ = getattr(generator, "resolve", lambda: generator)().__doc__
+    return command
+
+
+def train_command(name: str) -> Callable[..., None]:
+    def command(
+        *,
+        method: Annotated[str, typer.Option(help="A learned method from `wattbound methods`.")],
+        output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+        like: Annotated[str | None, typer.Option(help="Train for this instance's set-up instead.")] = None,
+        episodes: Annotated[int | None, typer.Option(help="How long to train (default: as in the paper).")] = None,
+        seed: opt.Seed = 0,
+        as_json: opt.Json = False,
+        **options: Any,
+    ) -> None:
+        """Train a learner for the instances that these options describe."""
+        given = {key: value for key, value in options.items() if value is not None}
+        show.records(api.train(name, method, output, like=like, seed=seed, episodes=episodes, **given), as_json)
+        show.note(f"Wrote {output}, with the weights that did best on the validation instances.")
+
     return command
 
 

@@ -1,0 +1,54 @@
+"""What a benchmark works with."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wattbound.bench.gap import Bounded, find_bound
+from wattbound.bench.making import make_instance
+from wattbound.bench.methods import find_method, run_method
+from wattbound.core.errors import InputError
+from wattbound.core.problem import Problem
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Lab:
+    problems: Mapping[str, Problem[Any, Any]]
+    data: Path
+
+    def file(self, pattern: str) -> Path:
+        for path in sorted(self.data.glob(pattern)):
+            return path
+        raise InputError(f"{self.data}: has no {pattern}. Give --data the folder that docs/data.md describes.")
+
+    def make(self, problem: str, seed: int = 0, **options: Any) -> Any:
+        return make_instance(self.problems[problem], seed, **options)
+
+    def bound(
+        self, instance: Any, seconds: float = 30, limit: float = 0, solver: str = "auto", certify: bool = False
+    ) -> Bounded:
+        return find_bound(self.problems[instance.problem], instance, "", limit, solver, seconds, certify)
+
+    def run(self, instance: Any, method: str, seed: int = 0, models: Sequence[Any] = ()) -> Any:
+        problem = self.problems[instance.problem]
+        return run_method(problem, instance, find_method(problem, method), seed, models)
+
+    def proof(self, label: str, instance: Any, seconds: float = 30, limit: float = 0) -> Row:
+        found = self.bound(instance, seconds, limit)
+        return {"instance": label, "status": found.status, "gap": found.gap, "seconds": round(found.seconds, 2)}
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 7) -> float:
+    """The median of several runs, after one that warms up."""
+    work()
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)

@@ -1,0 +1,69 @@
+"""Multi-objective particle swarm optimisation for `dispatch`.
+
+Lin et al. (2020) give only the swarm's size. The rest is the usual design: an archive of non-dominated points,
+leaders drawn from its sparser parts, and a mutation that fades.
+"""
+
+import numpy as np
+
+from wattbound.core.schema import Floats, Ints
+from wattbound.heuristics.dispatch import delay_and_energy
+from wattbound.problems import dispatch
+
+PARTICLES = 50
+_ITERATIONS = 100
+_ARCHIVE = 100
+_INERTIA, _PULL = 0.4, 1.5
+
+
+def non_dominated(points: Floats) -> Ints:
+    """The rows of (delay, energy) that no other row matches or beats in both, by rising delay."""
+    order = np.lexsort((points[:, 1], points[:, 0]))
+    energy = points[order, 1]
+    return order[np.append(True, energy[1:] < np.minimum.accumulate(energy)[:-1] * (1 - 1e-12))]
+
+
+def archive(instance: dispatch.Fields, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """The swarm's final assignments, and their (delay, energy). A coordinate's whole part is its job's centre."""
+    top, shape = np.nextafter(len(instance.centers), 0), (PARTICLES, len(instance.jobs))
+
+    def measure(position: Floats) -> Floats:
+        return np.column_stack(delay_and_energy(dispatch.alone(instance), position.astype(np.int64)))
+
+    position, velocity = rng.uniform(0, top, shape), np.zeros(shape)
+    points = measure(position)
+    own, own_points = position.copy(), points.copy()
+    kept, kept_points = _pruned(position, points)
+    for iteration in range(_ITERATIONS):
+        rivals, room = rng.integers(len(kept), size=(2, PARTICLES)), _crowding(kept_points)
+        leader = kept[np.where(room[rivals[0]] >= room[rivals[1]], *rivals)]
+        velocity = _INERTIA * velocity + _PULL * (
+            rng.random(shape) * (own - position) + rng.random(shape) * (leader - position)
+        )
+        mutated = rng.random(shape) < (2 - 1.5 * iteration / _ITERATIONS) / max(shape[1], 4)
+        position = np.where(mutated, rng.uniform(0, top, shape), (position + velocity).clip(0, top))
+        points = measure(position)
+        better, worse = (points <= own_points).all(axis=1), (points >= own_points).all(axis=1)
+        moved = better | (~worse & (rng.random(PARTICLES) < 0.5))
+        own[moved], own_points[moved] = position[moved], points[moved]
+        kept, kept_points = _pruned(np.vstack([kept, position]), np.vstack([kept_points, points]))
+    return kept.astype(np.int64), kept_points
+
+
+def mopso(instance: dispatch.Fields, rng: np.random.Generator) -> Ints:
+    """The point of the archive that is best by the instance's weights."""
+    choices, points = archive(instance, rng)
+    return choices[np.argmin(points @ [instance.delay_weight, instance.energy_weight])]
+
+
+def _pruned(position: Floats, points: Floats) -> tuple[Floats, Floats]:
+    front = non_dominated(points)
+    front = front[np.sort(np.argsort(-_crowding(points[front]), kind="stable")[:_ARCHIVE])]
+    return position[front], points[front]
+
+
+def _crowding(front: Floats) -> Floats:
+    """The distance between each point's neighbours on the front; infinite at its ends."""
+    room = np.full(len(front), np.inf)
+    room[1:-1] = (np.abs(front[2:] - front[:-2]) / np.maximum(np.ptp(front, axis=0), 1e-300)).sum(axis=1)
+    return room

@@ -1,0 +1,107 @@
+"""The online simulator for `placement`, and the placers that Lin et al. (2020) compare.
+
+A placer is made from the servers and a generator, and then maps each view to a server. VMs come in order of start.
+"""
+
+import heapq
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wattbound.core.problem import play
+from wattbound.core.schema import Flags, Floats, Ints, column
+from wattbound.problems import placement
+
+
+class View(NamedTuple):
+    """Each server's VMs and slots when a VM arrives. Its lifetime is not known."""
+
+    vms: Ints
+    slots: Ints
+
+    @property
+    def load(self) -> Floats:
+        return self.vms / self.slots
+
+    @property
+    def has_room(self) -> Flags:
+        return self.vms < self.slots
+
+
+Policy = Callable[[View], int]
+Placer = Callable[..., Policy]
+
+
+class Simulator:
+    """A VM that is sent to a full server is rejected."""
+
+    def __init__(self, instance: placement.Instance) -> None:
+        self._instance = instance
+        self._waiting = np.argsort(placement.lives(instance)[0], kind="stable").tolist()[::-1]
+        self._leaving: list[tuple[int, int]] = []
+        self._server = np.full(len(instance.vms), -1)
+        self.present = View(np.zeros(len(instance.servers), np.int64), column(instance.servers, "slots"))
+
+    def view(self) -> View | None:
+        return self.present if self._waiting else None
+
+    def step(self, server: int) -> None:
+        vms, index = self.present.vms, self._waiting.pop()
+        if vms[server] < self.present.slots[server]:
+            self._server[index] = server
+            vms[server] += 1
+            heapq.heappush(self._leaving, (self._instance.vms[index].end, server))
+        while self._waiting and self._leaving and self._leaving[0][0] <= self._instance.vms[self._waiting[-1]].start:
+            vms[heapq.heappop(self._leaving)[1]] -= 1
+
+    def solution(self) -> placement.Solution:
+        return placement.assemble(self._instance, self._server)
+
+
+def random(servers: Sequence[placement.Server], rng: np.random.Generator) -> Policy:
+    """Any server with room."""
+    return lambda view: int(np.argmax(view.has_room * (1 + rng.random(len(servers)))))
+
+
+def round_robin(servers: Sequence[placement.Server], rng: np.random.Generator) -> Policy:
+    """The next server in turn that has room."""
+    last = -1
+
+    def choose(view: View) -> int:
+        nonlocal last
+        last = (last + 1 + int(np.argmax(np.roll(view.has_room, -last - 1)))) % len(servers)
+        return last
+
+    return choose
+
+
+def mlf(servers: Sequence[placement.Server], rng: np.random.Generator) -> Policy:
+    """Minimum load first."""
+    return lambda view: int(np.argmin(view.load))
+
+
+def ferpts(servers: Sequence[placement.Server], rng: np.random.Generator) -> Policy:
+    """Provision, then schedule. The paper only sketches FERPTS, so this reading is ours.
+
+    A server is provisioned only when all those in use have reached their knees, the one with the least watts per VM at
+    its knee first. The VM then goes to the provisioned server whose power rises least.
+    """
+    knees = np.array([max(int(server.knee * server.slots), 1) for server in servers])
+    thrift = np.array([server.watts(knee) / knee for server, knee in zip(servers, knees, strict=True)])
+    curves = {server: np.append(np.diff(placement.curve(server, server.slots)), np.inf) for server in set(servers)}
+    rises = np.concatenate(list(curves.values()))
+    begins = dict(zip(curves, np.cumsum([0, *map(len, curves.values())]), strict=False))
+    offset = np.array([begins[server] for server in servers])
+
+    def choose(view: View) -> int:
+        in_use = view.vms > 0
+        if not in_use.all() and (view.vms >= knees)[in_use].all():
+            return int(np.argmin(np.where(in_use, np.inf, thrift)))
+        return int(np.argmin(np.where(in_use, rises[offset + view.vms], np.inf)))
+
+    return choose
+
+
+def solve(instance: placement.Instance, rng: np.random.Generator, *, placer: Placer) -> placement.Solution:
+    return play(Simulator(instance), placer(instance.servers, rng))

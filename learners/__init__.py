@@ -1,0 +1,1 @@
+"""Learned methods and their training. These need the `learn` extra."""

@@ -1,0 +1,119 @@
+"""Virtual machines across unequal servers, with no migration."""
+
+import math
+from collections import Counter, defaultdict
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from wattbound.core import schema
+from wattbound.core.problem import Score
+from wattbound.core.schema import Amount, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
+
+
+class Server(Record):
+    slots: Machines
+    static_watts: Amount
+    knee: Annotated[Amount, Field(le=1)]
+    alpha: Amount
+    beta: Amount
+
+    def watts(self, vms: Any) -> Any:
+        """The power with this many VMs, or with each count in an array."""
+        load = vms / self.slots
+        dynamic = self.alpha * np.minimum(load, self.knee) + self.beta * np.maximum(load - self.knee, 0) ** 2
+        return self.static_watts * (vms > 0) + dynamic
+
+
+class Vm(Record):
+    id: Id
+    start: Tick
+    end: Tick
+
+    @model_validator(mode="after")
+    def _lives(self) -> Self:
+        if self.end <= self.start:
+            raise ValueError(f"end {self.end} is not after start {self.start}. Ends are absolute ticks, not durations.")
+        return self
+
+
+Servers = Annotated[tuple[Server, ...], Field(min_length=1, max_length=10**5, repr=False)]
+
+
+class Instance(schema.Document):
+    problem: Literal["placement"] = "placement"
+    tick_s: Positive
+    servers: Servers
+    vms: tuple[Vm, ...] = Field(repr=False)
+
+    @model_validator(mode="after")
+    def _ids_are_unique(self) -> Self:
+        schema.require_unique("vms", (vm.id for vm in self.vms))
+        return self
+
+
+class Place(Record):
+    id: Id
+    server: Whole | None
+
+
+class Solution(schema.Answer):
+    problem: Literal["placement"] = "placement"
+    vms: tuple[Place, ...] = Field(repr=False)
+
+
+@schema.derived
+def lives(instance: Instance) -> tuple[Ints, Ints]:
+    return schema.column(instance.vms, "start"), schema.column(instance.vms, "end")
+
+
+def curve(server: Server, most: int) -> Floats:
+    """The server's watts with 0, 1, ... VMs, up to its slots or `most`."""
+    return server.watts(np.arange(min(server.slots, most) + 1))
+
+
+def evaluate(instance: Instance, solution: Solution) -> Score:
+    last = len(instance.servers) - 1
+    violations = schema.mismatches("VM", (vm.id for vm in instance.vms), (p.id for p in solution.vms)) or [
+        f'VM "{p.id}" is on server {p.server}, but the last server is {last}'
+        for p in solution.vms
+        if (p.server or 0) > last
+    ]
+    if violations:
+        return Score(violations=violations)
+    changes: dict[int, Counter[int]] = defaultdict(Counter)
+    for vm, place in zip(instance.vms, schema.in_order(instance.vms, solution.vms), strict=True):
+        if place.server is not None:
+            changes[place.server][vm.start] += 1
+            changes[place.server][vm.end] -= 1
+    static, dynamic = [], []
+    for index, change in sorted(changes.items()):
+        server, count = instance.servers[index], 0
+        for tick, until in pairwise(sorted(change)):
+            count += change[tick]
+            if count > server.slots:
+                violations.append(f"server {index} holds {count} VMs at tick {tick}, but has {server.slots} slots")
+                break
+            if count:
+                static.append((until - tick) * server.static_watts)
+                dynamic.append((until - tick) * (server.watts(count) - server.static_watts))
+    if violations:
+        return Score(violations=violations)
+    parts = {"static": instance.tick_s * math.fsum(static), "dynamic": instance.tick_s * math.fsum(dynamic)}
+    return Score.of(parts, sum(place.server is None for place in solution.vms))
+
+
+def floor(instance: Instance, rejection_limit: float) -> float:
+    """All lifetimes but the longest that may be rejected, at the least watts per VM of any server and count."""
+    start, end = lives(instance)
+    kept = np.sort(end - start)[: len(start) - int(min(rejection_limit, len(start)))]
+    per_vm = min(np.min(curve(s, s.slots)[1:] / np.arange(1, s.slots + 1)) for s in set(instance.servers))
+    return instance.tick_s * float(kept.sum()) * float(per_vm)
+
+
+def assemble(instance: Instance, server: Ints) -> Solution:
+    """A solution from each VM's server, where -1 rejects it."""
+    places = zip(instance.vms, server.tolist(), strict=True)
+    return Solution.model_validate({"vms": [{"id": vm.id, "server": None if s < 0 else s} for vm, s in places]})

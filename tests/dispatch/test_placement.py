@@ -1,0 +1,51 @@
+import math
+
+import numpy as np
+import pytest
+
+import wattbound
+from wattbound.bench.tiny.placement import draw, optimum
+from wattbound.formulations.placement.bound import migration_bound, unavoidable_rejections
+from wattbound.formulations.placement.spread import least_watts
+
+SERVER = {"slots": 2, "static_watts": 0.2, "knee": 0.5, "alpha": 1, "beta": 8}
+
+
+def instance(*lives, servers=(SERVER, SERVER)):
+    vms = [{"id": f"v{k}", "start": a, "end": b} for k, (a, b) in enumerate(lives)]
+    return {"problem": "placement", "tick_s": 2, "servers": servers, "vms": vms}
+
+
+def placed(*servers):
+    return {"vms": [{"id": f"v{k}", "server": server} for k, server in enumerate(servers)]}
+
+
+def test_energy_follows_the_count_tick_by_tick():
+    # One VM during [0, 2) and [3, 5) draws 0.2 + 0.5 W; two during [2, 3) add 8 × 0.5² = 2 W.
+    score = wattbound.check(instance((0, 3), (2, 5), (0, 9)), placed(0, 0, None))
+    assert (score.breakdown, score.service) == (pytest.approx({"static": 2 * 1.0, "dynamic": 2 * 4.5}), 1)
+
+
+def test_a_slot_is_free_again_at_its_vms_end():
+    assert wattbound.check(instance((0, 3), (0, 2), (2, 4)), placed(0, 0, 0)).feasible
+    assert "holds 3 VMs at tick 1" in wattbound.check(instance((0, 3), (0, 2), (1, 4)), placed(0, 0, 0)).violations[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "servers"), [("round-robin", [0, 1, 0, 1, 1]), ("mlf", [0, 1, 1, 1, 0]), ("ferpts", [1, 1, 1, 0, 1])]
+)
+def test_placers(method, servers):
+    case = instance(*[(0, 1)] * 5, servers=[SERVER, SERVER | {"slots": 6}])
+    assert [vm.server for vm in wattbound.run(case, method).solution.vms] == servers
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_migration_bound_and_rejection_count_are_valid(seed):
+    rng = np.random.default_rng(seed)
+    while not (case := draw(rng)[0]).vms:
+        pass
+    for limit in range(3):
+        best = optimum(case, limit)
+        assert (unavoidable_rejections(case).sum() > limit) == (best == math.inf)
+        if best < math.inf:
+            assert migration_bound(case, least_watts(case.servers, len(case.vms)), limit) <= best * (1 + 1e-10)
