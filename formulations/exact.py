@@ -24,7 +24,14 @@ def require_solver(name: str) -> None:
 
 
 def solve_exactly(ledger: Ledger[Any, Any], solver: str, limit: float, seconds: float) -> None:
-    """Run `highs`, `cpsat` or `pyomo:NAME` on the MILP at one service limit."""
+    """Run `highs`, `cpsat` or `pyomo:NAME` at one service limit. CP-SAT gets the problem's own model, if it has one."""
+    if solver == "cpsat" and ledger.problem.cpsat:
+        delegate(ledger, limit, seconds, ledger.problem.cpsat)
+    else:
+        solve_milp(ledger, solver, limit, seconds)
+
+
+def solve_milp(ledger: Ledger[Any, Any], solver: str, limit: float, seconds: float) -> None:
     delegate(ledger, limit, seconds, _solve, ledger.problem.milp, solver, ledger.lower(limit))
 
 

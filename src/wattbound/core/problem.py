@@ -99,6 +99,7 @@ class Problem(Generic[InstanceT, SolutionT]):
     default_service_limit: float = 0
     certificate: type[Certificate] | None = None
     verify: Callable[[InstanceT, Any], float] | None = None
+    cpsat: Callable[..., None] | None = None
     environment: Callable[..., Any] | None = None
     front: Callable[..., list[dict[str, Any]]] | None = None
 

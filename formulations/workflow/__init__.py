@@ -1,0 +1,1 @@
+"""Oracles for workflows on a fat tree."""

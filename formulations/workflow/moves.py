@@ -1,0 +1,201 @@
+"""Kernels of the offline search.
+
+A schedule is a list of the tasks, parents first, with hosts for each and a tick before which it is held back. Tasks
+start as early as that allows, in list order on each host, so one change moves all that depends on it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wattbound.core.kernel import leaf
+from wattbound.core.schema import Floats, Ints
+from wattbound.heuristics.workflow.graph import Graph
+
+# Rows of a schedule. ORDER lists the tasks; HOME is a task's host, or -1 if it is spread over several.
+ORDER, PLACE, HOME, HOLD, START = range(5)
+AWAKE, SWITCH, LATENESS, TEMPERATURE = range(4)
+
+
+class Setting(NamedTuple):
+    """A spread task keeps its `pieces`, rows of (host, cores) from `first[task]` on; they always stay where they are.
+
+    `switches` holds each host's edge and aggregation switch. `lanes`, `marks` and `spans` are room to work in.
+    """
+
+    first: Ints
+    pieces: Ints
+    finish_by: Ints
+    switches: Ints
+    prices: Floats
+    lanes: Ints
+    marks: Ints
+    spans: Ints
+
+
+@leaf
+def decode(g: Graph, setting: Setting, schedule: Ints) -> tuple[float, int]:
+    """Set the starts. Returns the energy that the schedule can change, with switches estimated, and the ticks late."""
+    lanes, marks, home, start = setting.lanes, setting.marks, schedule[HOME], schedule[START]
+    lanes[:], marks[:], setting.spans[:] = 0, 0, 0
+    awake = switched = late = 0
+    for task in schedule[ORDER]:
+        begin = max(g.release[task], schedule[HOLD, task])
+        for edge in range(g.into[task], g.into[task + 1]):
+            parent = g.parent[edge]
+            remote = home[task] < 0 or home[parent] != home[task]
+            begin = max(begin, start[parent] + g.ticks[parent] + g.transfer[edge] * remote)
+        for piece in range(setting.first[task], setting.first[task + 1]):
+            host = home[task] if home[task] >= 0 else setting.pieces[piece, 0]
+            begin = max(begin, lanes[host, setting.pieces[piece, 1] - 1], marks[host, 0])
+        start[task], end = begin, begin + g.ticks[task]
+        for piece in range(setting.first[task], setting.first[task + 1]):
+            host = home[task] if home[task] >= 0 else setting.pieces[piece, 0]
+            _occupy(lanes[host], setting.pieces[piece, 1], end)
+            awake += max(end - max(begin, marks[host, 1]), 0)
+            marks[host, 0], marks[host, 1] = begin, max(end, marks[host, 1])
+        here = home[task] if home[task] >= 0 else setting.pieces[setting.first[task], 0]
+        for edge in range(g.into[task], g.into[task + 1]):
+            parent = g.parent[edge]
+            if g.transfer[edge] and (home[task] < 0 or home[parent] != home[task]):
+                there = home[parent] if home[parent] >= 0 else setting.pieces[setting.first[parent + 1] - 1, 0]
+                switched += _route(setting, here, there, begin - g.transfer[edge], begin)
+        late += max(end - setting.finish_by[task], 0)
+    return setting.prices[AWAKE] * awake + setting.prices[SWITCH] * switched, late
+
+
+@leaf
+def _occupy(lanes: Ints, cores: int, end: int) -> None:
+    """`lanes` holds when each core is free, in rising order. The first `cores` become busy until `end`."""
+    place = cores
+    while place < len(lanes) and lanes[place] < end:
+        lanes[place - cores] = lanes[place]
+        place += 1
+    for lane in range(place - cores, place):
+        lanes[lane] = end
+
+
+@leaf
+def _route(setting: Setting, a: int, b: int, begin: int, end: int) -> int:
+    switches, spans = setting.switches, setting.spans
+    ticks = _wake(spans, switches[a, 0], begin, end)
+    if switches[a, 0] != switches[b, 0]:
+        ticks += _wake(spans, switches[b, 0], begin, end) + _wake(spans, switches[a, 1], begin, end)
+        if switches[a, 1] != switches[b, 1]:
+            ticks += _wake(spans, switches[b, 1], begin, end) + _wake(spans, len(spans) - 1, begin, end)
+    return ticks
+
+
+@leaf
+def _wake(spans: Ints, switch: int, begin: int, end: int) -> int:
+    """The ticks that this adds to a switch. Only its latest span is remembered, as the list is nearly in time order."""
+    low, high = spans[switch, 0], spans[switch, 1]
+    if begin > high or end < low:
+        spans[switch, 0], spans[switch, 1] = begin, end
+        return end - begin
+    spans[switch, 0], spans[switch, 1] = min(begin, low), max(end, high)
+    return max(end, high) - min(begin, low) - (high - low)
+
+
+@leaf
+def _reposition(g: Graph, schedule: Ints, task: int, target: int) -> None:
+    """Move the task towards a place in the list, as far as its parents and children allow."""
+    order, place = schedule[ORDER], schedule[PLACE]
+    for edge in range(g.into[task], g.into[task + 1]):
+        target = max(target, place[g.parent[edge]] + 1)
+    for edge in g.by_parent[g.out_of[task] : g.out_of[task + 1]]:
+        target = min(target, place[g.child[edge]] - 1)
+    step = 1 if target > place[task] else -1
+    for at in range(place[task], target, step):
+        order[at] = order[at + step]
+        place[order[at]] = at
+    order[target], place[task] = task, target
+
+
+@leaf
+def _rehome(g: Graph, schedule: Ints, task: int, host: int, along: int) -> None:
+    """Give the task a host. With bit 1 of `along` its lone parents follow, and with bit 2 its lone children."""
+    home = schedule[HOME]
+    if home[task] < 0 or host < 0:
+        return
+    home[task], link = host, task
+    while along & 1 and g.into[link + 1] - g.into[link] == 1:
+        link = g.parent[g.into[link]]
+        if g.out_of[link + 1] - g.out_of[link] > 1 or home[link] < 0:
+            break
+        home[link] = host
+    link = task
+    while along & 2 and g.out_of[link + 1] - g.out_of[link] == 1:
+        link = g.child[g.by_parent[g.out_of[link]]]
+        if g.into[link + 1] - g.into[link] > 1 or home[link] < 0:
+            break
+        home[link] = host
+
+
+@leaf
+def _mutate(g: Graph, setting: Setting, schedule: Ints) -> None:
+    order, place, home, start = schedule[ORDER], schedule[PLACE], schedule[HOME], schedule[START]
+    count, kind, along = len(order), np.random.randint(20), np.random.randint(4)
+    a = np.random.randint(count)
+    reach = int(count ** np.random.random()) + 4
+    b = order[np.random.randint(max(place[a] - reach, 0), min(place[a] + reach + 1, count))]
+    host_a, host_b, place_a, place_b = home[a], home[b], place[a], place[b]
+    if kind >= 17 or kind == 0:
+        host_b = np.random.randint(len(setting.lanes)) if along & 1 else host_b
+    if kind < 6:
+        _rehome(g, schedule, a, host_b, along)
+        if kind >= 3:
+            _reposition(g, schedule, a, place_b)
+        schedule[HOLD, a] = 0
+    elif kind < 12:
+        _rehome(g, schedule, a, host_b, along)
+        _rehome(g, schedule, b, host_a, along)
+        if kind >= 8:
+            _reposition(g, schedule, a, place_b)
+            _reposition(g, schedule, b, place_a)
+    elif kind < 14:
+        _reposition(g, schedule, a, place_b)
+    elif kind == 14:
+        schedule[HOLD, a] = (0, 0, start[b], start[b] + g.ticks[b] - g.ticks[a])[along]
+    elif kind < 17:
+        if g.into[a + 1] > g.into[a] and kind == 15:
+            _rehome(g, schedule, a, home[g.parent[np.random.randint(g.into[a], g.into[a + 1])]], along)
+        elif g.out_of[a + 1] > g.out_of[a]:
+            _rehome(g, schedule, a, home[g.child[g.by_parent[np.random.randint(g.out_of[a], g.out_of[a + 1])]]], along)
+    elif host_a >= 0 and host_b >= 0:
+        # Two hosts exchange a stretch of their tasks, or the first hands its stretch over.
+        for task in order[place_a : count if kind == 17 else place_a + reach]:
+            if home[task] == host_a:
+                home[task] = host_b
+            elif home[task] == host_b and kind < 19:
+                home[task] = host_a
+
+
+@leaf
+def anneal(g: Graph, setting: Setting, schedules: Ints, least: float, moves: int, seed: int) -> tuple[float, int]:
+    """`schedules` holds the current one, a trial, and the best with nothing late, whose energy is `least`.
+
+    Returns that energy, and how late the current schedule is.
+    """
+    np.random.seed(seed)
+    current, trial, prices = schedules[0], schedules[1], setting.prices
+    energy, late = decode(g, setting, current)
+    for _ in range(moves):
+        _copy(current, trial)
+        _mutate(g, setting, trial)
+        new_energy, new_late = decode(g, setting, trial)
+        change = new_energy - energy + prices[LATENESS] * (new_late - late)
+        if change <= -prices[TEMPERATURE] * np.log(np.random.random()):
+            energy, late = new_energy, new_late
+            _copy(trial, current)
+            if late == 0 and energy < least:
+                least = energy
+                _copy(trial, schedules[2])
+    return least, late
+
+
+@leaf
+def _copy(source: Ints, target: Ints) -> None:
+    for row in range(len(source)):
+        for index in range(source.shape[1]):
+            target[row, index] = source[row, index]

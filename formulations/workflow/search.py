@@ -1,0 +1,95 @@
+"""Offline schedules: dispatching with hindsight, and then annealing."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from wattbound.core.schema import Ints
+from wattbound.formulations.workflow import moves
+from wattbound.formulations.workflow.windows import Windows
+from wattbound.heuristics.workflow import engine
+from wattbound.heuristics.workflow.graph import Plan, graph
+from wattbound.heuristics.workflow.methods import dispatch
+from wattbound.problems import workflow
+from wattbound.problems.fat_tree import POD, RACK
+
+MAX_LANES = 100_000
+
+
+class Search:
+    """The search at one lateness limit."""
+
+    def __init__(self, instance: workflow.Instance, spans: Windows, rng: np.random.Generator) -> None:
+        self.instance, self.spans, self.rng, self.g = instance, spans, rng, graph(instance)
+
+    def dispatched(self) -> Iterator[Plan]:
+        """Schedules without end, in which urgent tasks go first and others wait a while rather than wake a host."""
+        slack, rng = self.spans.latest - self.spans.earliest, self.rng
+        while True:
+            noise = rng.normal(size=len(slack)) * self.g.ticks * rng.choice([0, 0.01, 0.1, 0.5])
+            urgency = self.spans.latest + noise - rng.choice([0, 0, 1]) * self.g.ticks * rng.random()
+            patience = (slack * rng.choice([0, 0.1, 0.3, 1]) * rng.random()).astype(np.int64)
+            rule = rng.choice([engine.EARLIEST, engine.EARLIEST, engine.HEROS, engine.ENREAL, engine.J_OPT])
+            yield dispatch(self.instance, int(rule), alpha=rng.random(), order=np.argsort(urgency), patience=patience)
+
+    def cost(self, plan: Plan) -> tuple[int, float]:
+        """Ticks late, and an estimate of the energy that differs between plans."""
+        setting, schedule = self._encoded(plan)
+        return moves.decode(self.g, setting, schedule)[::-1]
+
+    def anneal(self, plan: Plan, steps: int, heat: float, clock: Callable[[], float]) -> Plan:
+        """The best schedule met that has nothing late or, if there was none, the last."""
+        g, (setting, schedule) = self.g, self._encoded(plan)
+        schedules = np.array([schedule] * 3)
+        energy, late = moves.decode(g, setting, schedules[2])
+        least = np.inf if late else energy
+        per_tick = setting.prices[moves.AWAKE] + setting.prices[moves.SWITCH] / 10 or 1.0
+        scale, lateness = per_tick * float(g.ticks.mean()), 3.0
+        per_call = max(min(steps // 200, 200_000 // len(g.ticks)), 20)
+        for step in range(0, steps, per_call):
+            done = max(step / steps, clock())
+            if done >= 1:
+                break
+            setting.prices[moves.TEMPERATURE] = scale * heat * 0.01**done
+            setting.prices[moves.LATENESS] = per_tick * lateness
+            least, late = moves.anneal(g, setting, schedules, least, per_call, int(self.rng.integers(2**31)))
+            lateness = min(lateness * 1.1, 1e7) if late else max(lateness / 1.1, 0.1)
+            _sort(schedules[0])
+        best = schedules[2 if least < np.inf else 0]
+        home = np.repeat(best[moves.HOME], g.instances)
+        return Plan(best[moves.START], np.where(home >= 0, home, plan.hosts))
+
+    def _encoded(self, plan: Plan) -> tuple[moves.Setting, Ints]:
+        g, network, count = self.g, self.instance.network, len(plan.start)
+        keys, instances = np.unique(
+            np.repeat(np.arange(count), g.instances) * network.hosts + plan.hosts, return_counts=True
+        )
+        task, host = np.divmod(keys, network.hosts)
+        first, hosts = np.searchsorted(task, np.arange(count + 1)), np.arange(network.hosts)
+        racks = len(network.groups(RACK))
+        setting = moves.Setting(
+            first=first,
+            pieces=np.column_stack([host, instances * g.cores[task]]),
+            finish_by=np.where(np.diff(g.out_of) == 0, self.spans.latest + g.ticks, 2**62),
+            switches=np.column_stack([hosts // network.group_size(RACK), racks + hosts // network.group_size(POD)]),
+            prices=np.array([self.instance.host.idle_watts, network.switch_watts + 2 * network.port_watts, 0, 0]),
+            lanes=np.zeros((network.hosts, self.instance.host.cores), np.int64),
+            marks=np.zeros((network.hosts, 2), np.int64),
+            spans=np.zeros((2 * racks + 1, 2), np.int64),
+        )
+        schedule = np.zeros((5, count), np.int64)
+        schedule[moves.ORDER], schedule[moves.START] = np.arange(count), plan.start
+        schedule[moves.HOME] = np.where(np.diff(first) == 1, host[first[:-1]], -1)
+        _sort(schedule)
+        # Hold back only the tasks that would otherwise start earlier, so that the rest stay free to follow changes.
+        schedule[moves.HOLD] = plan.start - 1
+        moves.decode(g, setting, schedule)
+        schedule[moves.HOLD] = np.where(schedule[moves.START] < plan.start, plan.start, 0)
+        return setting, schedule
+
+
+def _sort(schedule: Ints) -> None:
+    """Put the list in order of start, which changes no start, so that neighbours in it are neighbours in time."""
+    order = schedule[moves.ORDER]
+    order[:] = order[np.argsort(schedule[moves.START][order], kind="stable")]
+    schedule[moves.PLACE][order] = np.arange(len(order))

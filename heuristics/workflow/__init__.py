@@ -1,0 +1,1 @@
+"""The dispatcher that the paper's four methods share."""

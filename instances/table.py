@@ -1,0 +1,183 @@
+"""The one reader of tables, as people and spreadsheets really save them."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from wattbound.core.errors import InputError
+
+MAX_ROWS = 2_000_000
+_SEPARATORS = ",;\t|"
+_HEADER_SEARCH = 50
+_BLANKS = ("", "na", "n/a", "nan", "null", "none", "unknown", "-")
+
+# For each column that a reader wants, the headers that may name it, best first.
+Columns = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`names` are the file's headers, simplified. `skip` is the number of lines before the first row."""
+
+    separator: str
+    names: list[str]
+    skip: int
+
+    def position(self, aliases: Sequence[str]) -> int | None:
+        return next((self.names.index(name) for name in map(simplified, aliases) if name in self.names), None)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells by wanted column, indexed by line number. `dropped` counts the lines that hold no row."""
+
+    cells: pd.DataFrame
+    origin: str
+    separator: str = ","
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def refuse(self, column: str, bad: pd.Series, fault: str) -> None:
+        """Raise an error about the first bad row, if there is one."""
+        if bad.any():
+            line = int(bad.index[bad.to_numpy(bool)][0])
+            raise InputError(f'{self.origin}: line {line}, {column}: "{self.cells[column][line]:.60}" {fault}')
+
+    def blank(self, column: str) -> pd.Series:
+        return self.cells[column].str.lower().isin(_BLANKS)
+
+    def numbers(self, column: str) -> pd.Series:
+        """NaN where blank. Decimal commas and digit grouping are read, unless the column leaves them ambiguous."""
+        text = self.cells[column].str.replace("[ \u00a0\u202f']", "", regex=True)
+        decimal = self._decimal_mark(column, text)
+        group = "." if decimal == "," else ","
+        grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(\{group}\d{{3}})+(\{decimal}\d*)?")
+        text = text.mask(grouped, text.str.replace(group, "")).mask(
+            ~grouped & text.str.contains(group, regex=False), "?"
+        )
+        values = pd.to_numeric(text.str.replace(decimal, "."), errors="coerce").astype(float)
+        self.refuse(
+            column, ~(values.abs() < 1e18) & ~self.blank(column), "is not a number. Correct it, or leave it empty."
+        )
+        return values
+
+    def _decimal_mark(self, column: str, text: pd.Series) -> str:
+        marked = text[text.str.contains("[.,]")]
+        unsure = marked.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+        for sample in marked[~unsure][:1]:
+            last = re.findall("[.,]", sample)[-1]
+            return last if sample.count(last) == 1 else ".,".replace(last, "")
+        if self.separator != ",":
+            doubtful = marked.str.contains("[.,]" if self.separator == ";" else ",")
+            self.refuse(column, doubtful, "could be thousands or a decimal. Save numbers without digit grouping.")
+        return "."
+
+    def seconds(self, column: str) -> pd.Series:
+        """Moments, as plain seconds or as dates; NaN where blank. A date with no zone counts as UTC."""
+        text = self.cells[column][~self.blank(column)]
+        if not self.has_dates(column):
+            return self.numbers(column)
+        readings = [_dates(text, style) for style in _date_styles(text.iloc[0])]
+        # Rows in another spelling than the first are read one by one.
+        readings = [r.fillna(_dates(text[r.isna()][:10_000], style)) for r in readings for style in ["ISO8601"]]
+        whole = [reading for reading in readings if reading.notna().all()]
+        if not whole:
+            unread = max(readings, key=lambda reading: reading.count()).isna()
+            self.refuse(column, unread, "is not a date in this column's spelling. Write dates as 2024-03-31 14:05:00.")
+        self.refuse(column, whole[0] != whole[-1], "could be day first or month first. Write dates as 2024-03-31.")
+        return whole[0].reindex(self.cells.index)
+
+    def has_dates(self, column: str) -> bool:
+        return any(
+            not re.fullmatch(r"[-+]?[\d.,'\s]+(e[-+]?\d+)?", cell, re.I) or re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", cell)
+            for cell in self.cells[column][~self.blank(column)][:1]
+        )
+
+
+def _date_styles(sample: str) -> list[str]:
+    """The formats that fit a sample. Dates with dots are day first, and those that start with the year are not."""
+    if re.match(r"\d{4}-\d\d-\d\d", sample) and not sample.upper().endswith("M"):
+        return ["ISO8601"]
+    orders = [False] if re.match(r"\d{4}", sample) else [True] if re.match(r"\d+\.", sample) else [False, True]
+    with warnings.catch_warnings(action="ignore"):
+        styles = [guess_datetime_format(sample, dayfirst=day_first) for day_first in orders]
+    return [style or f"mixed {day_first}" for style, day_first in zip(styles, orders, strict=True)]
+
+
+def _dates(text: pd.Series, style: str) -> pd.Series:
+    with warnings.catch_warnings(action="ignore"):
+        spelling = "mixed" if style.startswith("mixed") else style
+        moments = pd.to_datetime(text, format=spelling, dayfirst=style == "mixed True", errors="coerce", utc=True)
+    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+
+
+def simplified(header: str) -> str:
+    """A header without its case, its punctuation, or a unit in brackets."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", header.lower())
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in line.split(separator)]
+
+
+def find_layout(text: str, required: Columns) -> Layout | None:
+    """The header that names the required columns, below any title lines."""
+    for skip, line in enumerate(io.StringIO(text[:500_000], None).readlines()[:_HEADER_SEARCH], start=1):
+        for separator in _SEPARATORS:
+            layout = Layout(separator, [simplified(cell) for cell in _split(line, separator)], skip)
+            if all(layout.position(aliases) is not None for aliases in required.values()):
+                return layout
+    return None
+
+
+def headless_layout(text: str, names: Sequence[str]) -> Layout | None:
+    """The layout of a file with no header, from the first line that has these columns."""
+    for skip, line in enumerate(io.StringIO(text[:500_000], None).readlines()[:_HEADER_SEARCH]):
+        for separator in _SEPARATORS[::-1]:
+            if len(_split(line, separator)) >= len(names):
+                return Layout(separator, [simplified(name) for name in names], skip)
+    return None
+
+
+def read_table(text: str, origin: str, layout: Layout, wanted: Columns, *, free_text: Sequence[str] = ()) -> Table:
+    """A wanted column that the file lacks is blank. The first of `free_text` that it has may hold the separator."""
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+        raise InputError(f"{origin}: has more than the limit of {MAX_ROWS:,} lines. Split it.")
+    positions, width, spill = (
+        [layout.position(a) for a in wanted.values()],
+        len(layout.names),
+        layout.position(free_text),
+    )
+    stream = io.StringIO(text, None)
+    dropped = Counter("heading" for _ in range(layout.skip) if stream.readline().strip())
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if layout.separator == "|" and free_text else csv.QUOTE_MINIMAL
+    reader = csv.reader(stream, delimiter=layout.separator, quoting=quoting, skipinitialspace=True, strict=True)
+    rows: dict[int, list[str]] = {}
+    try:
+        for row in reader:
+            if not "".join(row).strip():
+                continue
+            if simplified(row[0]) == layout.names[0] and [simplified(cell) for cell in row[:width]] == layout.names:
+                dropped["heading"] += 1
+                continue
+            if len(row) > width and spill is not None:
+                row[spill : spill + len(row) - width + 1] = [
+                    layout.separator.join(row[spill : spill + len(row) - width + 1])
+                ]
+            if "".join(row[width:]).strip() or len(row) <= max(filter(None, positions), default=0):
+                raise csv.Error(f"{len(row)} fields, where {width} are expected")
+            rows[layout.skip + reader.line_num] = ["" if k is None else row[k].strip() for k in positions]
+    except csv.Error as error:
+        raise InputError(
+            f"{origin}: line {layout.skip + reader.line_num}: {error}. Correct or remove the line."
+        ) from None
+    cells = pd.DataFrame(list(rows.values()), np.fromiter(rows, int), list(wanted), dtype=str)
+    return Table(cells, origin, layout.separator, dropped)

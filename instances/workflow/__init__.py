@@ -1,0 +1,1 @@
+"""Workflow readers, and the generator that puts workflows on a cluster."""
