@@ -15,6 +15,8 @@ SUITES = {
     "dispatch-weights": "dispatch:weights",
     "placement-methods": "dispatch:placers",
     "two-stage-methods": "dispatch:stages",
+    "workflow-oracle": "workflow:oracle",
+    "workflow-methods": "workflow:methods",
 }
 
 

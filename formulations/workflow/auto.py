@@ -68,4 +68,4 @@ def _schedules(ledger: Books, seed: int) -> None:
                 break
         ledger.offer(assemble(instance, plan))
         for steps, clock in ledger.runs(limit, 0.85 * seconds, 100 * count, most=5000 * count**2):
-            ledger.offer(assemble(instance, search.anneal(plan, steps, min(0.1, 5 / count), clock)))
+            ledger.offer(assemble(instance, search.anneal(plan, steps, clock)))

@@ -13,7 +13,7 @@ from wattbound.core.schema import Floats, Ints
 from wattbound.heuristics.workflow.graph import Graph
 
 # Rows of a schedule. ORDER lists the tasks; HOME is a task's host, or -1 if it is spread over several.
-ORDER, PLACE, HOME, HOLD, START = range(5)
+ORDER, PLACE, HOME, HOLD, START, STACK = range(6)
 AWAKE, SWITCH, LATENESS, TEMPERATURE = range(4)
 
 
@@ -114,33 +114,53 @@ def _reposition(g: Graph, schedule: Ints, task: int, target: int) -> None:
 
 @leaf
 def _rehome(g: Graph, schedule: Ints, task: int, host: int, along: int) -> None:
-    """Give the task a host. With bit 1 of `along` its lone parents follow, and with bit 2 its lone children."""
-    home = schedule[HOME]
-    if home[task] < 0 or host < 0:
+    """Give the task a host. With bit 1 of `along`, the parents that it has no time to fetch from follow, and theirs in
+    turn; with bit 2, such children do.
+    """
+    home, start, stack = schedule[HOME], schedule[START], schedule[STACK]
+    source, height = home[task], 1
+    if source < 0 or host < 0 or source == host:
         return
-    home[task], link = host, task
-    while along & 1 and g.into[link + 1] - g.into[link] == 1:
-        link = g.parent[g.into[link]]
-        if g.out_of[link + 1] - g.out_of[link] > 1 or home[link] < 0:
+    home[task], stack[0] = host, task
+    while height:
+        height -= 1
+        link = stack[height]
+        parents = (g.into[link + 1] - g.into[link]) * (along & 1)
+        for k in range(parents + (g.out_of[link + 1] - g.out_of[link]) * (along >> 1)):
+            edge = g.into[link] + k if k < parents else g.by_parent[g.out_of[link] + k - parents]
+            parent, child = g.parent[edge], g.child[edge]
+            other = parent + child - link
+            if home[other] == source and start[child] < start[parent] + g.ticks[parent] + g.transfer[edge]:
+                home[other], stack[height] = host, other
+                height += 1
+
+
+@leaf
+def _trade(g: Graph, schedule: Ints, task: int, host: int, along: int) -> None:
+    """Move a task to a host, and in return take a sequence of that host's tasks that covers its time."""
+    home, start = schedule[HOME], schedule[START]
+    source, free, end = home[task], start[task] - g.ticks[task] * (along & 1), start[task] + g.ticks[task]
+    for other in schedule[ORDER, max(schedule[PLACE, task] - 16, 0) :]:
+        if start[other] >= end:
             break
-        home[link] = host
-    link = task
-    while along & 2 and g.out_of[link + 1] - g.out_of[link] == 1:
-        link = g.child[g.by_parent[g.out_of[link]]]
-        if g.into[link + 1] - g.into[link] > 1 or home[link] < 0:
-            break
-        home[link] = host
+        finish = start[other] + g.ticks[other]
+        if home[other] == host and start[other] >= free and finish > start[task] and np.random.random() < 0.7:
+            home[other], free = source, finish
+    _rehome(g, schedule, task, host, np.random.randint(4))
 
 
 @leaf
 def _mutate(g: Graph, setting: Setting, schedule: Ints) -> None:
     order, place, home, start = schedule[ORDER], schedule[PLACE], schedule[HOME], schedule[START]
-    count, kind, along = len(order), np.random.randint(20), np.random.randint(4)
+    count, kind, along = len(order), np.random.randint(26), np.random.randint(4)
     a = np.random.randint(count)
+    for _ in range(np.random.randint(8) if kind >= 20 or kind % 2 else 0):
+        rival = np.random.randint(count)
+        a = rival if g.ticks[rival] > g.ticks[a] else a
     reach = int(count ** np.random.random()) + 4
     b = order[np.random.randint(max(place[a] - reach, 0), min(place[a] + reach + 1, count))]
     host_a, host_b, place_a, place_b = home[a], home[b], place[a], place[b]
-    if kind >= 17 or kind == 0:
+    if 17 <= kind < 22 or kind == 0:
         host_b = np.random.randint(len(setting.lanes)) if along & 1 else host_b
     if kind < 6:
         _rehome(g, schedule, a, host_b, along)
@@ -162,7 +182,11 @@ def _mutate(g: Graph, setting: Setting, schedule: Ints) -> None:
             _rehome(g, schedule, a, home[g.parent[np.random.randint(g.into[a], g.into[a + 1])]], along)
         elif g.out_of[a + 1] > g.out_of[a]:
             _rehome(g, schedule, a, home[g.child[g.by_parent[np.random.randint(g.out_of[a], g.out_of[a + 1])]]], along)
-    elif host_a >= 0 and host_b >= 0:
+    elif host_a < 0 or host_b < 0:
+        return
+    elif kind >= 20:
+        _trade(g, schedule, a, host_b, along)
+    else:
         # Two hosts exchange a stretch of their tasks, or the first hands its stretch over.
         for task in order[place_a : count if kind == 17 else place_a + reach]:
             if home[task] == host_a:
@@ -196,6 +220,6 @@ def anneal(g: Graph, setting: Setting, schedules: Ints, least: float, moves: int
 
 @leaf
 def _copy(source: Ints, target: Ints) -> None:
-    for row in range(len(source)):
+    for row in range(STACK):
         for index in range(source.shape[1]):
             target[row, index] = source[row, index]

@@ -37,23 +37,23 @@ class Search:
         setting, schedule = self._encoded(plan)
         return moves.decode(self.g, setting, schedule)[::-1]
 
-    def anneal(self, plan: Plan, steps: int, heat: float, clock: Callable[[], float]) -> Plan:
+    def anneal(self, plan: Plan, steps: int, clock: Callable[[], float]) -> Plan:
         """The best schedule met that has nothing late or, if there was none, the last."""
         g, (setting, schedule) = self.g, self._encoded(plan)
         schedules = np.array([schedule] * 3)
         energy, late = moves.decode(g, setting, schedules[2])
         least = np.inf if late else energy
         per_tick = setting.prices[moves.AWAKE] + setting.prices[moves.SWITCH] / 10 or 1.0
-        scale, lateness = per_tick * float(g.ticks.mean()), 3.0
+        scale, lateness = per_tick * float(g.ticks.mean()), 10.0
         per_call = max(min(steps // 200, 200_000 // len(g.ticks)), 20)
         for step in range(0, steps, per_call):
             done = max(step / steps, clock())
             if done >= 1:
                 break
-            setting.prices[moves.TEMPERATURE] = scale * heat * 0.01**done
-            setting.prices[moves.LATENESS] = per_tick * lateness
+            setting.prices[moves.TEMPERATURE] = scale * 0.02 * 0.003**done
+            setting.prices[moves.LATENESS] = max(setting.prices[moves.TEMPERATURE], per_tick) * lateness
             least, late = moves.anneal(g, setting, schedules, least, per_call, int(self.rng.integers(2**31)))
-            lateness = min(lateness * 1.1, 1e7) if late else max(lateness / 1.1, 0.1)
+            lateness = min(lateness * 1.3, 1e7) if late else max(lateness / 1.05, 0.1)
             _sort(schedules[0])
         best = schedules[2 if least < np.inf else 0]
         home = np.repeat(best[moves.HOME], g.instances)
@@ -77,7 +77,7 @@ class Search:
             marks=np.zeros((network.hosts, 2), np.int64),
             spans=np.zeros((2 * racks + 1, 2), np.int64),
         )
-        schedule = np.zeros((5, count), np.int64)
+        schedule = np.zeros((6, count), np.int64)
         schedule[moves.ORDER], schedule[moves.START] = np.arange(count), plan.start
         schedule[moves.HOME] = np.where(np.diff(first) == 1, host[first[:-1]], -1)
         _sort(schedule)
