@@ -137,7 +137,10 @@ def run_method(
         if method.source != USER:
             raise
         raise InputError(f"{method.name} raised {describe(error)}") from error
-    return replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
+    outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
+    # A built-in method may report on its own work, such as how often it retrained.
+    own = (solution.meta or {}) if method.source != USER else {}
+    return replace(outcome, details={**outcome.details, **own})
 
 
 def judge(problem: Problem[Any, Any], instance: Document, solution: Any, origin: str) -> Outcome:

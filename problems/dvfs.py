@@ -94,7 +94,7 @@ class Certificate(schema.Certificate):
 
     problem: Literal["dvfs"] = "dvfs"
     ticks: Annotated[tuple[Annotated[Whole, Field(le=MAX_TOTAL_TICKS)], ...], Field(min_length=1, repr=False)]
-    potential: tuple[schema.Real, ...] = Field(repr=False)
+    potential: schema.Reals
 
 
 class Tasks(NamedTuple):

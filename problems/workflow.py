@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -86,7 +86,7 @@ class Run(Record):
     workflow: Id
     id: Id
     start: Whole
-    hosts: Annotated[tuple[Whole, ...], Field(repr=False)]
+    hosts: schema.Wholes
 
 
 class Solution(schema.Answer):

@@ -17,6 +17,9 @@ SUITES = {
     "two-stage-methods": "dispatch:stages",
     "workflow-oracle": "workflow:oracle",
     "workflow-methods": "workflow:methods",
+    "provisioning-oracle": "provisioning:oracle",
+    "provisioning-methods": "provisioning:methods",
+    "priority": "priority:run",
 }
 
 

@@ -1,8 +1,10 @@
 """What a benchmark works with."""
 
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,3 +54,16 @@ def median_seconds(work: Callable[[], object], repeats: int = 7) -> float:
         work()
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def measured(work: Callable[..., Row], *arguments: Any) -> Row:
+    """The row that `work` makes in a fresh process, with the peak memory of that process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_memory, work, *arguments).result()
+
+
+def _with_memory(work: Callable[..., Row], *arguments: Any) -> Row:
+    row = work(*arguments)
+    # This counter starts afresh in a new program, which the one in `resource` does not.
+    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return row | {"peak_MB": int(kilobytes) // 1024}

@@ -50,8 +50,9 @@ def dispatch(g: Graph, cluster: Cluster, priority: Ints, first: Ints, seed: int)
     # An event is a tick, and a task that finishes then, is released (−1 − task), or runs out of patience (count).
     # No comprehension here: with one, numba takes the writes through `state` for dead code and removes them.
     events, ready = [(0, 0)][:0], [(0, 0)][:0]
-    for task in np.flatnonzero(waiting == 0):
-        heapq.heappush(events, (g.release[task], -1 - task))
+    for task in range(count):
+        if waiting[task] == 0:
+            heapq.heappush(events, (g.release[task], -1 - task))
     while events:
         now = events[0][0]
         while events and events[0][0] == now:

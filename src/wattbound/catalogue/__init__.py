@@ -8,7 +8,7 @@ from wattbound.core.errors import unknown
 if TYPE_CHECKING:
     from wattbound.core.problem import Problem
 
-NAMES = ("dvfs", "dispatch", "placement", "two-stage", "workflow")
+NAMES = ("dvfs", "provisioning", "dispatch", "placement", "two-stage", "workflow", "priority")
 
 
 def problem(name: str) -> "Problem[Any, Any]":

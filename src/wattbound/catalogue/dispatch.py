@@ -18,7 +18,7 @@ PROBLEM: Problem[dispatch.Instance, dispatch.Solution] = Problem(
     milp=Lazy("formulations.dispatch.milp:build"),
     auto=Lazy("formulations.dispatch.auto:auto"),
     service_name=None,
-    objective_name=lambda _: "weighted cost",
+    objective_name="weighted cost",
     demo={},
     front=Lazy("bench.front:dispatch_front"),
 )

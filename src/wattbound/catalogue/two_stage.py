@@ -36,6 +36,6 @@ PROBLEM: Problem[two_stage.Instance, two_stage.Solution] = Problem(
     milp=Lazy("formulations.dispatch.milp:build_two_stage"),
     auto=Lazy("formulations.dispatch.auto:auto_two_stage"),
     service_name=None,
-    objective_name=lambda _: "weighted cost",
+    objective_name="weighted cost",
     demo={},
 )

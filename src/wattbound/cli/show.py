@@ -81,10 +81,10 @@ def outcome(problem: Problem[Any, Any], instance: Document, name: str, result: O
     if as_json:
         return
     print(f"{name}: valid solution")
-    cells = [(problem.objective_name(instance), figure(result.objective))]
+    cells = [(problem.unit(instance), figure(result.objective))]
     cells += [(f"  {part.replace('_', ' ')}", figure(value)) for part, value in result.breakdown.items()]
     cells += [(problem.service_name, figure(result.service))] if problem.service_name else []
-    table(["", ""], cells + [(key.replace("_", " "), figure(value)) for key, value in result.details.items()])
+    table(["", ""], cells + [(key.replace("_", " "), worded(key, value)) for key, value in result.details.items()])
 
 
 def certified(problem: Problem[Any, Any], instance: Document, name: str, bound: Bound, as_json: bool) -> None:
@@ -93,7 +93,7 @@ def certified(problem: Problem[Any, Any], instance: Document, name: str, bound: 
         lines([{"lower_bound": lower, "service_limit": bound.service_limit}])
         return
     scope = f"With {problem.service_name} at most {figure(bound.service_limit)}"
-    claim = "no solution exists" if lower is None else f"{problem.objective_name(instance)} is at least {figure(lower)}"
+    claim = "no solution exists" if lower is None else f"{problem.unit(instance)} is at least {figure(lower)}"
     print(f"{name}: valid certificate. {scope}, {claim}.")
 
 
@@ -102,7 +102,7 @@ def bounded(problem: Problem[Any, Any], instance: Document, result: Bounded, as_
         lines([result.as_dict()])
         return
     print(f"{result.instance}: {result.status} ({result.solver}, {result.seconds:.1f} s)")
-    unit = problem.objective_name(instance)
+    unit = problem.unit(instance)
     cells = [(f"best solution, {unit}", figure(result.objective)), (f"lower bound, {unit}", figure(result.lower_bound))]
     cells += [("gap, at most", percent(result.gap)), (f"floor, {unit}", figure(result.floor))]
     if problem.service_name:
@@ -135,10 +135,12 @@ def comparisons(found: Iterable[Comparison], as_json: bool) -> list[Comparison]:
 
 def _gap_table(comparison: Comparison) -> None:
     problem = comparison.problem
+    beside = problem.beside_service or ""
     columns = {
         "method": lambda row: row["method"] + " (offline)" * (row["online"] is False),
-        problem.objective_name(comparison.instance): lambda row: "failed" if row["error"] else figure(row["objective"]),
+        problem.unit(comparison.instance): lambda row: "failed" if row["error"] else figure(row["objective"]),
         problem.service_name: lambda row: figure(row["service"]),
+        beside.replace("_", " "): lambda row: worded(beside, row.get(beside)),
         "lower bound": lambda row: figure(row["lower_bound"]),
         "gap": lambda row: interval(row["gap_min"], row["gap_max"]),
         "excess": lambda row: percent(row["excess"]),

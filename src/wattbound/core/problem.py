@@ -95,13 +95,18 @@ class Problem(Generic[InstanceT, SolutionT]):
     auto: Callable[[InstanceT, Ledger[InstanceT, SolutionT]], None]
     service_name: str | None
     demo: Mapping[str, Any]
-    objective_name: Callable[[InstanceT], str] = lambda _: "energy (J)"
+    objective_name: str | Callable[[InstanceT], str] = "energy (J)"
+    beside_service: str | None = None
     default_service_limit: float = 0
     certificate: type[Certificate] | None = None
     verify: Callable[[InstanceT, Any], float] | None = None
     cpsat: Callable[..., None] | None = None
     environment: Callable[..., Any] | None = None
     front: Callable[..., list[dict[str, Any]]] | None = None
+
+    def unit(self, instance: InstanceT) -> str:
+        """What the objective is, for a table's header."""
+        return self.objective_name if isinstance(self.objective_name, str) else self.objective_name(instance)
 
 
 class Simulation(Protocol[View_co, Action_contra, Solution_co]):

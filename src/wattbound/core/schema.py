@@ -28,6 +28,12 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _numbers(values: Any) -> Any:
+    if isinstance(values, list | tuple) and {bool, str} & set(map(type, values)):
+        return [_number(value) for value in values]
+    return values.tolist() if isinstance(values, np.ndarray) else values
+
+
 _NUMBER = BeforeValidator(_number)
 Tick = Annotated[int, Field(ge=0, le=MAX_TICK), _NUMBER]
 Length = Annotated[int, Field(ge=1, le=MAX_TICK), _NUMBER]
@@ -37,6 +43,10 @@ Count = Annotated[int, Field(ge=1, le=2**62), _NUMBER]
 Amount = Annotated[float, Field(ge=0, le=1e20), _NUMBER]
 Positive = Annotated[float, Field(gt=0, le=1e20), _NUMBER]
 Real = Annotated[float, Field(ge=-1e20, le=1e20), _NUMBER]
+# A long list is checked for quotes and truth values at once, which is far quicker than item by item.
+_NUMBERS = BeforeValidator(_numbers)
+Wholes = Annotated[tuple[Annotated[int, Field(ge=0, le=MAX_TICK)], ...], _NUMBERS, Field(repr=False)]
+Reals = Annotated[tuple[Annotated[float, Field(ge=-1e20, le=1e20)], ...], _NUMBERS, Field(repr=False)]
 Id = Annotated[str, Field(min_length=1)]
 
 _OUT_OF_RANGE = {"int_from_float", "greater_than_equal", "less_than_equal"}

@@ -1,0 +1,33 @@
+"""Priority scheduling: the oracle on small and real instances, and the methods against it."""
+
+from collections.abc import Iterator
+
+from wattbound.bench.gap import Entry, compare
+from wattbound.bench.suites.lab import Lab, Row
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    lab.bound(lab.make("priority", tasks=5), 60, 200)
+    for objective in ("energy", "cost"):
+        instances = [lab.make("priority", seed, objective=objective) for seed in range(10)]
+        for limit in ("none", "double-priority", "min-turnaround"):
+            found = [
+                lab.bound(i, limit=float("inf") if limit == "none" else lab.run(i, limit).service) for i in instances
+            ]
+            row = {
+                "15 tasks": objective,
+                "service limit": limit,
+                "proved of 10": sum(f.status == "optimal" for f in found),
+            }
+            yield row | {"longest_seconds": round(max(f.seconds for f in found), 1)}
+    window = {"trace": lab.file("swf/LPC*"), "start": 20_000_000, "max_runtime": 600, "processors": 8}
+    problem = lab.problems["priority"]
+    for objective in ("energy", "cost"):
+        instance = lab.make("priority", objective=objective, **window)
+        for method in problem.methods:
+            outcome = lab.run(instance, method.name)
+            [row] = compare(problem, instance, "", [Entry(method.name, True, outcome)], outcome.service, 30).rows
+            figures = {
+                key: row[key] for key in ("method", "objective", "service", "completion_ticks", "gap_min", "gap_max")
+            }
+            yield {"LPC": objective, **figures, "oracle_gap": row["best"] / row["lower_bound"] - 1}

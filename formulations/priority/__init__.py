@@ -1,0 +1,1 @@
+"""Oracles for prioritised tasks on unequal processors."""

@@ -1,0 +1,1 @@
+"""Oracles for how many web servers to keep on."""

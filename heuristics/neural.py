@@ -1,0 +1,86 @@
+"""The 20:10:1 network of Duy et al., trained online by backpropagation at a learning rate of 0.3.
+
+The paper does not say what a training phase consists of. Here it is 1,440 steps on random picks among the latest 720
+values. Until the first phase, the forecast is the last value. Several steps ahead, the network reads its own output.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattbound.core.kernel import kernel, leaf
+from wattbound.core.schema import Floats
+
+_INPUTS, _HIDDEN = 20, 10
+_RATE = 0.3
+_SAMPLES, _PASSES = 720, 2
+
+
+@dataclass
+class Neural:
+    """A forecaster for values in [0, 1].
+
+    It retrains when the mean squared error of the last `window` ticks, all since it last trained, passes `threshold`.
+    With a threshold below 0, it retrains every `window` ticks.
+    """
+
+    rng: np.random.Generator
+    window: int
+    threshold: float
+    trainings: int = 0
+
+    def __call__(self, series: Floats, ahead: int) -> Floats:
+        weights = self.rng.uniform(-0.5, 0.5, (_HIDDEN + 1, _INPUTS + 1))
+        table = np.zeros((len(series), ahead))
+        self.trainings = _run(series, weights, self.window, self.threshold, table, int(self.rng.integers(2**31)))
+        return table
+
+
+@kernel
+def _run(series: Floats, weights: Floats, window: int, threshold: float, table: Floats, seed: int) -> int:
+    np.random.seed(seed)
+    hidden, recent, errors = np.empty(_HIDDEN), np.empty(_INPUTS + table.shape[1]), np.zeros(len(series) + 1)
+    trainings = trained_at = 0
+    for now in range(1, len(series)):
+        errors[now] = errors[now - 1] + (table[now - 1, 0] - series[now - 1]) ** 2
+        due = now > _INPUTS and now - trained_at >= window
+        if due and (errors[now] - errors[now - window]) / window > threshold:
+            for _ in range(_PASSES * _SAMPLES):
+                target = np.random.randint(max(now - _SAMPLES, _INPUTS), now)
+                _learn(weights, series[target - _INPUTS : target], series[target], hidden)
+            trainings, trained_at = trainings + 1, now
+        for k in range(_INPUTS if trainings else 0):
+            recent[k] = series[now - _INPUTS + k]
+        for step in range(table.shape[1]):
+            value = _output(weights, recent[step : step + _INPUTS], hidden) if trainings else series[now - 1]
+            table[now, step] = recent[_INPUTS + step] = value
+    return trainings
+
+
+@leaf
+def _unit(weights: Floats, inputs: Floats) -> float:
+    total = weights[-1]
+    for k in range(len(inputs)):
+        total += weights[k] * inputs[k]
+    return 1 / (1 + np.exp(-total))
+
+
+@leaf
+def _output(weights: Floats, inputs: Floats, hidden: Floats) -> float:
+    """Each row of `weights` is a unit, with its bias last. The last row is the output unit."""
+    for unit in range(_HIDDEN):
+        hidden[unit] = _unit(weights[unit], inputs)
+    return _unit(weights[_HIDDEN], hidden)
+
+
+@leaf
+def _learn(weights: Floats, inputs: Floats, target: float, hidden: Floats) -> None:
+    output = _output(weights, inputs, hidden)
+    step = _RATE * (target - output) * output * (1 - output)
+    for unit in range(_HIDDEN):
+        inner = step * weights[_HIDDEN, unit] * hidden[unit] * (1 - hidden[unit])
+        weights[_HIDDEN, unit] += step * hidden[unit]
+        for k in range(_INPUTS):
+            weights[unit, k] += inner * inputs[k]
+        weights[unit, -1] += inner
+    weights[_HIDDEN, -1] += step

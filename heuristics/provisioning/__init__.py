@@ -1,0 +1,1 @@
+"""The online simulator for `provisioning`, and the paper's modes."""

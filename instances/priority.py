@@ -1,0 +1,57 @@
+"""Instances of `priority`, on the paper's two virtual machines."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from wattbound.core.errors import InputError
+from wattbound.instances.jobs import MaxRuntime, Start, Trace, Window, read_window
+from wattbound.problems import priority
+
+_SLOW = 11_000
+# The speeds and watts are the paper's, and the prices ours.
+_KINDS = [
+    {"speed": 2 * _SLOW, "busy_watts": 95, "idle_watts": 48, "price_per_s": 3},
+    {"speed": _SLOW, "busy_watts": 95, "idle_watts": 48, "price_per_s": 1},
+]
+_MEAN_SECONDS = 10
+
+
+def generate(
+    rng: np.random.Generator,
+    *,
+    trace: Trace = None,
+    start: Start = None,
+    window: Window = 100_000,
+    max_runtime: MaxRuntime = None,
+    tasks: Annotated[int | None, Field(ge=0, le=10**6, description="Synthetic tasks to draw (default: 15).")] = None,
+    load: Annotated[float, Field(ge=1e-3, description="The share of all speed that synthetic tasks ask for.")] = 0.8,
+    processors: Annotated[int, Field(ge=1, le=1000, description="Processors, fast and slow in turn.")] = 2,
+    cores: Annotated[int, Field(ge=1, le=10_000, description="Cores in each.")] = 1,
+    sites: Annotated[int, Field(ge=1, description="Sites, which take pairs of processors in turn.")] = 1,
+    objective: Annotated[Literal["energy", "cost"], Field(description="What to minimise.")] = "energy",
+) -> priority.Instance:
+    """Tasks of high, medium and low priority, on fast and slow processors."""
+    machines = [_KINDS[k % 2] | {"cores": cores, "site": k // 2 % sites} for k in range(processors)]
+    meta: dict[str, Any] = {}
+    if trace is not None:
+        if tasks is not None:
+            raise InputError("--tasks describes synthetic tasks. Leave it out, or leave out --trace.")
+        log = read_window(trace, start, window, max_runtime)
+        jobs, meta = log.jobs, log.meta | {"notes": log.notes}
+        ids, arrival, length = jobs.id.tolist(), jobs.submit.to_numpy(), _SLOW * jobs.run_time.to_numpy()
+        used = (jobs.run_time / jobs.requested.where(jobs.requested > 0)).to_numpy()
+        level = np.select([used >= 0.7, used <= 0.2], ["high", "low"], "medium")
+    else:
+        if start is not None:
+            raise InputError("--start chooses a window of a job log. Give --trace too, or leave it out.")
+        count = 15 if tasks is None else tasks
+        speed = sum(machine["speed"] * machine["cores"] for machine in machines)
+        ids, length = [f"t{k}" for k in range(count)], rng.integers(_SLOW, (2 * _MEAN_SECONDS - 1) * _SLOW, count)
+        arrival = np.cumsum(rng.exponential(_MEAN_SECONDS * _SLOW / (load * speed), count)).astype(np.int64)
+        level = rng.choice(list(priority.WEIGHTS), count)
+    rows = zip(ids, arrival.tolist(), length.tolist(), level.tolist(), strict=True)
+    listed = [{"id": name, "arrival": a, "length": size, "priority": p} for name, a, size, p in rows]
+    fields = {"tick_s": 1, "objective": objective, "processors": machines, "tasks": listed, "meta": meta}
+    return priority.Instance.parse(fields, "generate priority")
