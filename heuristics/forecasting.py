@@ -36,8 +36,8 @@ def tendency(series: Floats, ahead: int) -> Floats:
 
 
 def heath(series: Floats, ahead: int) -> Floats:
-    """The moving average plus its last change, for every step ahead. The average's weight of 0.5 is ours."""
-    average = smoothed(series, 0.5)
+    """The moving average plus its last change, for every step ahead. The average's weight of 0.7 is ours."""
+    average = smoothed(series, 0.7)
     return np.broadcast_to(_before(average + _slope(average)).clip(0)[:, None], (len(series), ahead))
 
 

@@ -20,8 +20,8 @@ _SAMPLES, _PASSES = 720, 2
 class Neural:
     """A forecaster for values in [0, 1].
 
-    It retrains when the mean squared error of the last `window` ticks, all since it last trained, passes `threshold`.
-    With a threshold below 0, it retrains every `window` ticks.
+    It first trains after `window` ticks. It retrains when the mean squared error of the last `window` ticks, all
+    since it last trained, passes `threshold`. With a threshold below 0, it retrains every `window` ticks.
     """
 
     rng: np.random.Generator
@@ -44,7 +44,7 @@ def _run(series: Floats, weights: Floats, window: int, threshold: float, table: 
     for now in range(1, len(series)):
         errors[now] = errors[now - 1] + (table[now - 1, 0] - series[now - 1]) ** 2
         due = now > _INPUTS and now - trained_at >= window
-        if due and (errors[now] - errors[now - window]) / window > threshold:
+        if due and (trainings == 0 or (errors[now] - errors[now - window]) / window > threshold):
             for _ in range(_PASSES * _SAMPLES):
                 target = np.random.randint(max(now - _SAMPLES, _INPUTS), now)
                 _learn(weights, series[target - _INPUTS : target], series[target], hidden)

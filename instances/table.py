@@ -31,6 +31,7 @@ class Layout:
     separator: str
     names: list[str]
     skip: int
+    has_header: bool = True
 
     def position(self, aliases: Sequence[str]) -> int | None:
         return next((self.names.index(name) for name in map(simplified, aliases) if name in self.names), None)
@@ -143,7 +144,7 @@ def headless_layout(text: str, names: Sequence[str]) -> Layout | None:
     for skip, line in enumerate(io.StringIO(text[:500_000], None).readlines()[:_HEADER_SEARCH]):
         for separator in _SEPARATORS[::-1]:
             if len(_split(line, separator)) >= len(names):
-                return Layout(separator, [simplified(name) for name in names], skip)
+                return Layout(separator, [simplified(name) for name in names], skip, has_header=False)
     return None
 
 
@@ -157,7 +158,8 @@ def read_table(text: str, origin: str, layout: Layout, wanted: Columns, *, free_
         layout.position(free_text),
     )
     stream = io.StringIO(text, None)
-    dropped = Counter("heading" for _ in range(layout.skip) if stream.readline().strip())
+    above = [stream.readline() for _ in range(layout.skip)][: layout.skip - layout.has_header]
+    dropped = Counter("heading" for line in above if line.strip(f"{layout.separator} \n"))
     quoting: Literal[0, 3] = csv.QUOTE_NONE if layout.separator == "|" and free_text else csv.QUOTE_MINIMAL
     reader = csv.reader(stream, delimiter=layout.separator, quoting=quoting, skipinitialspace=True, strict=True)
     rows: dict[int, list[str]] = {}

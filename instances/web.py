@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +58,7 @@ def _two_columns(text: str) -> Layout | None:
     for skip, line in enumerate(lines):
         if re.fullmatch(r'\s*"?\d[^;,\t|]*[;,\t|]\s*"?[\d.,]+"?\s*', line):
             layout = headless_layout(line, list(_COLUMNS))
-            return layout and Layout(layout.separator, layout.names, skip)
+            return layout and replace(layout, skip=skip)
     return None
 
 

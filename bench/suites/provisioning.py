@@ -41,7 +41,7 @@ def methods(lab: Lab) -> Iterator[Row]:
 
 
 def _world_cup(lab: Lab) -> Any:
-    """Section 5.1: from 23 June 1998 on, each 20 s of the trace is one second, and 7,500 of them hold 1,268,444 requests."""
+    """Section 5.1: from 23 June 1998, each 20 s of the trace is one second, and 7,500 hold 1,268,444 requests."""
     series = read_series(lab.file(_WORLD_CUP), None)
     first = round((moment("1998-06-23") - series.first_s) / series.step_s)
     counts = np.repeat(series.counts[first : first + 2500], 3)
@@ -56,7 +56,7 @@ def _world_cup(lab: Lab) -> Any:
 def _compared(lab: Lab, label: str, instance: Any, names: Any) -> Iterator[Row]:
     always_on = lab.run(instance, "always-on")
     for name in ("optimum", *names):
-        found = lab.bound(instance, limit=always_on.service) if name == "optimum" else lab.run(instance, name)
+        found: Any = lab.bound(instance, limit=always_on.service) if name == "optimum" else lab.run(instance, name)
         details = getattr(found, "details", {})
         yield {
             "set-up": label,
