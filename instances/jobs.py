@@ -1,5 +1,6 @@
 """One window of a job log, with every row accounted for."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,7 +29,8 @@ class JobWindow:
 
 
 def read_window(trace: Path, start: int | None, window: int, max_runtime: int | None) -> JobWindow:
-    log, dropped = read_swf(read_text(trace), str(trace))
+    text = read_text(trace)
+    log, dropped = read_swf(text, str(trace))
     rows = len(log) + dropped.total()
 
     def drop(jobs: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
@@ -54,7 +56,15 @@ def read_window(trace: Path, start: int | None, window: int, max_runtime: int | 
         f"Kept {len(jobs):,} of {rows:,} rows" + (f"; dropped {_reasons(dropped)}." if dropped else "."),
         f"Each job is one task, whatever its processor count. They are {share:.1%} of the window's run time.",
     ]
-    meta = {"start": start, "rows": rows, "kept": len(jobs), "dropped": dict(dropped), "run_time_share": share}
+    meta = {
+        "trace_sha256": hashlib.sha256(text.encode()).hexdigest(),
+        "start": start,
+        "last_submit": last,
+        "rows": rows,
+        "kept": len(jobs),
+        "dropped": dict(dropped),
+        "run_time_share": share,
+    }
     return JobWindow(_tidy(jobs, start), meta, notes)
 
 

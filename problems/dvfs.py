@@ -89,12 +89,21 @@ class Solution(schema.Answer):
     power: tuple[Spell, ...] = Field(repr=False)
 
 
+class SpellPrices(Record):
+    """A price for each task, and the grade of search that proves it. `idle_share` of the idle power is counted."""
+
+    idle_share: Annotated[Amount, Field(le=1)]
+    prices: schema.Reals
+    grades: schema.Wholes
+
+
 class Certificate(schema.Certificate):
     """A potential in watt-ticks: linear between `ticks`, and constant outside them."""
 
     problem: Literal["dvfs"] = "dvfs"
     ticks: Annotated[tuple[Annotated[Whole, Field(le=MAX_TOTAL_TICKS)], ...], Field(min_length=1, repr=False)]
     potential: schema.Reals
+    spells: SpellPrices | None = None
 
 
 class Tasks(NamedTuple):

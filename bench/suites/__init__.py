@@ -10,6 +10,9 @@ from wattbound.core.problem import Lazy, Problem
 
 SUITES = {
     "agreement": "oracles:agreement",
+    "dvfs-gaps": "dvfs:gaps",
+    "dvfs-raw": "dvfs:raw",
+    "dvfs-whole-log": "dvfs:whole_log",
     "dispatch-speed": "dispatch:speed",
     "dispatch-methods": "dispatch:methods",
     "dispatch-weights": "dispatch:weights",

@@ -14,13 +14,13 @@ def run(lab: Lab) -> Iterator[Row]:
             found = [
                 lab.bound(i, limit=float("inf") if limit == "none" else lab.run(i, limit).service) for i in instances
             ]
-            row = {
+            row: Row = {
                 "15 tasks": objective,
                 "service limit": limit,
                 "proved of 10": sum(f.status == "optimal" for f in found),
             }
             yield row | {"longest_seconds": round(max(f.seconds for f in found), 1)}
-    window = {"trace": lab.file("swf/LPC*"), "start": 20_000_000, "max_runtime": 600, "processors": 8}
+    window: Row = {"trace": lab.file("swf/LPC*"), "start": 20_000_000, "max_runtime": 600, "processors": 8}
     problem = lab.problems["priority"]
     for objective in ("energy", "cost"):
         instance = lab.make("priority", objective=objective, **window)

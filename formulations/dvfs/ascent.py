@@ -1,6 +1,6 @@
 """Finding a good potential, by smoothed ascent on ever finer grids.
 
-Nothing here can make a bound wrong: `certificate.potential_bound` prices whatever potential comes out.
+Nothing here can make a bound wrong: `potential.potential_bound` prices whatever potential comes out.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ import numpy as np
 
 from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.dvfs import climb
-from wattbound.formulations.dvfs.certificate import cheapest_arcs
+from wattbound.formulations.dvfs.potential import cheapest_arcs
 from wattbound.heuristics.dvfs.demand import earliest_starts
 from wattbound.heuristics.dvfs.power import counted_off_watts, switch_cost
 from wattbound.problems import dvfs

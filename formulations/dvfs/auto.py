@@ -1,4 +1,4 @@
-"""The default oracle: potentials for bounds, annealing for schedules, and the MILP where it is small."""
+"""The default oracle: potentials and spells for bounds, annealing for schedules, and the MILP if small."""
 
 import math
 import time
@@ -8,12 +8,15 @@ import numpy as np
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.problem import Bound
-from wattbound.core.schema import Floats, Ints, column, fingerprint, in_order
+from wattbound.core.schema import Floats, Ints, column, in_order
 from wattbound.formulations.dvfs.ascent import Ascent, Potential, arc_count, grid
-from wattbound.formulations.dvfs.certificate import potential_bound
+from wattbound.formulations.dvfs.certificate import certified
+from wattbound.formulations.dvfs.columns import MAX_TASKS, generate
 from wattbound.formulations.dvfs.extent import extent
 from wattbound.formulations.dvfs.guided import guided_plan
+from wattbound.formulations.dvfs.potential import potential_bound
 from wattbound.formulations.dvfs.routes import Plan, improve, plan
+from wattbound.formulations.dvfs.spells import Spells
 from wattbound.formulations.exact import solve_exactly
 from wattbound.heuristics.dvfs.demand import least_late, servers_needed
 from wattbound.heuristics.dvfs.power import schedule, switch_cost
@@ -48,23 +51,36 @@ def _exact(ledger: Books) -> None:
 def _bounds(ledger: Books) -> None:
     instance = ledger.instance
     if ledger.wants_certificate:
-        _certify(ledger, Potential.flat(), ledger.limits[0])
+        ledger.prove(certified(instance, Potential.flat(), ledger.limits[0]))
     if not instance.tasks:
         return
     for limit, seconds in ledger.turns(0.9, settled_too=ledger.wants_certificate):
-        best, best_value = Potential.flat(), -math.inf
-        for potential in _potentials(ledger, limit, seconds):
+        end, best, best_value = time.monotonic() + seconds, Potential.flat(), -math.inf
+        for potential in _potentials(ledger, limit, seconds * (0.4 if len(instance.tasks) <= MAX_TASKS else 0.9)):
             value = potential_bound(instance, potential.nodes, potential.values, limit)
-            ledger.prove(Bound(value, limit))
             if value > best_value:
                 best, best_value = potential, value
-                if ledger.wants_certificate:
-                    _certify(ledger, potential, limit)
+                ledger.prove(certified(instance, best, limit) if ledger.wants_certificate else Bound(value, limit))
         # Where servers are too few, the bound grows with the rent until it passes what any schedule could cost.
         if ledger.best(limit) is None and potential_bound(instance, best.nodes, 1e6 * best.rent, limit) > _most(
             instance
         ):
             ledger.prove(Bound(math.inf, limit))
+        for idle_share, part in [(1.0, 1.0)] if limit < 1 else [(1.0, 0.5), (0.2, 1.0)]:
+            _price_spells(ledger, best, limit, idle_share, part * (end - time.monotonic()))
+
+
+def _price_spells(ledger: Books, potential: Potential, limit: float, idle_share: float, seconds: float) -> None:
+    clock = ledger.clock(seconds, None if ledger.wants_certificate else limit)
+    if clock() >= 1 or ledger.status(limit) == "infeasible":
+        return
+    spells, best = Spells(ledger.instance, idle_share), None
+    for prices in generate(spells, spells.potential_prices(potential.nodes, potential.values), limit, clock):
+        ledger.prove(Bound(prices.lower_bound, limit))
+        best = prices if best is None or prices.lower_bound > best.lower_bound else best
+    if best is not None and ledger.wants_certificate:
+        listed = {"idle_share": idle_share, "prices": np.where(best.grades, best.values, 0), "grades": best.grades}
+        ledger.prove(certified(ledger.instance, potential, limit, listed))
 
 
 def _potentials(ledger: Books, limit: float, seconds: float) -> Iterator[Potential]:
@@ -88,20 +104,6 @@ def _potentials(ledger: Books, limit: float, seconds: float) -> Iterator[Potenti
             yield tried[-1]
         values = [potential_bound(instance, p.nodes, p.values, limit) if len(tried) > 1 else 0 for p in tried]
         potential, steepness = tried[np.argmax(values)], choices[np.argmax(values)]
-
-
-def _certify(ledger: Books, potential: Potential, limit: float) -> None:
-    instance, limit = ledger.instance, min(limit, len(ledger.instance.tasks))
-    value = potential_bound(instance, potential.nodes, potential.values, limit)
-    if math.isfinite(value):
-        certificate = dvfs.Certificate(
-            instance_sha256=fingerprint(instance),
-            service_limit=limit,
-            lower_bound=value,
-            ticks=potential.nodes.tolist(),
-            potential=potential.values.tolist(),
-        )
-        ledger.prove(Bound(value, math.inf if limit == len(instance.tasks) else limit, certificate))
 
 
 def _most(instance: dvfs.Instance) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from wattbound.core.kernel import kernel
 from wattbound.core.schema import Floats, Ints
-from wattbound.formulations.dvfs.certificate import cheapest_arcs
+from wattbound.formulations.dvfs.potential import cheapest_arcs
 from wattbound.formulations.dvfs.routes import Plan, plan
 from wattbound.problems import dvfs
 

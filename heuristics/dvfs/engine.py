@@ -13,7 +13,7 @@ NEVER = 2**62
 
 # Rows of `servers`. A server is POWERED from the order to boot until the order to shut down. FREE is the first tick
 # at which it can start a task if powered, and otherwise the first at which it can boot.
-POWERED, BOOT, FREE, LAST_END, GAP_SUM, GAPS = range(6)
+POWERED, BOOT, FREE, LAST_END, GAP_SUM, GAPS, STOPPED = range(7)
 # Entries of `clock`.
 NOW, SEEN, SPELLS, DONE, LATE = range(5)
 # Entries of `setup`.
@@ -150,5 +150,5 @@ def _shut_down(clock: Ints, setup: Ints, servers: Ints, spells: Ints, server: in
     spell = spells[clock[SPELLS]]
     spell[0], spell[1], spell[2] = server, servers[BOOT, server], clock[NOW]
     clock[SPELLS] += 1
-    servers[POWERED, server] = 0
+    servers[POWERED, server], servers[STOPPED, server] = 0, clock[NOW]
     servers[FREE, server] = clock[NOW] + setup[SHUTDOWN_TICKS]

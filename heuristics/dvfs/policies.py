@@ -1,6 +1,7 @@
 """The on/off policies that Ma et al., "Energy-Aware Task Scheduling Using DVFS and On/Off Switching", compare."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -45,5 +46,5 @@ def _idle_ticks_worth(cluster: dvfs.Instance, watt_ticks: float) -> float:
 POLICIES = {"always-on": always_on, "reactive": reactive, "soft-reactive": soft_reactive, "probability": probability}
 
 
-def simulate(instance: dvfs.Instance, rng: np.random.Generator, *, allocator: str, policy: str) -> dvfs.Solution:
-    return play(Simulator(instance, allocator), POLICIES[policy])
+def simulate(instance: dvfs.Instance, rng: np.random.Generator, *, allocator: Any, policy: str) -> dvfs.Solution:
+    return play(Simulator(instance, allocator=allocator), POLICIES[policy])

@@ -1,6 +1,7 @@
 """The online simulator: an allocator places each period's arrivals, and then a policy switches servers."""
 
-from typing import NamedTuple
+import operator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,16 @@ class View:
         return int(self._clock[engine.SEEN])
 
     @property
+    def late(self) -> int:
+        """How many of those will end late."""
+        return int(self._clock[engine.LATE])
+
+    @property
+    def idle(self) -> Flags:
+        """On, with nothing to run."""
+        return self.powered & (self.free_at <= self.now)
+
+    @property
     def powered(self) -> Flags:
         """On, booting, or ordered to boot."""
         return self._servers[engine.POWERED] == 1
@@ -66,18 +77,19 @@ class View:
 class Simulator:
     """One run. From the horizon on, idle servers shut down at once, whatever the policy says."""
 
-    def __init__(self, instance: dvfs.Instance, allocator: str = "eta") -> None:
+    def __init__(self, instance: dvfs.Instance, *, allocator: Literal["eta", "ff", "bfd"] = "eta") -> None:
         self._instance = instance
-        self._levels = _usable_levels(instance)
+        self._levels = usable_levels(instance)
         self._order, self._tasks = _task_table(instance, self._levels, allocator)
         self._watts = np.array([*(instance.levels[k].watts for k in self._levels), instance.boot.watt_ticks])
         self._setup = np.array(
             [ALLOCATORS[allocator], instance.period, instance.horizon, instance.boot.ticks, instance.shutdown.ticks]
         )
         self._clock = np.zeros(5, np.int64)
-        self._servers = np.zeros((6, instance.servers), np.int64)
+        self._servers = np.zeros((7, instance.servers), np.int64)
         self._servers[engine.POWERED, : instance.initially_on] = 1
         self._servers[[engine.BOOT, engine.LAST_END]] = -1
+        self._servers[engine.STOPPED] = -engine.NEVER
         self._spells = np.empty((4 * instance.servers, 3), np.int64)
         self._timeout = np.empty(instance.servers)
         self._view = View(instance, self._clock, self._servers)
@@ -86,10 +98,13 @@ class Simulator:
     def view(self) -> View | None:
         return None if self._clock[engine.DONE] else self._view
 
-    def step(self, action: Action) -> None:
+    def step(self, action: Action | int) -> None:
+        """A plain number stands for `Action(switch=number)`."""
+        if not isinstance(action, Action):
+            action = Action(operator.index(action))
         if self._clock[engine.SPELLS] + len(self._timeout) > len(self._spells):
             self._spells = np.concatenate([self._spells, self._spells])
-        self._timeout[:] = action.timeout
+        np.fmax(action.timeout, 0, out=self._timeout)
         engine.step(
             self._clock,
             self._setup,
@@ -98,9 +113,14 @@ class Simulator:
             self._spells,
             self._watts,
             self._timeout,
-            action.switch,
-            action.skip,
+            operator.index(action.switch),
+            bool(action.skip),
         )
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints, Ints, Floats]:
+        """The engine's clock, set-up, servers, tasks and watts, for whatever keeps the books. Never for a policy."""
+        return self._clock, self._setup, self._servers, self._tasks, self._watts
 
     def solution(self) -> dvfs.Solution:
         tasks = self._tasks[np.argsort(self._order)]
@@ -109,7 +129,7 @@ class Simulator:
         return dvfs.assemble(self._instance, server, start, self._levels[level], spells)
 
 
-def _usable_levels(instance: dvfs.Instance) -> Ints:
+def usable_levels(instance: dvfs.Instance) -> Ints:
     """The level with the least energy per unit of work, and the faster ones, in rising order."""
     optimal = min(instance.levels, key=lambda level: (level.watts / level.mhz, -level.mhz))
     by_speed = sorted(enumerate(instance.levels), key=lambda pair: (pair[1].mhz, pair[1].watts))

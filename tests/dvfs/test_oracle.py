@@ -1,4 +1,5 @@
 import math
+from itertools import islice
 
 import numpy as np
 import pyomo.environ as pyo
@@ -8,9 +9,12 @@ from support import dvfs_instance
 import wattbound
 from wattbound.bench.tiny.dvfs import draw, optimum
 from wattbound.formulations.dvfs.ascent import Ascent, Potential, grid
-from wattbound.formulations.dvfs.certificate import potential_bound
+from wattbound.formulations.dvfs.certificate import certified
+from wattbound.formulations.dvfs.columns import generate
 from wattbound.formulations.dvfs.guided import guided_plan
+from wattbound.formulations.dvfs.potential import potential_bound
 from wattbound.formulations.dvfs.routes import improve
+from wattbound.formulations.dvfs.spells import Spells
 from wattbound.formulations.solvers import highs
 from wattbound.formulations.solvers.matrix import compile_model
 from wattbound.heuristics.dvfs.demand import least_late, servers_needed
@@ -76,7 +80,7 @@ def test_tampered_certificates_are_rejected():
     for change in [
         {"lower_bound": certificate.lower_bound + 1},
         {"service_limit": 2},
-        {"potential": [50 * value for value in certificate.potential]},
+        {"potential": [50 * value for value in certificate.potential], "spells": None},
         {"potential": certificate.potential[1:]},
         {"ticks": certificate.ticks[::-1]},
     ]:
@@ -96,3 +100,37 @@ def test_users_can_add_constraints():
     model.top_level = pyo.Constraint(expr=sum(run for (_, level, _), run in model.run.items() if level == 1) == 1)
     pyo.SolverFactory("appsi_highs").solve(model)
     assert formulation.decode().tasks[0].level == 1
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_no_spell_prices_prove_too_much(seed):
+    rng = np.random.default_rng(2000 + seed)
+    while not (drawn := draw(rng))[0].tasks:
+        pass
+    instance, limit = drawn
+    best, potential, share = optimum(instance, limit), ascended(instance, limit), rng.choice([1, 1, 0.2, 0])
+    spells = Spells(instance, share)
+    start = spells.potential_prices(potential.nodes, potential.values)
+    found = [start, *(p.values for p in islice(generate(spells, start, limit, lambda: 0), 100))][-1]
+    for noise, grade in [(0, 1), (0, 4), (20, 1), (20, 3), (500, 2), (1e17, 1)]:
+        prices = np.nan_to_num(found, posinf=0) + rng.normal(noise, noise, len(found))
+        listed = {"idle_share": share, "prices": prices, "grades": [grade] * len(found)}
+        assert certified(instance, potential, limit, listed).shaved().lower_bound <= best + 1e-9
+
+
+def test_spells_charge_a_lone_task_its_whole_boot():
+    # The potential lets a tenth of a server run it ten times over. Its own spell costs 3,100 + 18 × 88.9 J.
+    instance = dvfs_instance((20, 12, 200))
+    potential = ascended(instance, 0)
+    assert potential_bound(instance, potential.nodes, potential.values, 0) < 2000
+    certificate = wattbound.bound(instance, certificate=True, time_limit=120).certificate
+    assert wattbound.check(instance, certificate).lower_bound == pytest.approx(4700.2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_spells_stay_below_the_exact_optimum_on_longer_days(seed):
+    instance = wattbound.generate("dvfs", tasks=14, max_runtime=12, window=300, arrivals="bursty", seed=seed)
+    spells = Spells(instance)
+    *_, last = generate(spells, spells.potential_prices(np.zeros(1, np.int64), np.zeros(1)), 0, lambda: 0)
+    exact = wattbound.bound(instance, solver="highs", time_limit=120).objective
+    assert 0.9 * exact < last.lower_bound <= exact

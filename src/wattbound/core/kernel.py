@@ -17,5 +17,5 @@ def kernel(function: F) -> F:
 
 
 def leaf(function: F) -> F:
-    """A kernel that makes no arrays. Without reference counting, a call that passes many arrays is far cheaper."""
+    """A kernel that neither makes nor returns an array, and so can skip the cost of counting references to them."""
     return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)

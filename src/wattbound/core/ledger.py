@@ -122,7 +122,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
         def passed() -> float:
             if self.over or (limit is not None and self.settled(limit)):
                 return 1.0
-            return (time.monotonic() - start) / max(seconds, 1e-9)
+            return (time.monotonic() - start) / seconds if seconds > 0 else 1.0
 
         return passed
 
