@@ -30,9 +30,9 @@ def _proof(lab: Lab, label: str, instance: Any, seconds: float = 30) -> Row:
 
 
 def _with_servers_enough(instance: dvfs.Instance) -> dvfs.Instance:
-    """As many as it takes to start every task on arrival, at top speed."""
+    """Twice as many as it takes to start every task on arrival, at top speed."""
     tasks = dvfs.task_arrays(instance)
-    return instance.replace(servers=peak_overlap(tasks.arrival, tasks.arrival + tasks.ticks.min(axis=1)))
+    return instance.replace(servers=2 * peak_overlap(tasks.arrival, tasks.arrival + tasks.ticks.min(axis=1)))
 
 
 def gaps(lab: Lab) -> Iterator[Row]:

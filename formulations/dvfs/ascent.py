@@ -82,7 +82,7 @@ class Ascent:
         room = arc_count(instance, nodes) + 1
         self.offsets = np.zeros(len(instance.tasks) + 1, np.int64)
         self.cells, self.parts = np.empty((room, 2), np.int32), np.empty((room, 3), np.float32)
-        self.flow = np.empty(room)
+        self.flow = np.zeros(room)
 
     def cool(self, hot: float, cold: float, steps: int, clock: Callable[[], float]) -> Potential:
         """Take `steps` steps, or as many as the clock allows, while the temperature falls from `hot` to `cold`."""
@@ -109,6 +109,24 @@ class Ascent:
             swing, rent = new_swing, new_rent
         self.potential = Potential(nodes, swing, rent - rent[0])
         return self.potential
+
+    def draw(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """A start and a level for each task, drawn from the last step's soft flow."""
+        tasks, nodes, live = self.tasks, self.potential.nodes, np.flatnonzero(np.diff(self.offsets))
+        # Like tasks take evenly spread draws, so that together they follow the flow closely.
+        size, window = np.round(4 * np.log2(tasks.ticks.min(axis=1))), tasks.deadline - tasks.arrival
+        live = live[np.lexsort((window[live], tasks.arrival[live] // np.ceil(2 ** (size[live] / 4)), size[live]))]
+        spread = ((rng.random() + np.arange(len(live)) * (np.sqrt(5) - 1) / 2) % 1).clip(0.001, 0.999)
+        running, first, last = np.cumsum(self.flow[: self.offsets[-1]]), self.offsets[live], self.offsets[live + 1] - 1
+        picked = np.searchsorted(running, running[last] - spread).clip(first, last)
+        cells = self.cells[picked]
+        ends = np.rint(nodes[cells] + self.parts[picked, :2] * np.diff(nodes)[cells]).astype(np.int64)
+        start, level = earliest_starts(self.instance).copy(), tasks.ticks.argmin(axis=1)
+        level[live] = np.abs(tasks.ticks[live] - np.diff(ends)).argmin(axis=1)
+        start[live] = np.maximum(
+            np.minimum(ends[:, 0], tasks.deadline[live] - tasks.ticks[live, level[live]]), start[live]
+        )
+        return start, level
 
     def _list_arcs(self, potential: Floats, margin: float) -> Floats:
         nodes, tasks = self.potential.nodes, self.tasks

@@ -1,18 +1,27 @@
-"""A first schedule, in which each task aims for the arc that a potential makes cheapest."""
+"""A first schedule, in which each task aims for the start and level that a potential suggests."""
 
 import numpy as np
 
 from wattbound.core.kernel import kernel
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.schema import Ints
 from wattbound.formulations.dvfs.potential import cheapest_arcs
 from wattbound.formulations.dvfs.routes import Plan, plan
+from wattbound.heuristics.dvfs.demand import peak_overlap
 from wattbound.problems import dvfs
 
 
-def guided_plan(instance: dvfs.Instance, nodes: Ints, potential: Floats) -> Plan:
-    """Where servers are too few for that, the tasks run at top speed in order of deadline or arrival instead."""
+def first_plan(instance: dvfs.Instance) -> Plan:
+    """The plan under a flat potential: each task at once, at its cheapest level that is on time."""
+    return guided_plan(instance, *cheapest_arcs(instance, np.zeros(1, np.int64), np.zeros(1))[1:])
+
+
+def guided_plan(instance: dvfs.Instance, wish: Ints, level: Ints) -> Plan:
+    """Where servers are too few for these starts and levels, tasks run at top speed by deadline or arrival instead."""
     tasks = dvfs.task_arrays(instance)
-    _, wish, level = cheapest_arcs(instance, nodes, potential)
+    if peak_overlap(wish, wish + tasks.ticks[np.arange(len(wish)), level]) <= (
+        instance.initially_on or instance.servers
+    ):
+        return plan(instance, wish, level)
     fastest = tasks.ticks.argmin(axis=1)
     orders = [
         (np.argsort(wish), wish, level),

@@ -9,6 +9,7 @@ from wattbound.core.schema import Ints
 from wattbound.formulations.dvfs import moves
 from wattbound.formulations.dvfs.moves import FAR
 from wattbound.heuristics.dvfs import power
+from wattbound.heuristics.dvfs.demand import peak_overlap
 from wattbound.problems import dvfs
 
 _MOVES_PER_ROUND = 20_000
@@ -49,23 +50,27 @@ def improve(
     late_limit: int,
     rng: np.random.Generator,
     *,
-    heat: float,
     sweeps: int,
     clock: Callable[[], float],
 ) -> Iterator[Plan]:
-    """The plan after each round, while the temperature falls from `heat` times the cost of switching."""
+    """The plan after each round, while the temperature falls."""
     tasks = dvfs.task_arrays(instance)
     extra = tasks.watt_ticks - instance.idle_watts * tasks.ticks
     switch = power.switch_cost(instance)
     scale = switch or float(tasks.watt_ticks.min(axis=1).mean()) / 10 or 1.0
     prices = np.array([instance.idle_watts - power.counted_off_watts(instance), switch, scale / 2, 0.0])
     lateness, dearest = scale / 2, 100 * scale + float(np.ptp(extra, axis=1).max())
+    # Where servers run out, long tasks must change places and levels, and that takes far more heat than a switch.
+    crowded = peak_overlap(current.start, current.end) >= instance.servers
+    # A large plan cannot be melted and cooled again in time, and would only lose what the potential put into it.
+    gentle = scale * np.clip(150 / len(extra), 0.01, 0.15)
+    hot = max(gentle, 0.1 * crowded * float(tasks.watt_ticks.min(axis=1).max()))
     per_round = max(_MOVES_PER_ROUND // len(extra), 40)
     for sweep in range(0, sweeps, per_round):
         done = max(sweep / sweeps, clock())
         if done >= 1:
             return
-        prices[moves.TEMPERATURE] = scale * heat * (0.004 / heat) ** done
+        prices[moves.TEMPERATURE] = hot * (0.004 * scale / hot) ** done
         # The price of lateness settles where the permitted late tasks are just used up, so that they keep changing.
         lateness = min(lateness * 1.15, dearest) if current.late >= late_limit else max(lateness / 1.15, 1e-3 * scale)
         prices[moves.LATENESS] = dearest if current.late > late_limit else lateness * min(1, 20 * (1 - done))

@@ -11,7 +11,7 @@ from wattbound.bench.tiny.dvfs import draw, optimum
 from wattbound.formulations.dvfs.ascent import Ascent, Potential, grid
 from wattbound.formulations.dvfs.certificate import certified
 from wattbound.formulations.dvfs.columns import generate
-from wattbound.formulations.dvfs.guided import guided_plan
+from wattbound.formulations.dvfs.guided import first_plan
 from wattbound.formulations.dvfs.potential import potential_bound
 from wattbound.formulations.dvfs.routes import improve
 from wattbound.formulations.dvfs.spells import Spells
@@ -66,8 +66,8 @@ def test_annealing_keeps_schedules_valid(seed):
     servers = int(rng.integers(1, 7))
     instance = wattbound.generate("dvfs", tasks=40, servers=servers, arrivals="bursty", seed=seed)
     instance = instance.replace(initially_on=rng.integers(0, servers + 1), shutdown={"ticks": seed % 3, "watts": 90})
-    start, limit = guided_plan(instance, np.zeros(1, np.int64), np.zeros(1)), seed % 4
-    for plan in improve(instance, start, limit, rng, heat=0.5, sweeps=3000, clock=lambda: 0):
+    start, limit = first_plan(instance), seed % 4
+    for plan in improve(instance, start, limit, rng, sweeps=3000, clock=lambda: 0):
         score = wattbound.check(instance, schedule(instance, plan.start, plan.level))
         assert (score.objective, score.service) == (pytest.approx(plan.cost), plan.late)
         assert plan.late <= max(limit, start.late)
