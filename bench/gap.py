@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wattbound.bench.methods import USER, Outcome, run_method
+from wattbound.bench.methods import Outcome, run_method
+from wattbound.bench.users import USER
 from wattbound.core.errors import InputError
 from wattbound.core.ledger import Ledger
 from wattbound.core.problem import Method, Problem

@@ -29,7 +29,7 @@ def make_instance(problem: Problem[Any, Any], seed: int = 0, **options: Any) -> 
 
 def make_model(
     problem: Problem[Any, Any],
-    name: str,
+    name: str | None,
     like: Document | None,
     seed: int,
     episodes: int | None,
@@ -38,8 +38,11 @@ def make_model(
     trainers = {method.name: method.train for method in problem.methods if method.train}
     if not trainers:
         raise InputError(f"{problem.name} has no method that is trained beforehand.")
-    if name not in trainers:
-        raise unknown(f"{problem.name} learner", name, trainers)
+    if name is None and not problem.trainers:
+        raise InputError(f"Give --method, one of: {', '.join(trainers)}.")
+    trainer = trainers.get(name or "") or problem.trainers.get(name or "all")
+    if trainer is None:
+        raise unknown(f"{problem.name} learner", str(name), trainers)
     require_extra("learn")
     from wattbound.learners.training import Brief
 
@@ -49,7 +52,7 @@ def make_model(
     with progress("Training", 1) as update:
         # A stream of its own, so that no seed of `generate` repeats the training data.
         rng = np.random.default_rng([seed, 1])
-        parts = trainers[name](Brief(like or generate(**options), generate, options, rng, episodes, update))
+        parts = trainer(Brief(like, generate, options, rng, episodes, update))
     command = " ".join(["wattbound train", problem.name, *words])
     return [replace(part, record={"command": command, **part.record}) for part in parts]
 

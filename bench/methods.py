@@ -1,29 +1,25 @@
 """Finding a method by name, and running it under the evaluator."""
 
-import importlib.util
 import shlex
 import sys
 import time
-import traceback
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from wattbound.bench.users import USER, describe, entry_points_of, from_entry_point, from_function, load_function
 from wattbound.core.errors import InputError, InvalidAnswer, some, unknown
 from wattbound.core.extras import require_extra
-from wattbound.core.files import FilePath, read_text
+from wattbound.core.files import FilePath
 from wattbound.core.options import validated
 from wattbound.core.problem import Method, Problem, Score, preload
 from wattbound.core.schema import Document
 
 MethodSpec = str | Callable[..., Any]
-USER = "user"
 
 
 @dataclass(frozen=True)
@@ -38,62 +34,40 @@ class Outcome(Score):
         return figures | {"violations": list(self.violations), "breakdown": dict(self.breakdown), **self.details}
 
 
+def all_methods(problem: Problem[Any, Any]) -> list[Method[Any, Any]]:
+    """The built-in methods, and those that installed packages declare."""
+    return [
+        *problem.methods,
+        *(from_entry_point(problem, name, point) for name, point in entry_points_of(problem).items()),
+    ]
+
+
 def find_method(problem: Problem[Any, Any], spec: MethodSpec) -> Method[Any, Any]:
-    """A built-in name, `FILE.py:FUNCTION` or a function. `NAME@option=value,...` sets a method's options."""
+    """A name, `FILE.py:FUNCTION` or a function. `NAME@option=value,...` sets a method's options."""
     if callable(spec):
-        return _users(getattr(spec, "__name__", type(spec).__name__), spec)
-    name, at, settings = spec.rpartition("@")
-    if not at or "=" not in settings:
-        name, settings = spec, ""
+        return from_function(problem, getattr(spec, "__name__", type(spec).__name__), spec)
+    name, settings = split_options(spec)
     known = {method.name: method for method in problem.methods}
     if name.lower() in known:
         method = known[name.lower()]
     elif ".py:" in name or name.endswith(".py"):
-        method = _users(name, _load_function(name))
+        method = from_function(problem, name, load_function(name))
+    elif name in (points := entry_points_of(problem)):
+        method = from_entry_point(problem, name, points[name])
     else:
-        raise unknown(f"{problem.name} method", name, [*known, "FILE.py:FUNCTION"])
+        raise unknown(f"{problem.name} method", name, [*known, *points, "FILE.py:FUNCTION"])
     if not settings:
         return method
-    options = dict(setting.partition("=")[::2] for setting in settings.split(","))
-    run = partial(method.run, **validated(method.run, options, name))
-    return replace(method, name=f"{method.name}@{settings}", run=run)
+    if method.learners:
+        require_extra("learn")
+    options = validated(method.run, dict(setting.partition("=")[::2] for setting in settings.split(",")), name)
+    online = method.online and not any(options[key] == value for key, value in method.offline_options.items())
+    return replace(method, name=f"{method.name}@{settings}", run=partial(method.run, **options), online=online)
 
 
-def _users(name: str, function: Callable[..., Any]) -> Method[Any, Any]:
-    return Method(name, function, online=False, source=USER)
-
-
-def _load_function(spec: str) -> Callable[..., Any]:
-    path, _, name = spec.rpartition(":")
-    if not path.endswith(".py"):
-        raise InputError(f"{spec}: name the function too, as in {spec}:my_function.")
-    source = read_text(path)
-    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(f"_method_{uuid.uuid4().hex}", None))
-    module.__file__ = path
-    sys.modules[module.__name__] = module
-    # Last on the path, so that the file can import its neighbours but shadow nothing.
-    if (folder := str(Path(path).resolve().parent)) not in sys.path:
-        sys.path.append(folder)
-    try:
-        with redirect_stdout(sys.stderr):
-            exec(compile(source, path, "exec"), module.__dict__)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{path}: cannot be imported: {describe(error)}") from None
-    if not callable(function := getattr(module, name, None)):
-        own = [n for n, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        raise unknown(f"function in {path} named", name, own)
-    return function
-
-
-def describe(error: BaseException) -> str:
-    """One line on what a user's code raised, and where."""
-    if isinstance(error, InputError | SyntaxError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    package = {str(Path(__file__).parent), str(Path(sys.modules["wattbound"].__file__ or "").parent)}
-    own = [f for f in frames if "site-packages" not in f.filename and not f.filename.startswith(tuple(package))]
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+def split_options(spec: str) -> tuple[str, str]:
+    name, at, settings = spec.rpartition("@")
+    return (name, settings) if at and "=" in settings else (spec, "")
 
 
 def load_models(paths: Sequence[FilePath], methods: Sequence[Method[Any, Any]]) -> list[Any]:
@@ -155,7 +129,9 @@ def judge(problem: Problem[Any, Any], instance: Document, solution: Any, origin:
             violations=[f"this is for the problem {solution['problem']}, and the instance is {problem.name}"]
         )
     try:
-        parsed = problem.solution.parse(solution, origin)
+        parsed = problem.solution.parse(
+            problem.complete(instance, solution, origin) if problem.complete else solution, origin
+        )
     except InvalidAnswer as error:
         return Outcome(violations=[str(error).removeprefix(f"{origin}: ")])
     return Outcome(**vars(problem.evaluate(instance, parsed)), solution=parsed)

@@ -30,6 +30,11 @@ def smoothed(series: Floats, weight: float) -> Floats:
     return lfilter([weight], [1, weight - 1], series - series[:1].sum()) + series[:1].sum() if len(series) else series
 
 
+def average(series: Floats, ahead: int, weight: float = 0.1) -> Floats:
+    """Exponential smoothing."""
+    return np.broadcast_to(_before(smoothed(series, weight))[:, None], (len(series), ahead))
+
+
 def tendency(series: Floats, ahead: int) -> Floats:
     """The last change goes on. The paper cites Zhang et al. without detail, so this reading is ours."""
     return (_before(series)[:, None] + _before(_slope(series))[:, None] * np.arange(1, ahead + 1)).clip(0)

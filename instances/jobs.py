@@ -57,7 +57,7 @@ def read_window(trace: Path, start: int | None, window: int, max_runtime: int | 
         f"Each job is one task, whatever its processor count. They are {share:.1%} of the window's run time.",
     ]
     meta = {
-        "trace_sha256": hashlib.sha256(text.encode()).hexdigest(),
+        "jobs_sha256": hashlib.sha256(np.sort(log.submit.to_numpy(float)).tobytes()).hexdigest(),
         "start": start,
         "last_submit": last,
         "rows": rows,

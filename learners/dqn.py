@@ -1,7 +1,7 @@
 """Deep Q-learning with replay, a target network, and action masks in both selection and target."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ from wattbound.learners.networks import tensor
 class Settings:
     """`sync_every` counts updates. With `double`, the online network picks the action for the target."""
 
-    hidden: Sequence[int]
     learning_rate: float
     discount: float
     memory: int
@@ -31,12 +30,11 @@ def greedy(network: torch.nn.Module, observation: Floats, mask: Flags) -> int:
 
 
 class Agent:
-    def __init__(
-        self, network: torch.nn.Module, inputs: int, actions: int, settings: Settings, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, network: torch.nn.Module, settings: Settings, rng: np.random.Generator) -> None:
         self.network, self.settings, self._rng = network, settings, rng
         self._target = copy.deepcopy(network)
         self.optimiser = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+        (_, inputs), *_, (actions,) = (weights.shape for weights in network.parameters())
         size = settings.memory
         self._memory: dict[str, Floats] = {
             "state": np.zeros((size, inputs), np.float32),

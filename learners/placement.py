@@ -22,7 +22,7 @@ from wattbound.learners.store import Part, Shelf
 from wattbound.learners.training import Brief, Curve, mean_gap
 from wattbound.problems import placement
 
-_PAPER = dqn.Settings(hidden=(64, 64, 64), learning_rate=0.01, discount=0.9, memory=2048, batch=64, sync_every=300)
+_PAPER = dqn.Settings(learning_rate=0.01, discount=0.9, memory=2048, batch=64, sync_every=300)
 _SETTINGS = {"dqn": _PAPER, "dqn-plus": replace(_PAPER, learning_rate=0.001, memory=20_000)}
 _EPISODES = 600
 _TRAINING_LOAD = 0.95
@@ -43,7 +43,7 @@ def train(brief: Brief, learner: str, servers: Sequence[placement.Server] | None
     optima = least_watts(servers, slots)[checked]
     curve = Curve(learner, brief, brief.episodes or _EPISODES)
     with seeded(brief.rng):
-        agent = dqn.Agent(_network(len(servers)), len(servers), len(servers), _SETTINGS[learner], brief.rng)
+        agent = dqn.Agent(_network(len(servers)), _SETTINGS[learner], brief.rng)
         for episode in range(1, curve.episodes + 1):
             # The paper's ε is the chance of acting greedily.
             greedy = min(0.4 + 0.002 * (episode - 1), 0.9)
@@ -62,7 +62,7 @@ def _fits(servers: Sequence[placement.Server]) -> dict[str, Any]:
 
 
 def _network(servers: int) -> torch.nn.Module:
-    return mlp([servers, *_PAPER.hidden, servers])
+    return mlp([servers, 64, 64, 64, servers])
 
 
 @lru_cache(maxsize=32)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,21 @@ import numpy as np
 from wattbound.core.schema import Floats
 from wattbound.learners.store import Part
 
-CHECKS = 25
-
 
 @dataclass(frozen=True)
 class Brief:
-    """Train for instances like `instance`, which `generate(**options)` made unless the user gave it."""
+    """Train for instances `like` the user's, or else for those that `generate(**options)` makes."""
 
-    instance: Any
+    like: Any
     generate: Callable[..., Any]
     options: Mapping[str, Any]
     rng: np.random.Generator
     episodes: int | None
     update: Callable[[float, str], None]
+
+    @cached_property
+    def instance(self) -> Any:
+        return self.like or self.generate(**self.options)
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Curve:
     learner: str
     brief: Brief
     episodes: int
+    checks: int = 25
     points: list[dict[str, float]] = field(default_factory=list)
     _weights: dict[str, Floats] = field(default_factory=dict)
     _best: float = math.inf
@@ -39,7 +43,7 @@ class Curve:
     def due(self, episode: int) -> bool:
         """Whether to validate after this episode, counted from 1."""
         self.brief.update(episode / self.episodes, f"{self.learner}: best gap {self._best:.2%}" if self.points else "")
-        return episode % math.ceil(self.episodes / CHECKS) == 0 or episode == self.episodes
+        return episode % math.ceil(self.episodes / self.checks) == 0 or episode == self.episodes
 
     def note(self, episode: int, gap: float, weights: dict[str, Floats]) -> None:
         self.points.append({"episode": episode, "gap": float(gap)})

@@ -72,7 +72,7 @@ def test_the_target_ignores_masked_actions():
     # Action 1 pays 10 but is never legal next, so Q(0) = −1 + 0.5 × Q(0) = −2.
     rng, state, mask = np.random.default_rng(0), np.ones(1), np.array([True, False])
     with seeded(rng):
-        agent = dqn.Agent(mlp([1, 2]), 1, 2, dqn.Settings((), 0.03, 0.5, memory=8, batch=8, sync_every=20), rng)
+        agent = dqn.Agent(mlp([1, 2]), dqn.Settings(0.03, 0.5, memory=8, batch=8, sync_every=20), rng)
         for step in range(1200):
             agent.remember(state, step % 2, [-1, 10][step % 2], state, mask, True)
             agent.learn()

@@ -77,7 +77,7 @@ def _schedules(ledger: Books, guide: Future[Plan]) -> None:
 
 
 def _restarts(ledger: Books) -> None:
-    """Once the bounds are done, their core makes many shorter runs from the best schedule, as luck varies among runs."""
+    """Once the bounds are done, their core makes many shorter runs from the best schedule, as luck varies."""
     instance, rng, count = ledger.instance, np.random.default_rng(1), len(ledger.instance.tasks)
     for limit, seconds in ledger.turns(0.9 * (count <= _RESTART_TASKS)):
         turn = ledger.clock(seconds, limit)

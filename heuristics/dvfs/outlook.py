@@ -9,7 +9,9 @@ from wattbound.problems import dvfs
 NEVER = 2**61
 # Columns of a waiting task. Ticks per level follow, from optimal to top.
 TASK, DEADLINE, LATE, TICKS = range(4)
-_AGES, _MOST_SPARES = 40, 32
+_AGES, _MOST_SPARES = 60, 32
+# The belief at the start weighs as much as this many gaps between arrivals, each saving this much at every age.
+_PRIOR_GAPS, _PRIOR_SAVING = 10, 0.03
 
 
 @kernel
@@ -40,33 +42,40 @@ def plan(
 
 
 class Hazard:
-    """How often an idle server has been of use, by the time since the last arrival."""
+    """How many tasks the first, second, ... idle server has saved a period, by the time since the last arrivals.
+
+    One table goes by the time since any arrival, and one by the time since an urgent one. Ages are in periods, in bins
+    that double in width. Each table starts from the belief that arrivals come in bursts.
+    """
 
     def __init__(self, cluster: dvfs.Instance) -> None:
-        self._cluster, self._last = cluster, 0
-        # Ages are in periods, in bins that double in width.
+        self._cluster, self._last = cluster, np.zeros(2, np.int64)
         self._edges = 2 ** np.arange(_AGES + 1)
-        self._periods, self._arrivals = np.full(_AGES, 2.0), np.zeros(_AGES)
-        self._saved = np.zeros((_AGES, _MOST_SPARES))
+        self._periods = np.tile(_PRIOR_GAPS * np.diff(self._edges).astype(float), (2, 1))
+        self._saved = np.zeros((2, _AGES, _MOST_SPARES))
+        self._saved[:, :, 0] = _PRIOR_GAPS * _PRIOR_SAVING
 
     def observe(self, now: int, arrivals: Ints) -> None:
-        if not len(arrivals):
-            return
-        gap, self._last = max((now - self._last) // self._cluster.period, 1), now
-        self._periods += np.diff(np.minimum(self._edges, gap + 1))
-        self._arrivals[age := gap.bit_length() - 1] += 1
-        # The tasks that an idle server could save, but a boot could not, each go to the first idle server that can.
+        """An urgent task is one that an idle server can save, but a boot cannot."""
         slack = arrivals[:, DEADLINE] - arrivals[:, -1] - now
         urgent = np.flatnonzero((slack >= 0) & (slack < self._cluster.boot.ticks))
-        busy = np.zeros(_MOST_SPARES, np.int64)
+        busy, saved = np.zeros(_MOST_SPARES, np.int64), np.zeros(_MOST_SPARES)
         for task in urgent[np.argsort(slack[urgent], kind="stable")]:
             for server in np.flatnonzero(busy <= slack[task])[:1]:
                 busy[server] += arrivals[task, -1]
-                self._saved[age, server] += 1
+                saved[server] += 1
+        for table in range(bool(len(arrivals)) + bool(np.any(slack < self._cluster.boot.ticks))):
+            gap, self._last[table] = max(int(now - self._last[table]) // self._cluster.period, 1), now
+            self._periods[table] += np.diff(np.minimum(self._edges, gap + 1))
+            self._saved[table, gap.bit_length() - 1] += saved
 
-    def spares(self, now: int, late_price: float, boot_price: float) -> int:
-        """How many idle servers are worth keeping for one more period. The first may also save a boot."""
-        age = ((now - self._last) // self._cluster.period + 1).bit_length() - 1
-        worth = late_price * self._saved[age]
-        worth[0] += boot_price * self._arrivals[age]
-        return int(np.sum(worth / self._periods[age] > self._cluster.idle_watts * self._cluster.period))
+    def savings(self, tick: int) -> Floats:
+        """The tasks that each further idle server can expect to save at this tick."""
+        ages = [max(int(tick - last) // self._cluster.period, 1).bit_length() - 1 for last in self._last]
+        rates = self._saved[[0, 1], ages] / self._periods[[0, 1], ages][:, None]
+        return np.sqrt(rates.prod(axis=0))
+
+    def next_change(self, now: int) -> int:
+        """The next decision at which an age, one period on, is in another bin."""
+        period = self._cluster.period
+        return min(int(last) + period * (2 ** (int(now - last) // period + 1).bit_length() - 1) for last in self._last)

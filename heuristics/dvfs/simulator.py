@@ -92,11 +92,11 @@ class Simulator:
         self._servers[engine.STOPPED] = -engine.NEVER
         self._spells = np.empty((4 * instance.servers, 3), np.int64)
         self._timeout = np.empty(instance.servers)
-        self._view = View(instance, self._clock, self._servers)
+        self.present = View(instance, self._clock, self._servers)
         engine.allocate(self._clock, self._setup, self._servers, self._tasks, self._watts)
 
     def view(self) -> View | None:
-        return None if self._clock[engine.DONE] else self._view
+        return None if self._clock[engine.DONE] else self.present
 
     def step(self, action: Action | int) -> None:
         """A plain number stands for `Action(switch=number)`."""

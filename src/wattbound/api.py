@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from wattbound import catalogue
 from wattbound.bench.gap import COLUMNS, Bounded, Comparison, Entry, attempt, compare, find_bound
 from wattbound.bench.making import make_instance, make_model
-from wattbound.bench.methods import MethodSpec, Outcome, find_method, judge, load_models, run_method
+from wattbound.bench.methods import MethodSpec, Outcome, all_methods, find_method, judge, load_models, run_method
 from wattbound.core.errors import LOG, DoesNotApply, InputError, InvalidAnswer
 from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath, read_document, require_writable, save
@@ -70,9 +71,9 @@ def generate(problem: str, *, seed: int = 0, **options: Any) -> Any:
 
 def train(
     problem: str,
-    method: str,
     output: FilePath,
     *,
+    method: str | None = None,
     like: Source | None = None,
     seed: int = 0,
     episodes: int | None = None,
@@ -80,7 +81,7 @@ def train(
 ) -> list[dict[str, Any]]:
     """Train a learner for instances `like` one, or for those that `generate` makes from `options`, and write the model.
 
-    Returns the learning curve: the mean gap on validation instances, by episode.
+    Returns the learning curve (the mean gap on validation instances, by episode), and then any table of tests.
     """
     entry, template = catalogue.problem(problem), None if like is None else opened(like).instance
     if template is not None and template.problem != problem:
@@ -95,7 +96,8 @@ def train(
     from wattbound.learners.store import save_model
 
     save_model(parts, output)
-    return [{"part": k, "learner": p.learner, **point} for k, p in enumerate(parts) for point in p.record["curve"]]
+    curves = [{"learner": p.learner, "part": k, **point} for k, p in enumerate(parts) for point in p.record["curve"]]
+    return curves + [row for part in parts for row in part.record.get("table", ())]
 
 
 def environment(instance: Given, **options: Any) -> Any:
@@ -120,7 +122,7 @@ def methods(problem: str | None = None) -> list[dict[str, Any]]:
     return [
         {"problem": name, "name": m.name, "online": m.online, "source": m.source, "main": m.main}
         for name in ([problem] if problem else catalogue.NAMES)
-        for m in catalogue.problem(name).methods
+        for m in all_methods(catalogue.problem(name))
     ]
 
 
@@ -151,7 +153,7 @@ def bound(
 def check(instance: Given, answer: Source) -> Outcome | Bound:
     """Evaluate a solution, or recompute a certificate's bound. A false certificate raises `InvalidAnswer`."""
     problem, loaded, _ = opened(instance)
-    data, origin = _fields(answer)
+    data, origin = _answer(problem, answer)
     if "instance_sha256" not in data and "lower_bound" not in data:
         return _judged(problem, loaded, data, origin)
     if data.get("problem") != problem.name or problem.certificate is None or problem.verify is None:
@@ -206,11 +208,12 @@ def comparisons(
 ) -> Iterator[Comparison]:
     """`gap`, one instance at a time. All input is checked before the first long computation."""
     seconds, seed, specs = _seconds(time_limit), _seed(seed), _listed(methods)
-    given = [_fields(source) for source in _listed(solutions)]
+    given = _listed(solutions)
     planned = []
     for problem, instance, name in map(opened, _listed(instances)):
         chosen = [find_method(problem, spec) for spec in specs]
-        entries = [Entry(origin, None, _judged(problem, instance, data, origin)) for data, origin in given]
+        answers = [_answer(problem, source) for source in given]
+        entries = [Entry(origin, None, _judged(problem, instance, data, origin)) for data, origin in answers]
         if not chosen and not given:
             chosen = [method for method in problem.methods if method.main]
         planned.append((problem, instance, name, chosen, entries, _limit(problem, service_limit)))
@@ -257,6 +260,14 @@ def _fields(source: Source) -> tuple[Mapping[str, Any], str]:
     if isinstance(source, Mapping):
         return source, "dictionary"
     return read_document(source), os.fspath(source)
+
+
+def _answer(problem: Problem[Any, Any], source: Source) -> tuple[Mapping[str, Any], str]:
+    if isinstance(source, str | os.PathLike) and {".csv", ".tsv"} & set(Path(os.fspath(source).lower()).suffixes[-2:]):
+        if problem.read_table is None:
+            raise InputError(f"{source}: solutions of {problem.name} are read from JSON only.")
+        return problem.read_table(source), os.fspath(source)
+    return _fields(source)
 
 
 def _problem_of(data: Mapping[str, Any], origin: str) -> Problem[Any, Any]:

@@ -58,7 +58,7 @@ def test_quiet_periods_cost_no_steps():
 @pytest.mark.parametrize("seed", range(4))
 def test_the_future_changes_no_earlier_decision(method, seed):
     rng = np.random.default_rng(seed)
-    instance = wattbound.generate("dvfs", tasks=40, servers=4, arrivals="bursty", seed=seed)
+    instance = wattbound.generate("dvfs", tasks=40, servers=100 if "dqn" in method else 4, arrivals="bursty", seed=seed)
     instance = instance.replace(horizon=int(rng.integers(500, 2500)))
     cut = instance.tasks[rng.integers(10, 35)].arrival // 10 * 10
     past = [task for task in instance.tasks if task.arrival <= cut]
@@ -71,3 +71,13 @@ def test_the_future_changes_no_earlier_decision(method, seed):
         return [run for run in solution.tasks if run.start <= cut], boots, shutdowns
 
     assert decisions(instance.tasks) == decisions(past + future) == decisions(past)
+
+
+def test_planner_lets_a_hopeless_task_wait_for_a_server_that_is_on_anyway():
+    solution = wattbound.run(dvfs_instance((0, 2, 5), (500, 100, 700), horizon=900), "planner@late_price=0").solution
+    assert len(solution.power) == 1 and solution.tasks[0].start == solution.tasks[1].start + 150
+
+
+def test_planner_crosses_quiet_periods_at_once():
+    instance = dvfs_instance((30, 12, 10**9), (10**10, 12, 10**11), horizon=10**11, period=1, idle_watts=0)
+    assert wattbound.run(instance, "planner").service == 0

@@ -37,6 +37,7 @@ PROBLEM: Problem[provisioning.Instance, provisioning.Solution] = Problem(
     service_name="dropped requests",
     beside_service="drop_rate",
     demo={},
+    simulation=Lazy("heuristics.provisioning.simulator:Simulator"),
     certificate=provisioning.Certificate,
     verify=Lazy("formulations.provisioning.certificate:verify"),
 )

@@ -58,7 +58,7 @@ def generate_command(name: str) -> Callable[..., None]:
 def train_command(name: str) -> Callable[..., None]:
     def command(
         *,
-        method: Annotated[str, typer.Option(help="A learned method from `wattbound methods`.")],
+        method: Annotated[str | None, typer.Option(help="A learned method (for dvfs, by default, all).")] = None,
         output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
         like: Annotated[str | None, typer.Option(help="Train for this instance's set-up instead.")] = None,
         episodes: Annotated[int | None, typer.Option(help="How long to train (default: as in the paper).")] = None,
@@ -68,7 +68,7 @@ def train_command(name: str) -> Callable[..., None]:
     ) -> None:
         """Train a learner for the instances that these options describe."""
         given = {key: value for key, value in options.items() if value is not None}
-        show.records(api.train(name, method, output, like=like, seed=seed, episodes=episodes, **given), as_json)
+        show.records(api.train(name, output, method=method, like=like, seed=seed, episodes=episodes, **given), as_json)
         show.note(f"Wrote {output}, with the weights that did best on the validation instances.")
 
     return command

@@ -69,6 +69,7 @@ class Method(Generic[InstanceT, SolutionT]):
     """`run(instance, rng, **options)` returns a solution. `gap` runs the `main` methods by default.
 
     A method with `learners` takes a shelf of models after `rng`, and `train` makes those models.
+    Any of the `offline_options` lets an online method see the future.
     """
 
     name: str
@@ -78,6 +79,7 @@ class Method(Generic[InstanceT, SolutionT]):
     main: bool = True
     learners: Sequence[str] = ()
     train: Callable[..., Any] | None = None
+    offline_options: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,10 @@ class Problem(Generic[InstanceT, SolutionT]):
     cpsat: Callable[..., None] | None = None
     environment: Callable[..., Any] | None = None
     front: Callable[..., list[dict[str, Any]]] | None = None
+    trainers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    simulation: Callable[..., Simulation[Any, Any, SolutionT]] | None = None
+    read_table: Callable[..., Mapping[str, Any]] | None = None
+    complete: Callable[[InstanceT, Mapping[str, Any], str], Mapping[str, Any]] | None = None
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""

@@ -1,0 +1,1 @@
+"""Learned on/off policies for `dvfs`, their forecasters, and their Gymnasium environment."""
