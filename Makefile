@@ -8,7 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable ".[learn,dev]"
+	$(BIN)/pip install --quiet --editable ".[learn,cluster,dev]"
 	touch $@
 
 demo: install

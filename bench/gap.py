@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wattbound.bench.methods import Outcome, run_method
+from wattbound.bench.methods import Outcome, judge, run_method
 from wattbound.bench.users import USER
 from wattbound.core.errors import InputError
 from wattbound.core.ledger import Ledger
@@ -15,7 +15,7 @@ from wattbound.core.schema import Certificate, Document
 from wattbound.formulations.driver import drive
 
 COLUMNS = (
-    *("instance", "method", "online", "objective", "service", "lower_bound", "best"),
+    *("problem", "instance", "method", "online", "objective", "service", "lower_bound", "best"),
     *("gap_min", "gap_max", "excess", "floor", "status", "seconds", "error"),
 )
 
@@ -53,13 +53,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The gap table of one instance. `oracle` is the result at the common service limit."""
+    """The gap table of one instance. `oracle` is the result at the common service limit.
+
+    `frontier` lists each service limit with its bound and its best objective.
+    """
 
     problem: Problem[Any, Any]
     instance: Document
     entries: Sequence[Entry]
     rows: list[dict[str, Any]]
     oracle: Bounded
+    frontier: list[tuple[float, float, float | None]]
 
 
 def find_bound(
@@ -98,9 +102,22 @@ def compare(
     for outcome in valid:
         ledger.offer(outcome.solution)
     drive(ledger)
+    # Where a kind of instance has figures of its own, the oracle's solution gets a row, to show them for it too.
+    if (best := ledger.best(limit)) and problem.figures(
+        instance, found := judge(problem, instance, best.solution, name)
+    ):
+        entries = [*entries, Entry("optimum" if ledger.settled(limit) else "best found", False, found)]
+        ledger.limits = sorted({*ledger.limits, best.service})
+    return comparison_from(ledger, name, entries, limit, time.perf_counter() - started)
+
+
+def comparison_from(
+    ledger: Ledger[Any, Any], name: str, entries: Sequence[Entry], limit: float, seconds: float
+) -> Comparison:
     rows = [_row(ledger, name, entry, limit) for entry in entries]
+    frontier = [(at, ledger.lower(at), best.objective if (best := ledger.best(at)) else None) for at in ledger.limits]
     return Comparison(
-        problem, instance, entries, rows, _summary(ledger, name, limit, "auto", time.perf_counter() - started)
+        ledger.problem, ledger.instance, entries, rows, _summary(ledger, name, limit, "auto", seconds), frontier
     )
 
 
@@ -113,12 +130,12 @@ def above(objective: float | None, reference: float | None) -> float | None:
     return objective / reference - 1
 
 
-def _finite(value: float) -> float | None:
+def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
 def _summary(ledger: Ledger[Any, Any], name: str, limit: float, solver: str, seconds: float) -> Bounded:
-    best, lower, certified = ledger.best(limit), _finite(ledger.lower(limit)), ledger.certified(limit)
+    best, lower, certified = ledger.best(limit), finite(ledger.lower(limit)), ledger.certified(limit)
     return Bounded(
         instance=name,
         status=ledger.status(limit),
@@ -126,8 +143,8 @@ def _summary(ledger: Ledger[Any, Any], name: str, limit: float, solver: str, sec
         objective=best.objective if best else None,
         service=best.service if best else None,
         gap=above(best.objective if best else None, lower),
-        floor=_finite(ledger.problem.floor(ledger.instance, limit)),
-        service_limit=_finite(limit),
+        floor=finite(ledger.problem.floor(ledger.instance, limit)),
+        service_limit=finite(limit),
         solver=solver,
         seconds=seconds,
         interrupted=ledger.interrupted,
@@ -138,7 +155,12 @@ def _summary(ledger: Ledger[Any, Any], name: str, limit: float, solver: str, sec
 
 def _row(ledger: Ledger[Any, Any], name: str, entry: Entry, limit: float) -> dict[str, Any]:
     outcome = entry.outcome
-    row = dict.fromkeys(COLUMNS) | {"instance": name, "method": entry.name, "online": entry.online}
+    row = dict.fromkeys(COLUMNS) | {
+        "problem": ledger.problem.name,
+        "instance": name,
+        "method": entry.name,
+        "online": entry.online,
+    }
     if outcome.service is None:
         return row | {"error": summarise(outcome.violations)}
     best, lower = ledger.best(outcome.service), ledger.lower(outcome.service)
@@ -150,11 +172,12 @@ def _row(ledger: Ledger[Any, Any], name: str, entry: Entry, limit: float) -> dic
         "best": best.objective,
         "gap_min": above(outcome.objective, best.objective),
         "gap_max": above(outcome.objective, lower),
-        "excess": above(outcome.objective, _finite(ledger.lower(limit))),
+        "excess": above(outcome.objective, finite(ledger.lower(limit))),
         "floor": ledger.problem.floor(ledger.instance, outcome.service),
         "status": ledger.status(outcome.service),
         "seconds": outcome.seconds,
         **outcome.details,
+        **ledger.problem.figures(ledger.instance, outcome),
     }
 
 

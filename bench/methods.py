@@ -42,8 +42,8 @@ def all_methods(problem: Problem[Any, Any]) -> list[Method[Any, Any]]:
     ]
 
 
-def find_method(problem: Problem[Any, Any], spec: MethodSpec) -> Method[Any, Any]:
-    """A name, `FILE.py:FUNCTION` or a function. `NAME@option=value,...` sets a method's options."""
+def find_method(problem: Problem[Any, Any], spec: MethodSpec, source: str | None = None) -> Method[Any, Any]:
+    """A name, `FILE.py:FUNCTION` or a function. `NAME@option=value,...` sets options. `source` stands in for FILE."""
     if callable(spec):
         return from_function(problem, getattr(spec, "__name__", type(spec).__name__), spec)
     name, settings = split_options(spec)
@@ -51,7 +51,7 @@ def find_method(problem: Problem[Any, Any], spec: MethodSpec) -> Method[Any, Any
     if name.lower() in known:
         method = known[name.lower()]
     elif ".py:" in name or name.endswith(".py"):
-        method = from_function(problem, name, load_function(name))
+        method = from_function(problem, name, load_function(name, source))
     elif name in (points := entry_points_of(problem)):
         method = from_entry_point(problem, name, points[name])
     else:

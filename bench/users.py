@@ -64,17 +64,14 @@ def _unusable(reason: str, instance: Any, rng: Any) -> None:
     raise InputError(reason)
 
 
-def load_function(spec: str) -> Callable[..., Any]:
+def load_function(spec: str, source: str | None = None) -> Callable[..., Any]:
     path, _, name = spec.rpartition(":")
     if not path.endswith(".py"):
         raise InputError(f"{spec}: name the function too, as in {spec}:my_function.")
     # Last on the path, so that the file can import its neighbours but shadow nothing.
-    if (folder := str(Path(path).resolve().parent)) not in sys.path:
+    if source is None and (folder := str(Path(path).resolve().parent)) not in sys.path:
         sys.path.append(folder)
-    return compile_function(read_text(path), path, name)
-
-
-def compile_function(source: str, path: str, name: str) -> Callable[..., Any]:
+    source = read_text(path) if source is None else source
     module = ModuleType(f"_method_{uuid.uuid4().hex}")
     module.__file__ = path
     sys.modules[module.__name__] = module

@@ -1,6 +1,9 @@
 """Figures and findings in words, for the terminal and for reports."""
 
 import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 from wattbound.bench.gap import Comparison
 
@@ -49,3 +52,27 @@ def verdict(comparison: Comparison) -> str:
     else:
         found = f"lies between {figure(oracle.lower_bound)} and {figure(oracle.objective)}"
     return f"The optimum{scope} {found}. The floor is {figure(oracle.floor)}."
+
+
+def _field(name: str, row: Mapping[str, Any]) -> str:
+    return worded(name, row.get(name))
+
+
+def gap_cells(comparison: Comparison) -> list[list[str]]:
+    """The gap table, headers first."""
+    problem, beside = comparison.problem, comparison.problem.beside_service or ""
+    columns: dict[str | None, Callable[..., str]] = {
+        "method": lambda row: row["method"] + " (offline)" * (row["online"] is False),
+        problem.unit(comparison.instance): lambda row: "failed" if row["error"] else figure(row["objective"]),
+        problem.service_name: lambda row: figure(row["service"]),
+        beside.replace("_", " "): partial(_field, beside),
+        "lower bound": lambda row: figure(row["lower_bound"]),
+        "gap": lambda row: interval(row["gap_min"], row["gap_max"]),
+        "excess": lambda row: percent(row["excess"]),
+    }
+    own = [name for entry in comparison.entries for name in problem.figures(comparison.instance, entry.outcome)]
+    if own:
+        kept = {header: columns[header] for header in ("method", problem.service_name, "gap")}
+        columns = kept | {name.replace("_", " "): partial(_field, name) for name in own}
+    shown = {header: cell for header, cell in columns.items() if header}
+    return [list(shown), *([cell(row) for cell in shown.values()] for row in comparison.rows)]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from wattbound.instances.hardware import Hardware, with_hardware
 from wattbound.instances.placement import SERVER_KINDS, StaticWatts
 from wattbound.problems import dispatch, two_stage
 
@@ -27,10 +28,16 @@ DelayWeight = Annotated[float, Field(ge=0, le=1, description="The weight of dela
 
 
 def generate(
-    rng: np.random.Generator, *, jobs: Jobs = 12, centers: Centers = 3, delay_weight: DelayWeight = 0.5
+    rng: np.random.Generator,
+    *,
+    jobs: Jobs = 12,
+    centers: Centers = 3,
+    delay_weight: DelayWeight = 0.5,
+    hardware: Hardware = None,
 ) -> dispatch.Instance:
     """Jobs to share among data centres, for the least weighted delay and energy."""
-    return dispatch.Instance.parse(_fields(rng, jobs, centers, delay_weight), "generate dispatch")
+    fields = with_hardware(hardware, dispatch.Instance, _fields(rng, jobs, centers, delay_weight), "centers")
+    return dispatch.Instance.parse(fields, "generate dispatch")
 
 
 def generate_two_stage(
@@ -41,6 +48,7 @@ def generate_two_stage(
     delay_weight: DelayWeight = 0.5,
     power_weight: Annotated[float, Field(ge=0, description="The weight of the servers' watts.")] = 20,
     static_watts: StaticWatts = 0,
+    hardware: Hardware = None,
 ) -> two_stage.Instance:
     """Jobs to share among data centres, and their VMs among each centre's servers."""
     fields = _fields(rng, jobs, centers, delay_weight)
@@ -50,10 +58,9 @@ def generate_two_stage(
     growth = max(math.ceil(_MOST_VMS * jobs / sum(slots)), 1)
     for center, wanted in zip(fields["centers"], slots, strict=True):
         center["servers"] = [kind | {"static_watts": static_watts} for kind in _servers(round(growth * wanted))]
-    notes = [f"The centres are {growth} times the paper's size, so that the jobs fit."] * (growth > 1)
-    return two_stage.Instance.parse(
-        fields | {"power_weight": power_weight, "meta": {"notes": notes}}, "generate two-stage"
-    )
+    notes = [f"The centres are {growth} times the paper's size, so that the jobs fit."] * (growth > 1 and not hardware)
+    fields = with_hardware(hardware, two_stage.Instance, fields | {"power_weight": power_weight}, "centers")
+    return two_stage.Instance.parse(fields | {"meta": {"notes": notes}}, "generate two-stage")
 
 
 def _fields(rng: np.random.Generator, jobs: int, centers: int, delay_weight: float) -> dict[str, Any]:

@@ -8,7 +8,9 @@ from pydantic import Field
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES, Ints
 from wattbound.heuristics.dvfs.demand import servers_needed
-from wattbound.instances.jobs import MaxRuntime, Start, Trace, Window, read_window
+from wattbound.instances.as_run import as_it_ran
+from wattbound.instances.hardware import Hardware, with_hardware
+from wattbound.instances.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
 from wattbound.problems import dvfs
 
 # The paper's AMD Athlon server (its Table 1), and its transition figures.
@@ -36,34 +38,52 @@ def generate(
     arrivals: Annotated[
         Literal["poisson", "diurnal", "bursty"], Field(description="How synthetic tasks arrive.")
     ] = "poisson",
-    servers: Annotated[int, Field(ge=1, le=MAX_MACHINES, description="Servers in the cluster.")] = 100,
-    period: Annotated[int, Field(ge=1, description="Seconds between the decisions of online methods.")] = 10,
+    servers: Annotated[int | None, Field(ge=1, le=MAX_MACHINES, description="Servers (default: 100).")] = None,
+    period: Annotated[int | None, Field(ge=1, description="Seconds between online decisions (default: 10).")] = None,
+    columns: Columns = None,
+    as_run: Annotated[bool, Field(description="Replay a Slurm log node by node; see docs/operators.md.")] = False,
+    hardware: Hardware = None,
 ) -> dvfs.Instance:
     """Tasks with deadlines, on servers that scale their frequency and switch on and off."""
+    fields: dict[str, Any] = {
+        "tick_s": 1,
+        "horizon": 0,
+        "period": period or (1 if as_run else 10),
+        "servers": servers or 100,
+    }
+    fields = with_hardware(
+        hardware, dvfs.Instance, {**fields, **PAPER_HARDWARE, "initially_on": 0, "tasks": []}, *PAPER_HARDWARE
+    )
+    cluster = dvfs.Instance.parse(fields, "generate dvfs")
     if trace is not None:
         if tasks is not None or arrivals != "poisson":
             raise InputError("--tasks and --arrivals describe synthetic tasks. Leave them out, or leave out --trace.")
-        window = window or 100_000
-        log = read_window(trace, start, window, max_runtime)
+        window = window or (10**10 if as_run else 100_000)
+        log = read_window(trace, start, window, max_runtime, columns, as_run=as_run)
+        if as_run:
+            return as_it_ran(log, cluster, servers)
         ids, submit, work = log.jobs.id.tolist(), log.jobs.submit.to_numpy(), log.jobs.run_time.to_numpy()
-        meta, notes = log.meta, log.notes
+        slack, meta, notes = log.jobs.slack.to_numpy(), log.meta, log.notes
+        if given := np.count_nonzero(~np.isnan(slack)):
+            notes.append(f"{given:,} deadlines are the log's own, and {len(ids) - given:,} are drawn.")
     else:
-        if start is not None:
-            raise InputError("--start chooses a window of a job log. Give --trace too, or leave it out.")
+        if start is not None or columns or as_run:
+            raise InputError("--start, --columns and --as-run describe a job log. Give --trace too, or leave them out.")
         count = 100 if tasks is None else tasks
         window = window or _SECONDS_PER_SYNTHETIC_TASK * max(count, 1)
         ids, submit = [f"t{index}" for index in range(count)], _arrival_times(rng, arrivals, count, window)
         work = np.ceil(rng.lognormal(np.log(60), 1.0, count)).clip(1, max_runtime or 600).astype(np.int64)
-        meta, notes = {}, []
+        slack, meta, notes = np.full(count, np.nan), {}, []
 
     # The shift lets a cold cluster boot before the first arrival.
-    shift = PAPER_HARDWARE["boot"]["ticks"]
-    arrival = submit + shift
-    deadline = arrival + np.floor(work * (1 + rng.uniform(0, 5, len(ids)))).astype(np.int64)
+    arrival = submit + cluster.boot.ticks
+    drawn = work * (1 + rng.uniform(0, 5, len(ids)))
+    deadline = arrival + np.floor(np.where(np.isnan(slack), drawn, slack)).astype(np.int64)
     rows = zip(ids, arrival.tolist(), work.tolist(), deadline.tolist(), strict=True)
-    fields = {"tick_s": 1, "horizon": window + shift, "period": period, "servers": servers, "initially_on": 0}
     listed = [{"id": name, "arrival": a, "work": w, "deadline": d} for name, a, w, d in rows]
-    instance = dvfs.Instance.parse({**fields, **PAPER_HARDWARE, "tasks": listed}, str(trace or "generate dvfs"))
+    instance = dvfs.Instance.parse(
+        {**fields, "horizon": window + cluster.boot.ticks, "tasks": listed}, str(trace or "generate dvfs")
+    )
     return instance.replace(meta=meta | _remarks(instance, notes))
 
 

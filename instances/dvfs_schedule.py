@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wattbound.core.errors import LOG, InputError
-from wattbound.core.files import FilePath, read_text
+from wattbound.core.files import FilePath, read_trace
 from wattbound.core.schema import column, in_order, mismatches
 from wattbound.heuristics.dvfs.power import cheapest_spells
 from wattbound.instances.table import find_layout, read_table
@@ -16,7 +16,7 @@ _COLUMNS = {"id": ["task", "id", "task id"], "server": ["server"], "start": ["st
 
 
 def read_runs(path: FilePath) -> dict[str, Any]:
-    text = read_text(path)
+    text = read_trace(path)
     if (layout := find_layout(text, _COLUMNS)) is None:
         raise InputError(f"{path}: has no header with the columns task, server, start and level. Add one.")
     table = read_table(text, str(path), layout, _COLUMNS)

@@ -8,7 +8,8 @@ from pydantic import Field
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Ints
 from wattbound.heuristics.dvfs.demand import peak_overlap
-from wattbound.instances.jobs import MaxRuntime, Start, Trace, Window, read_window
+from wattbound.instances.hardware import Hardware, with_hardware
+from wattbound.instances.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
 from wattbound.problems import placement
 
 SERVER_KINDS: list[dict[str, float]] = [
@@ -36,18 +37,27 @@ def generate(
     start: Start = None,
     window: Window = 100_000,
     max_runtime: MaxRuntime = None,
+    columns: Columns = None,
+    hardware: Hardware = None,
 ) -> placement.Instance:
     """Virtual machines to place on servers whose power rises steeply past a knee."""
     cluster = [SERVER_KINDS[k % 4] | {"static_watts": static_watts} for k in range(servers)]
+    cluster = with_hardware(hardware, placement.Instance, {"tick_s": 1, "servers": cluster, "vms": []}, "servers")[
+        "servers"
+    ]
     slots = int(sum(server["slots"] for server in cluster))
     peak = round(load * slots)
     meta: dict[str, Any] = {"notes": []}
     if trace is not None:
         if churn or vms is not None:
             raise InputError("--churn and --vms describe synthetic VMs. Leave them out, or leave out --trace.")
-        log = read_window(trace, start, window, max_runtime)
+        log = read_window(trace, start, window, max_runtime, columns)
         begin, end = log.jobs.submit.to_numpy(), (log.jobs.submit + log.jobs.run_time).to_numpy()
         ids, meta = log.jobs.id.tolist(), log.meta | {"notes": log.notes}
+    elif start is not None or columns or max_runtime:
+        raise InputError(
+            "--start, --columns and --max-runtime describe a job log. Give --trace too, or leave them out."
+        )
     else:
         count = vms if vms is not None else 2000 if churn else peak
         begin, end = _churn(rng, count, peak) if churn else (np.zeros(count, int), np.ones(count, int))

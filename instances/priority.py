@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from wattbound.core.errors import InputError
-from wattbound.instances.jobs import MaxRuntime, Start, Trace, Window, read_window
+from wattbound.instances.hardware import Hardware, with_hardware
+from wattbound.instances.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
 from wattbound.problems import priority
 
 _SLOW = 11_000
@@ -25,6 +26,8 @@ def generate(
     start: Start = None,
     window: Window = 100_000,
     max_runtime: MaxRuntime = None,
+    columns: Columns = None,
+    hardware: Hardware = None,
     tasks: Annotated[int | None, Field(ge=0, le=10**6, description="Synthetic tasks to draw (default: 15).")] = None,
     load: Annotated[float, Field(ge=1e-3, description="The share of all speed that synthetic tasks ask for.")] = 0.8,
     processors: Annotated[int, Field(ge=1, le=1000, description="Processors, fast and slow in turn.")] = 2,
@@ -34,24 +37,26 @@ def generate(
 ) -> priority.Instance:
     """Tasks of high, medium and low priority, on fast and slow processors."""
     machines = [_KINDS[k % 2] | {"cores": cores, "site": k // 2 % sites} for k in range(processors)]
-    meta: dict[str, Any] = {}
+    fields: dict[str, Any] = {"tick_s": 1, "objective": objective, "processors": machines, "tasks": []}
+    fields, meta = with_hardware(hardware, priority.Instance, fields, "processors"), dict[str, Any]()
     if trace is not None:
         if tasks is not None:
             raise InputError("--tasks describes synthetic tasks. Leave it out, or leave out --trace.")
-        log = read_window(trace, start, window, max_runtime)
+        log = read_window(trace, start, window, max_runtime, columns)
         jobs, meta = log.jobs, log.meta | {"notes": log.notes}
         ids, arrival, length = jobs.id.tolist(), jobs.submit.to_numpy(), _SLOW * jobs.run_time.to_numpy()
         used = (jobs.run_time / jobs.requested.where(jobs.requested > 0)).to_numpy()
         level = np.select([used >= 0.7, used <= 0.2], ["high", "low"], "medium")
     else:
-        if start is not None:
-            raise InputError("--start chooses a window of a job log. Give --trace too, or leave it out.")
+        if start is not None or columns or max_runtime:
+            raise InputError(
+                "--start, --columns and --max-runtime describe a job log. Give --trace, or leave them out."
+            )
         count = 15 if tasks is None else tasks
-        speed = sum(machine["speed"] * machine["cores"] for machine in machines)
+        speed = sum(machine["speed"] * machine["cores"] for machine in fields["processors"])
         ids, length = [f"t{k}" for k in range(count)], rng.integers(_SLOW, (2 * _MEAN_SECONDS - 1) * _SLOW, count)
         arrival = np.cumsum(rng.exponential(_MEAN_SECONDS * _SLOW / (load * speed), count)).astype(np.int64)
         level = rng.choice(list(priority.WEIGHTS), count)
     rows = zip(ids, arrival.tolist(), length.tolist(), level.tolist(), strict=True)
     listed = [{"id": name, "arrival": a, "length": size, "priority": p} for name, a, size, p in rows]
-    fields = {"tick_s": 1, "objective": objective, "processors": machines, "tasks": listed, "meta": meta}
-    return priority.Instance.parse(fields, "generate priority")
+    return priority.Instance.parse(fields | {"tasks": listed, "meta": meta}, "generate priority")

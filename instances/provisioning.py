@@ -9,6 +9,7 @@ from pydantic import Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Floats, Ints
+from wattbound.instances.hardware import Hardware, with_hardware
 from wattbound.instances.moments import moment, shown
 from wattbound.instances.web import Series, read_series
 from wattbound.problems import provisioning
@@ -30,6 +31,7 @@ def generate(
     cores: Annotated[int, Field(ge=1, le=10**4, description="Cores in each; one serves 1,000 requests a tick.")] = 4,
     tick: Annotated[float, Field(ge=1e-3, le=1e6, description="Seconds in a tick.")] = 5,
     initially_on: Annotated[int | None, Field(ge=0, description="Servers on at first (default: enough).")] = None,
+    hardware: Hardware = None,
 ) -> provisioning.Instance:
     """Web requests by tick, scaled so that their peak fills the cluster."""
     fields: dict[str, Any] = {
@@ -45,6 +47,8 @@ def generate(
         "shutdown": {"ticks": math.ceil(10 / tick), "watts": 150},
         "load": [],
     }
+    own = ("capacity", "idle_watts", "peak_watts", "off_watts", "boot", "shutdown")
+    fields = with_hardware(hardware, provisioning.Instance, fields, *own)
     cluster = provisioning.Instance.parse(fields, "generate provisioning")
     if trace is None:
         if step is not None or start is not None:

@@ -1,11 +1,14 @@
 """The Standard Workload Format of the Parallel Workloads Archive."""
 
+import io
+import math
 from collections import Counter
 
 import pandas as pd
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_TICK
+from wattbound.instances.table import require_few_lines
 
 _FIELDS = 18
 _SUBMIT, _RUN_TIME, _REQUESTED = 1, 3, 8
@@ -13,9 +16,10 @@ _SUBMIT, _RUN_TIME, _REQUESTED = 1, 3, 8
 
 def read_swf(text: str, origin: str) -> tuple[pd.DataFrame, Counter[str]]:
     """Each row's id, submit time, run time and requested time, and the count of lines that hold no job."""
+    require_few_lines(text, origin)
     rows: list[tuple[str, float, float, float]] = []
     dropped: Counter[str] = Counter()
-    for number, line in enumerate(text.splitlines(), start=1):
+    for number, line in enumerate(io.StringIO(text, None), start=1):
         fields = line.split(";", 1)[0].split()
         if not fields:
             continue
@@ -29,7 +33,9 @@ def read_swf(text: str, origin: str) -> tuple[pd.DataFrame, Counter[str]]:
             )
         submit, run_time, requested = (_seconds(fields, k, origin, number) for k in (_SUBMIT, _RUN_TIME, _REQUESTED))
         rows.append((fields[0], submit, run_time, requested))
-    return pd.DataFrame(rows, columns=["id", "submit", "run_time", "requested"]), dropped
+    return pd.DataFrame(rows, columns=["id", "submit", "run_time", "requested"]).assign(
+        slack=math.nan, nodes=""
+    ), dropped
 
 
 def _seconds(fields: list[str], index: int, origin: str, number: int) -> float:

@@ -4,10 +4,12 @@ import csv
 import io
 import re
 import warnings
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import combinations_with_replacement, islice
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,13 @@ _BLANKS = ("", "na", "n/a", "nan", "null", "none", "unknown", "-")
 
 # For each column that a reader wants, the headers that may name it, best first.
 Columns = Mapping[str, Sequence[str]]
+
+
+class Spill(NamedTuple):
+    """The `columns` of free text that may hold a | unescaped, and the `shapes` of other columns, as patterns."""
+
+    columns: Sequence[str]
+    shapes: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -87,8 +96,8 @@ class Table:
         if not self.has_dates(column):
             return self.numbers(column)
         readings = [_dates(text, style) for style in _date_styles(text.iloc[0])]
-        # Rows in another spelling than the first are read one by one.
-        readings = [r.fillna(_dates(text[r.isna()][:10_000], style)) for r in readings for style in ["ISO8601"]]
+        # Rows in the standard spelling may stand among any others.
+        readings = [reading.fillna(_dates(text[reading.isna()], "ISO8601")) for reading in readings]
         whole = [reading for reading in readings if reading.notna().all()]
         if not whole:
             unread = max(readings, key=lambda reading: reading.count()).isna()
@@ -97,9 +106,9 @@ class Table:
         return whole[0].reindex(self.cells.index)
 
     def has_dates(self, column: str) -> bool:
-        return any(
-            not re.fullmatch(r"[-+]?[\d.,'\s]+(e[-+]?\d+)?", cell, re.I) or re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", cell)
-            for cell in self.cells[column][~self.blank(column)][:1]
+        first = self.cells[column][~self.blank(column)][:1]
+        return bool(
+            (~first.str.fullmatch(r"[-+]?[\d.,' ]+([eE][-+]?\d+)?") | first.str.match(r"\d\d?\.\d\d?\.\d{4}")).any()
         )
 
 
@@ -132,7 +141,7 @@ def _split(line: str, separator: str) -> list[str]:
 def find_layout(text: str, required: Columns) -> Layout | None:
     """The header that names the required columns, below any title lines."""
     for skip, line in enumerate(io.StringIO(text[:500_000], None).readlines()[:_HEADER_SEARCH], start=1):
-        for separator in _SEPARATORS:
+        for separator in (separator for separator in _SEPARATORS if separator in line):
             layout = Layout(separator, [simplified(cell) for cell in _split(line, separator)], skip)
             if all(layout.position(aliases) is not None for aliases in required.values()):
                 return layout
@@ -148,38 +157,52 @@ def headless_layout(text: str, names: Sequence[str]) -> Layout | None:
     return None
 
 
-def read_table(text: str, origin: str, layout: Layout, wanted: Columns, *, free_text: Sequence[str] = ()) -> Table:
-    """A wanted column that the file lacks is blank. The first of `free_text` that it has may hold the separator."""
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
-        raise InputError(f"{origin}: has more than the limit of {MAX_ROWS:,} lines. Split it.")
-    positions, width, spill = (
-        [layout.position(a) for a in wanted.values()],
-        len(layout.names),
-        layout.position(free_text),
-    )
-    stream = io.StringIO(text, None)
+def read_table(text: str, origin: str, layout: Layout, wanted: Columns, spill: Spill | None = None) -> Table:
+    """A wanted column that the file lacks is blank."""
+    require_few_lines(text, origin)
+    positions, width = {name: layout.position(aliases) for name, aliases in wanted.items()}, len(layout.names)
+    needed, stream = max(filter(None, positions.values()), default=0), io.StringIO(text, None)
     above = [stream.readline() for _ in range(layout.skip)][: layout.skip - layout.has_header]
     dropped = Counter("heading" for line in above if line.strip(f"{layout.separator} \n"))
-    quoting: Literal[0, 3] = csv.QUOTE_NONE if layout.separator == "|" and free_text else csv.QUOTE_MINIMAL
+    spill = spill if layout.separator == "|" else None
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if spill else csv.QUOTE_MINIMAL
     reader = csv.reader(stream, delimiter=layout.separator, quoting=quoting, skipinitialspace=True, strict=True)
-    rows: dict[int, list[str]] = {}
+    rows: dict[int, tuple[str, ...]] = {}
     try:
         for row in reader:
             if not "".join(row).strip():
                 continue
             if simplified(row[0]) == layout.names[0] and [simplified(cell) for cell in row[:width]] == layout.names:
                 dropped["heading"] += 1
-                continue
-            if len(row) > width and spill is not None:
-                row[spill : spill + len(row) - width + 1] = [
-                    layout.separator.join(row[spill : spill + len(row) - width + 1])
-                ]
-            if "".join(row[width:]).strip() or len(row) <= max(filter(None, positions), default=0):
+            elif spill and len(row) > width and set(layout.names) & set(spill.columns):
+                rows[layout.skip + reader.line_num] = _realigned(row, layout, positions, spill)
+            elif "".join(row[width:]).strip() or len(row) <= needed:
                 raise csv.Error(f"{len(row)} fields, where {width} are expected")
-            rows[layout.skip + reader.line_num] = ["" if k is None else row[k].strip() for k in positions]
+            else:
+                rows[layout.skip + reader.line_num] = tuple(
+                    "" if k is None else row[k].strip() for k in positions.values()
+                )
     except csv.Error as error:
         raise InputError(
             f"{origin}: line {layout.skip + reader.line_num}: {error}. Correct or remove the line."
         ) from None
     cells = pd.DataFrame(list(rows.values()), np.fromiter(rows, int), list(wanted), dtype=str)
     return Table(cells, origin, layout.separator, dropped)
+
+
+def require_few_lines(text: str, origin: str) -> None:
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+        raise InputError(f"{origin}: has more than the limit of {MAX_ROWS:,} lines. Split it.")
+
+
+def _realigned(row: list[str], layout: Layout, positions: Mapping[str, int | None], spill: Spill) -> tuple[str, ...]:
+    """The one reading of a row with too many fields in which every column has its shape."""
+    free, extra = [k for k, name in enumerate(layout.names) if name in spill.columns], len(row) - len(layout.names)
+    shapes = [(k, spill.shapes[name]) for k, name in enumerate(layout.names) if name in spill.shapes]
+    readings = set()
+    for blamed in islice(combinations_with_replacement(free, extra), 100_000 // extra):
+        if all(re.fullmatch(shape, row[k + bisect_left(blamed, k)].strip()) for k, shape in shapes):
+            readings.add(tuple("" if k is None else row[k + bisect_left(blamed, k)].strip() for k in positions.values()))
+    if len(readings) != 1:
+        raise csv.Error(f"a name contains {layout.separator}, and the fields around it cannot be told apart")
+    return readings.pop()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import read_text
+from wattbound.core.files import read_trace
 from wattbound.core.schema import Floats
 from wattbound.instances.table import Layout, Table, find_layout, headless_layout, read_table
 
@@ -40,7 +40,7 @@ class Series:
 
 
 def read_series(path: Path, step_s: float | None) -> Series:
-    text, origin = read_text(path), str(path)
+    text, origin = read_trace(path), str(path)
     if _STAMP.search(text[:100_000]):
         series = _from_log(text, origin)
     elif (layout := find_layout(text, _COLUMNS) or _two_columns(text)) is not None:

@@ -39,11 +39,11 @@ def save_model(parts: Sequence[Part], path: FilePath) -> None:
 
 
 def load_model(path: FilePath) -> list[Part]:
-    return _parsed(read_bytes(path), str(path))
+    return parse_model(read_bytes(path), str(path))
 
 
 @lru_cache(maxsize=32)
-def _parsed(content: bytes, origin: str) -> list[Part]:
+def parse_model(content: bytes, origin: str) -> list[Part]:
     try:
         tensors = safetensors.numpy.load(content)
         header = json.loads(json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"][_KEY])

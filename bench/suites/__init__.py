@@ -15,6 +15,7 @@ SUITES = {
     "dvfs-whole-log": "dvfs:whole_log",
     "dvfs-policies": "policies:policies",
     "dvfs-planner": "policies:planner",
+    "library": "library:run",
     "speed": "speed:run",
     "dispatch-speed": "dispatch:speed",
     "dispatch-methods": "dispatch:methods",

@@ -32,6 +32,9 @@ def auto(instance: dvfs.Instance, ledger: Books) -> None:
     needed = max(least_late(instance), servers_needed(instance) > instance.servers)
     if needed:
         ledger.prove(Bound(math.inf, needed - 0.5))
+    if not needed and _leaves_no_choice(instance):
+        only = first_plan(instance)
+        ledger.prove(Bound(ledger.offer(schedule(instance, only.start, only.level)).objective, 0.5))
     guide: Future[Plan] = Future()
 
     def bounds() -> None:
@@ -40,6 +43,19 @@ def auto(instance: dvfs.Instance, ledger: Books) -> None:
         _restarts(ledger)
 
     ledger.together(bounds, lambda: _schedules(ledger, guide), lambda: _exact(ledger))
+
+
+def _leaves_no_choice(instance: dvfs.Instance) -> bool:
+    """Whether each task has one way to be on time, and stacking them is then optimal.
+
+    It is, if a transition draws at least idle power: the k-th server is needed just when k tasks run, and each of its
+    gaps is spent in the cheaper way.
+    """
+    tasks = dvfs.task_arrays(instance)
+    ordinary = instance.off_watts <= instance.idle_watts <= min(instance.boot.watts, instance.shutdown.watts)
+    warm, inside = instance.initially_on == instance.servers, np.all(tasks.deadline <= instance.horizon)
+    tight = len(instance.levels) == 1 and np.all(tasks.arrival + tasks.ticks[:, 0] == tasks.deadline)
+    return bool(instance.tasks and ordinary and warm and inside and tight)
 
 
 def _exact(ledger: Books) -> None:

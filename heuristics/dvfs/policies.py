@@ -1,9 +1,10 @@
 """The on/off policies that Ma et al., "Energy-Aware Task Scheduling Using DVFS and On/Off Switching", compare."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from wattbound.core.problem import play
 from wattbound.heuristics.dvfs.simulator import Action, Simulator, View
@@ -48,3 +49,11 @@ POLICIES = {"always-on": always_on, "reactive": reactive, "soft-reactive": soft_
 
 def simulate(instance: dvfs.Instance, rng: np.random.Generator, *, allocator: Any, policy: str) -> dvfs.Solution:
     return play(Simulator(instance, allocator=allocator), POLICIES[policy])
+
+
+def timeout(
+    instance: dvfs.Instance, rng: np.random.Generator, *, allocator: Any, minutes: Annotated[float, Field(ge=0)] = 5
+) -> dvfs.Solution:
+    """Shut a server down once it has idled for so many minutes, as batch systems can. This is not from the paper."""
+    action = Action(timeout=60 * minutes / instance.tick_s, skip=True)
+    return play(Simulator(instance, allocator=allocator), lambda view: action)

@@ -1,17 +1,21 @@
 """Pegasus DAX."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from pathlib import Path
 
 from defusedxml import DefusedXmlException, ElementTree
 
 from wattbound.core.errors import InputError
+from wattbound.core.files import MAX_OBJECTS
 from wattbound.instances.workflow.dag import Dag, Step, Use, add_files, number
 
 
 def read_dax(content: bytes, origin: str, oddities: Counter[str]) -> Dag:
+    if content.count(b"<") > MAX_OBJECTS:
+        raise InputError(f"{origin}: has more than the limit of {MAX_OBJECTS:,} XML tags. Use a smaller workflow.")
     try:
-        root = ElementTree.fromstring(content.lstrip())
+        root = ElementTree.fromstring(content.removeprefix(BOM_UTF8).lstrip())
     except DefusedXmlException:
         raise InputError(f"{origin}: declares XML entities, which are not read. Remove its DOCTYPE.") from None
     except (ElementTree.ParseError, LookupError, ValueError) as error:

@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import Field
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import read_bytes, read_json, read_text
+from wattbound.core.files import read_bytes, read_json, read_trace
 from wattbound.heuristics.workflow.graph import graph
 from wattbound.heuristics.workflow.methods import earliest_finish
+from wattbound.instances.hardware import Hardware, with_hardware
 from wattbound.instances.workflow.alibaba import read_alibaba
 from wattbound.instances.workflow.dag import Dag, Step
 from wattbound.instances.workflow.dax import read_dax
@@ -46,13 +47,22 @@ def generate(
     data_probability: Annotated[Share, Field(description="That an edge of unknown size carries data.")] = 0.5,
     edge_bytes: Annotated[int, Field(ge=0, le=10**15, description="What such an edge carries.")] = 25_000_000,
     chatty: Annotated[Share, Field(description="The chance that a task's instances talk while it runs.")] = 0.2,
+    hardware: Hardware = None,
 ) -> workflow.Instance:
     """Workflows with deadlines, on hosts that a fat tree joins."""
     if trace and tasks is not None:
         raise InputError("--tasks describes random workflows. Leave it out, or leave out --trace.")
     if rate is not None and workflows is None:
         raise InputError("--rate describes a mix. Give --workflows too.")
-    oddities: Counter[str] = Counter()
+    host = {"cores": cores, "idle_watts": idle_watts, "peak_watts": peak_watts}
+    fields: dict[str, Any] = {
+        "tick_s": tick,
+        "network": _network(hosts, bandwidth, tick),
+        "host": host,
+        "workflows": [],
+    }
+    fields = with_hardware(hardware, workflow.Instance, fields, "host", "network")
+    hosts, cores, oddities = fields["network"]["hosts"], fields["host"]["cores"], Counter[str]()
     if trace:
         dags = [dag for path in trace for dag in read_workflows(path, oddities)]
         if not dags:
@@ -86,13 +96,8 @@ def generate(
             "edges": [{"parent": a["id"], "child": b["id"], "bytes": size} for a, b, size in edges],
         }
         flows.append({"id": name, "release": at, "deadline": at, **listed})
-    fields = {
-        "tick_s": tick,
-        "network": _network(hosts, bandwidth, tick),
-        "host": {"cores": cores, "idle_watts": idle_watts, "peak_watts": peak_watts},
-        "workflows": flows,
-        "meta": {"oddities": dict(+oddities), "notes": notes + [f"{n:,} × {what}." for what, n in (+oddities).items()]},
-    }
+    notes += [f"{count:,} × {what}." for what, count in (+oddities).items()]
+    fields |= {"workflows": flows, "meta": {"oddities": dict(+oddities), "notes": notes}}
     return _with_deadlines(workflow.Instance.parse(fields, "generate workflow"), slack)
 
 
@@ -104,7 +109,7 @@ def read_workflows(path: Path, oddities: Counter[str]) -> list[Dag]:
         return [read_dax(content, str(path), oddities)]
     if first == b"{":
         return [read_wfformat(read_json(path), str(path), oddities)]
-    return read_alibaba(read_text(path), str(path), oddities)
+    return read_alibaba(read_trace(path), str(path), oddities)
 
 
 def _totals(dags: list[Dag]) -> str:

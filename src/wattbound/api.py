@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,30 +14,18 @@ from wattbound.bench.making import make_instance, make_model
 from wattbound.bench.methods import MethodSpec, Outcome, all_methods, find_method, judge, load_models, run_method
 from wattbound.core.errors import LOG, DoesNotApply, InputError, InvalidAnswer
 from wattbound.core.extras import require_extra
-from wattbound.core.files import FilePath, read_document, require_writable, save
+from wattbound.core.files import FilePath, read_document, read_json, require_writable
+from wattbound.core.files import save as save
 from wattbound.core.options import validated
 from wattbound.core.problem import Bound, Formulation, Problem
 from wattbound.core.schema import Answer, Document, fingerprint
 from wattbound.formulations.export import model_format, write_model
+from wattbound.instances import library as instance_library
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = [
-    "bound",
-    "check",
-    "environment",
-    "export",
-    "formulate",
-    "front",
-    "gap",
-    "generate",
-    "load",
-    "methods",
-    "run",
-    "save",
-    "train",
-]
+    from wattbound.bench.study.results import Results
 
 
 class Opened(NamedTuple):
@@ -215,7 +203,7 @@ def comparisons(
         answers = [_answer(problem, source) for source in given]
         entries = [Entry(origin, None, _judged(problem, instance, data, origin)) for data, origin in answers]
         if not chosen and not given:
-            chosen = [method for method in problem.methods if method.main]
+            chosen = [find_method(problem, spec) for spec in problem.main_methods(instance)]
         planned.append((problem, instance, name, chosen, entries, _limit(problem, service_limit)))
     models = load_models(_listed(model), [method for plan in planned for method in plan[3]])
     for problem, instance, name, chosen, entries, limit in planned:
@@ -230,6 +218,39 @@ def comparisons(
         yield (comparison := compare(problem, instance, name, [*ran, *entries], limit, seconds))
         if comparison.oracle.interrupted:
             return
+
+
+def report(found: "Iterable[Comparison] | Results", path: FilePath, *, title: str = "Gap report") -> None:
+    """Write the HTML report of what `comparisons` or `study` returned."""
+    from wattbound.bench.report import write_report
+
+    write_report(getattr(found, "name", title), list(found if isinstance(found, Iterable) else found.comparisons), path)
+
+
+def study(
+    path: FilePath,
+    output: FilePath | None = None,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    dashboard: bool = False,
+) -> "Results":
+    """Run what a study file describes and is not yet in the folder `output`, and write the tables there."""
+    from wattbound.bench.study import plan, results, runner, store
+
+    planned, folder = plan.read_plan(path), Path(output or f"{Path(path).stem}-results")
+    cases = list(plan.cases(planned, path, catalogue.problem, lambda name: opened(name).instance))
+    comparisons = runner.run_study(planned, cases, store.Store(folder), runner.Cluster(scheduler, workers, dashboard))
+    (finished := results.Results(planned.name, comparisons)).write(folder)
+    return finished
+
+
+def library() -> list[dict[str, Any]]:
+    """The named instances, with the best bound and objective known at the default service limit."""
+    best = read_json(instance_library.FOLDER / "best.json")
+    return [
+        {"name": name, **known, "gap": known["objective"] / known["lower_bound"] - 1} for name, known in best.items()
+    ]
 
 
 def formulate(instance: Given, service_limit: float | None = None) -> Formulation[Any]:
@@ -259,7 +280,8 @@ def _fields(source: Source) -> tuple[Mapping[str, Any], str]:
         return source.model_dump(warnings=False), type(source).__name__.lower()
     if isinstance(source, Mapping):
         return source, "dictionary"
-    return read_document(source), os.fspath(source)
+    named = isinstance(source, str) and source in instance_library.NAMES and not Path(source).exists()
+    return read_document(instance_library.path(str(source)) if named else source), os.fspath(source)
 
 
 def _answer(problem: Problem[Any, Any], source: Source) -> tuple[Mapping[str, Any], str]:

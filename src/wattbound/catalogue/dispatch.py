@@ -19,6 +19,5 @@ PROBLEM: Problem[dispatch.Instance, dispatch.Solution] = Problem(
     auto=Lazy("formulations.dispatch.auto:auto"),
     service_name=None,
     objective_name="weighted cost",
-    demo={},
     front=Lazy("bench.front:dispatch_front"),
 )

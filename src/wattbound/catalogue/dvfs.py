@@ -9,6 +9,7 @@ _PAPER = "Ma et al., DVFS and On/Off Switching"
 _POLICIES = ("always-on", "reactive", "soft-reactive", "probability")
 _MAIN_BASELINES = ("ff+soft-reactive", "bfd+reactive", "bfd+soft-reactive")
 _ALLOCATORS = ("eta", "ff", "bfd")
+_TIMEOUT = Lazy("heuristics.dvfs.policies:timeout")
 _TRAIN = Lazy("learners.dvfs.training:train")
 _TRAINERS = {learner: partial(_TRAIN, learners=[learner]) for learner in ("a2c", "dqn", "dqn-plus")}
 
@@ -43,17 +44,20 @@ PROBLEM: Problem[dvfs.Instance, dvfs.Solution] = Problem(
     methods=[
         *(_heuristic(allocator, policy) for allocator in _ALLOCATORS for policy in _POLICIES),
         *(_learned(allocator, learner) for allocator in _ALLOCATORS for learner in _TRAINERS),
+        *(Method(f"{name}+timeout", partial(_TIMEOUT, allocator=name), True, OURS, main=False) for name in _ALLOCATORS),
         Method("planner", Lazy("heuristics.dvfs.planner:planner"), online=True, source=OURS),
     ],
     milp=Lazy("formulations.dvfs.milp:build"),
     auto=Lazy("formulations.dvfs.auto:auto"),
     service_name="late tasks",
-    demo={"tasks": 300, "arrivals": "bursty", "servers": 20},
+    timeline=Lazy("bench.timelines:of_dvfs"),
     environment=Lazy("learners.dvfs.env:DvfsEnv"),
     trainers={**_TRAINERS, "all": _TRAIN},
     simulation=Lazy("heuristics.dvfs.simulator:Simulator"),
     read_table=Lazy("instances.dvfs_schedule:read_runs"),
     complete=Lazy("instances.dvfs_schedule:with_power"),
+    own_methods=Lazy("bench.savings:methods"),
+    own_figures=Lazy("bench.savings:figures"),
     certificate=dvfs.Certificate,
     verify=Lazy("formulations.dvfs.certificate:verify"),
 )

@@ -15,6 +15,5 @@ PROBLEM: Problem[placement.Instance, placement.Solution] = Problem(
     milp=Lazy("formulations.placement.milp:build"),
     auto=Lazy("formulations.placement.auto:auto"),
     service_name="rejected VMs",
-    demo={},
     environment=Lazy("learners.placement_env:PlacementEnv"),
 )

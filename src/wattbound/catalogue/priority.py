@@ -28,5 +28,5 @@ PROBLEM: Problem[priority.Instance, priority.Solution] = Problem(
     beside_service="completion_ticks",
     objective_name=_unit,
     default_service_limit=math.inf,
-    demo={"tasks": 12},
+    timeline=Lazy("bench.timelines:of_priority"),
 )

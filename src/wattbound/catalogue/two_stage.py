@@ -37,5 +37,4 @@ PROBLEM: Problem[two_stage.Instance, two_stage.Solution] = Problem(
     auto=Lazy("formulations.dispatch.auto:auto_two_stage"),
     service_name=None,
     objective_name="weighted cost",
-    demo={},
 )

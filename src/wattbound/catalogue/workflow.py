@@ -25,5 +25,5 @@ PROBLEM: Problem[workflow.Instance, workflow.Solution] = Problem(
     cpsat=Lazy("formulations.workflow.intervals:solve"),
     auto=Lazy("formulations.workflow.auto:auto"),
     service_name="ticks late",
-    demo={"tasks": 30, "cores": 4},
+    timeline=Lazy("bench.timelines:of_workflow"),
 )

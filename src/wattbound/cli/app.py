@@ -25,15 +25,14 @@ _per_problem = app.command(
 
 @app.command()
 def demo(
-    time_limit: opt.TimeLimit = 10,
-    as_json: opt.Json = False,
+    time_limit: opt.TimeLimit = 15, report: opt.Report = Path("wattbound-demo.html"), as_json: opt.Json = False
 ) -> None:
-    """Measure the main methods against the bound, on built-in instances."""
-    from wattbound import api, catalogue
-    from wattbound.cli import show
+    """Measure the main methods of all seven problems, on built-in instances, and write a report."""
+    from wattbound import catalogue
 
-    instances = [api.generate(name, **catalogue.problem(name).demo) for name in catalogue.NAMES]
-    show.comparisons(api.comparisons(instances, time_limit=time_limit), as_json)
+    sizes = {"dvfs": "medium", "provisioning": "medium", "workflow": "medium"}
+    names = [f"{problem}-{sizes.get(problem, 'small')}" for problem in catalogue.NAMES]
+    gap(names, time_limit=time_limit, report=report, as_json=as_json)
 
 
 @_per_problem
@@ -147,6 +146,7 @@ def gap(
     service_limit: opt.ServiceLimit = None,
     time_limit: opt.TimeLimit = 30,
     csv: Annotated[Path | None, typer.Option(help="Write the table here too.")] = None,
+    report: opt.Report = None,
     as_json: opt.Json = False,
 ) -> None:
     """Measure methods against the bound at their own service. By default, the problem's main methods."""
@@ -154,7 +154,7 @@ def gap(
     from wattbound.cli import show
     from wattbound.core.files import require_writable
 
-    require_writable([csv], inputs=[*instances, *(solution or ()), *(model or ())])
+    require_writable([csv, report], inputs=[*instances, *(solution or ()), *(model or ())])
     found = api.comparisons(
         instances,
         method or (),
@@ -164,13 +164,55 @@ def gap(
         service_limit=service_limit,
         time_limit=time_limit,
     )
-    rows = [row for comparison in show.comparisons(found, as_json) for row in comparison.rows]
+    shown = show.comparisons(found, as_json)
+    rows = [row for comparison in shown for row in comparison.rows]
+    if report:
+        api.report(shown, report)
+        show.note(f"Wrote {report}.")
     if csv:
         from wattbound.bench.tables import write_csv
 
         write_csv(rows, csv)
     if any(row["error"] for row in rows):
         raise typer.Exit(1)
+
+
+@app.command()
+def study(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The study.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Results folder (default: FILE-results).")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Local workers (default: one for two cores).")] = None,
+    dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve Dask's dashboard on loopback.")] = False,
+    report: opt.Report = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Run many instances, methods and seeds. Run again, it does only what is missing."""
+    from wattbound import api
+    from wattbound.bench.summary import summarise
+    from wattbound.cli import show
+    from wattbound.core.files import require_writable
+
+    require_writable([report], inputs=[file])
+    output = output or Path(f"{file.stem}-results")
+    results = api.study(file, output, scheduler=scheduler, workers=workers, dashboard=dashboard)
+    rows = [row for comparison in results.comparisons for row in comparison.rows]
+    show.records(rows if as_json else summarise(results.table), as_json)
+    show.failures(rows)
+    if report:
+        api.report(results, report)
+    show.note(f"Wrote the tables in {output}" + f", and {report}" * bool(report) + ".")
+
+
+@app.command()
+def library(as_json: opt.Json = False) -> None:
+    """List the named instances, which any command takes in place of a file."""
+    from wattbound import api
+    from wattbound.cli import show
+
+    show.records(api.library(), as_json)
 
 
 @app.command()

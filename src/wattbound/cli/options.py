@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-Instance = Annotated[str, typer.Argument(metavar="INSTANCE", help="An instance file.")]
-Instances = Annotated[list[str], typer.Argument(metavar="INSTANCE...", help="Instance files.")]
+Instance = Annotated[
+    str, typer.Argument(metavar="INSTANCE", help="An instance file, or a name from `wattbound library`.")
+]
+Instances = Annotated[list[str], typer.Argument(metavar="INSTANCE...", help="Instance files, or library names.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line instead.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 ServiceLimit = Annotated[
@@ -15,3 +17,4 @@ ServiceLimit = Annotated[
 TimeLimit = Annotated[float, typer.Option(help="Wall seconds for each instance's bounds.")]
 SolutionOut = Annotated[Path | None, typer.Option("--output", "-o", help="Write the solution here.")]
 Models = Annotated[list[Path] | None, typer.Option(help="A model file from `train`, in place of the shipped one.")]
+Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]

@@ -12,7 +12,7 @@ from wattbound import api, catalogue
 from wattbound.cli import options as opt
 from wattbound.cli import show
 from wattbound.core.errors import InputError
-from wattbound.core.files import require_writable
+from wattbound.core.files import make_folder, require_writable
 from wattbound.core.options import parameters
 
 
@@ -44,10 +44,10 @@ def generate_command(name: str) -> Callable[..., None]:
         **options: Any,
     ) -> None:
         given = {key: value for key, value in options.items() if value is not None}
-        inputs = [v for value in given.values() for v in (value if isinstance(value, list) else [value])]
+        inputs = [v for value in given.values() for v in (value if isinstance(value, list) else [str(value)])]
         for offset in range(count or 1):
             instance = api.generate(name, seed=seed + offset, **given)
-            path = _folder(output) / f"{name}-{seed + offset:04}.json" if count else output
+            path = make_folder(output) / f"{name}-{seed + offset:04}.json" if count else output
             require_writable([path], inputs=inputs)
             api.save(instance, path)
             show.written(path, instance.meta, as_json)
@@ -62,13 +62,20 @@ def train_command(name: str) -> Callable[..., None]:
         output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
         like: Annotated[str | None, typer.Option(help="Train for this instance's set-up instead.")] = None,
         episodes: Annotated[int | None, typer.Option(help="How long to train (default: as in the paper).")] = None,
+        curve: Annotated[Path | None, typer.Option(help="Draw the learning curve: .svg, .pdf or .png.")] = None,
         seed: opt.Seed = 0,
         as_json: opt.Json = False,
         **options: Any,
     ) -> None:
         """Train a learner for the instances that these options describe."""
         given = {key: value for key, value in options.items() if value is not None}
-        show.records(api.train(name, output, method=method, like=like, seed=seed, episodes=episodes, **given), as_json)
+        require_writable([output, curve])
+        rows = api.train(name, output, method=method, like=like, seed=seed, episodes=episodes, **given)
+        show.records(rows, as_json)
+        if curve:
+            from wattbound.bench import figures
+
+            figures.save(figures.learning_curves(rows), curve)
         show.note(f"Wrote {output}, with the weights that did best on the validation instances.")
 
     return command
@@ -87,11 +94,3 @@ def _option(parameter: inspect.Parameter) -> inspect.Parameter:
         metavar=None if kind is bool else "|".join(choices) or ("FILE" if "Path" in str(kind) else "N"),
     )
     return parameter.replace(annotation=Annotated[collected | None, option], default=None)
-
-
-def _folder(path: Path) -> Path:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be used as a folder ({error.strerror}). Choose another path.") from None
-    return path

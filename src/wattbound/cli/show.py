@@ -14,7 +14,7 @@ from rich.table import Table
 
 from wattbound.bench.gap import Bounded, Comparison, summarise
 from wattbound.bench.methods import Outcome
-from wattbound.bench.wording import figure, interval, percent, verdict, worded
+from wattbound.bench.wording import figure, gap_cells, percent, verdict, worded
 from wattbound.core.errors import InvalidAnswer
 from wattbound.core.problem import Bound, Problem
 from wattbound.core.schema import Document
@@ -121,9 +121,7 @@ def comparisons(found: Iterable[Comparison], as_json: bool) -> list[Comparison]:
             lines(comparison.rows)
         else:
             _gap_table(comparison)
-        for row in comparison.rows:
-            if row["error"]:
-                note(f"{row['instance']}: {row['method']}: {row['error']}")
+        failures(comparison.rows)
         shown.append(comparison)
     if not as_json:
         print(
@@ -133,19 +131,14 @@ def comparisons(found: Iterable[Comparison], as_json: bool) -> list[Comparison]:
     return shown
 
 
+def failures(rows: Iterable[Mapping[str, Any]]) -> None:
+    for row in rows:
+        if row["error"]:
+            note(f"{row['instance']}: {row['method']}: {row['error']}")
+
+
 def _gap_table(comparison: Comparison) -> None:
-    problem = comparison.problem
-    beside = problem.beside_service or ""
-    columns = {
-        "method": lambda row: row["method"] + " (offline)" * (row["online"] is False),
-        problem.unit(comparison.instance): lambda row: "failed" if row["error"] else figure(row["objective"]),
-        problem.service_name: lambda row: figure(row["service"]),
-        beside.replace("_", " "): lambda row: worded(beside, row.get(beside)),
-        "lower bound": lambda row: figure(row["lower_bound"]),
-        "gap": lambda row: interval(row["gap_min"], row["gap_max"]),
-        "excess": lambda row: percent(row["excess"]),
-    }
-    shown = {header: cell for header, cell in columns.items() if header}
+    headers, *cells = gap_cells(comparison)
     print(comparison.oracle.instance)
-    table(list(shown), [[cell(row) for cell in shown.values()] for row in comparison.rows])
+    table(headers, cells)
     print(verdict(comparison), end="\n\n", flush=True)

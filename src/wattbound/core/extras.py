@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from wattbound.core.errors import DoesNotApply
 
-_MODULES = {"learn": ("torch", "gymnasium", "safetensors", "statsmodels")}
+_MODULES = {"cluster": ("distributed",), "learn": ("torch", "gymnasium", "safetensors", "statsmodels")}
 
 
 def require_extra(extra: str) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import tomllib
 import uuid
 import zlib
 from collections import Counter
@@ -14,7 +15,8 @@ from typing import Any
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Document
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES, MAX_OBJECTS, MAX_VALUES = 256 * 2**20, 2_500_000, 25_000_000
+MAX_TOML_BYTES = 2**20
 FilePath = str | os.PathLike[str]
 
 
@@ -39,8 +41,18 @@ def read_text(path: FilePath) -> str:
         raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8 text.") from None
 
 
+def read_trace(path: FilePath) -> str:
+    """Logs hold names in any encoding. No figure depends on them, so a byte that is not UTF-8 is no error."""
+    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    if "\0" in text[:1000]:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as such or, if it is gzipped, end its name in .gz.")
+    return text
+
+
 def read_json(path: FilePath) -> dict[str, Any]:
     text = read_text(path)
+    if text.count("{") + text.count("[") > MAX_OBJECTS or text.count(",") > MAX_VALUES:
+        raise InputError(f"{path}: is over the limit of {MAX_OBJECTS:,} objects and lists, or {MAX_VALUES:,} values.")
     try:
         data = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -53,6 +65,15 @@ def read_json(path: FilePath) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected one JSON object, between {{ and }}.")
     return data
+
+
+def read_toml(path: FilePath) -> dict[str, Any]:
+    try:
+        if len(text := read_text(path)) > MAX_TOML_BYTES:
+            raise InputError(f"{path}: is over the limit of 1 MiB for TOML. Is this the right file?")
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML ({error}). Correct it; decimals take a point.") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -87,13 +108,21 @@ def require_writable(outputs: Iterable[FilePath | None], *, inputs: Iterable[Fil
         taken.add(path.resolve())
 
 
+def make_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be used as a folder ({error.strerror}). Choose another path.") from None
+    return path
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A scratch path that takes the place of `path` when the block succeeds."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: is not a regular file. Give a file name.")
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    scratch = target.with_name(f".{uuid.uuid4().hex}.part{target.suffix}")
     try:
         yield scratch
         scratch.replace(target)
@@ -104,7 +133,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
 
 def write_text(path: FilePath, text: str) -> None:
-    content = text.encode()
+    content = text.encode(errors="replace")
     with replacing(path) as scratch:
         scratch.write_bytes(gzip.compress(content, 6, mtime=0) if scratch.suffix.lower() == ".gz" else content)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
@@ -96,7 +96,6 @@ class Problem(Generic[InstanceT, SolutionT]):
     milp: Callable[[InstanceT, float], Formulation[SolutionT]]
     auto: Callable[[InstanceT, Ledger[InstanceT, SolutionT]], None]
     service_name: str | None
-    demo: Mapping[str, Any]
     objective_name: str | Callable[[InstanceT], str] = "energy (J)"
     beside_service: str | None = None
     default_service_limit: float = 0
@@ -105,10 +104,20 @@ class Problem(Generic[InstanceT, SolutionT]):
     cpsat: Callable[..., None] | None = None
     environment: Callable[..., Any] | None = None
     front: Callable[..., list[dict[str, Any]]] | None = None
+    timeline: Callable[..., Iterable[tuple[float, int, int, str]]] | None = None
+    own_methods: Callable[[InstanceT], Sequence[str]] | None = None
+    own_figures: Callable[[InstanceT, Score], Mapping[str, float]] | None = None
     trainers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     simulation: Callable[..., Simulation[Any, Any, SolutionT]] | None = None
     read_table: Callable[..., Mapping[str, Any]] | None = None
     complete: Callable[[InstanceT, Mapping[str, Any], str], Mapping[str, Any]] | None = None
+
+    def main_methods(self, instance: InstanceT) -> Sequence[str]:
+        """What `gap` runs by default. Some kinds of instance have their own methods, and their own figures."""
+        return (self.own_methods and self.own_methods(instance)) or [m.name for m in self.methods if m.main]
+
+    def figures(self, instance: InstanceT, score: Score) -> Mapping[str, float]:
+        return self.own_figures(instance, score) if self.own_figures else {}
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""

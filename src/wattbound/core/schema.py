@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from wattbound.core.errors import InputError, InvalidAnswer, some
 
 MAX_TICK = 10**11
 MAX_MACHINES = 10**6
+MAX_NESTING = 50
 
 # The names say what an array holds; its width is left to the code that makes it.
 Ints = NDArray[Any]
@@ -77,6 +78,18 @@ class Document(Record):
     format: Literal[1] = 1
     problem: str
     meta: dict[str, Any] | None = Field(default=None, repr=False)
+
+    @field_validator("meta")
+    @classmethod
+    def _is_shallow(cls, meta: Any) -> Any:
+        level = [meta]
+        for _ in range(MAX_NESTING):
+            nested = (
+                part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)
+            )
+            if not (level := [value for values in nested for value in values]):
+                return meta
+        raise ValueError(f"is nested more than the limit of {MAX_NESTING} deep. Flatten it.")
 
 
 class Answer(Document):

@@ -1,0 +1,1 @@
+"""Studies: many instances, methods and seeds, run on a Dask cluster and stored cell by cell."""
