@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo test wheel-check
 
 install: .venv/installed
 
@@ -20,3 +20,17 @@ test: install
 	$(BIN)/mypy
 	PYTHONPATH=src $(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+# The wheel must run the demo from another folder: first with no extras, and then with all of them.
+wheel-check:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	git clone --quiet . "$$scratch/clone"; cd "$$scratch"; \
+	$(PYTHON) -m venv env; \
+	env/bin/pip wheel --quiet --no-deps ./clone; rm -rf clone; \
+	env/bin/pip install --quiet wattbound-*.whl; \
+	env/bin/wattbound demo --time-limit 2 >plain.txt 2>&1 || { cat plain.txt; exit 1; }; \
+	grep -q "skipped hddl" plain.txt; \
+	env/bin/pip install --quiet torch==2.13.0; \
+	env/bin/pip install --quiet "$$(echo wattbound-*.whl)[learn,cluster]"; \
+	env/bin/wattbound demo --time-limit 2 | grep "^hddl-taught"; \
+	test -s wattbound-demo.html

@@ -25,7 +25,7 @@ def figures(instance: dvfs.Instance, score: Score) -> dict[str, float]:
     always_on = work * instance.levels[0].watts + (node_ticks - work) * instance.idle_watts
     always_on = instance.tick_s * (always_on + instance.servers * instance.shutdown.watt_ticks)
     return {
-        "kwh": score.objective / 3.6e6,
+        "kWh": score.objective / 3.6e6,
         "saving": 1 - score.objective / always_on if always_on else 0.0,
         "boots_per_node_day": score.details["boots"] / (node_ticks * instance.tick_s / 86_400),
     }

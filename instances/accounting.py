@@ -30,7 +30,9 @@ _SPILL = Spill(
     ["jobname", "constraints", "submitline", "comment", "admincomment", "systemcomment", "workdir", "extra"],
     dict.fromkeys(["submit", "eligible", "start", "end"], _MOMENT)
     | dict.fromkeys(["elapsed", "timelimit", "suspended", "systemcpu", "totalcpu", "cputime"], _DURATION)
-    | dict.fromkeys(["uid", "gid", "ncpus", "nnodes", "timelimitraw", "elapsedraw"], r"[\d.]*K?|UNLIMITED|Partition_Limit")
+    | dict.fromkeys(
+        ["uid", "gid", "ncpus", "nnodes", "timelimitraw", "elapsedraw"], r"[\d.]*K?|UNLIMITED|Partition_Limit"
+    )
     | {"jobid": r"\d\S*", "state": r"[A-Z_]+( by \d+)?\+?"},
 )
 

@@ -126,7 +126,12 @@ def _dates(text: pd.Series, style: str) -> pd.Series:
     with warnings.catch_warnings(action="ignore"):
         spelling = "mixed" if style.startswith("mixed") else style
         moments = pd.to_datetime(text, format=spelling, dayfirst=style == "mixed True", errors="coerce", utc=True)
-    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    return unix_seconds(moments)
+
+
+def unix_seconds(moments: pd.Series) -> pd.Series:
+    """NaN for a year outside 1970 to 2200, which can only be a slip."""
+    return (moments.where(moments.dt.year.between(1970, 2200)) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 
 def simplified(header: str) -> str:
@@ -202,7 +207,9 @@ def _realigned(row: list[str], layout: Layout, positions: Mapping[str, int | Non
     readings = set()
     for blamed in islice(combinations_with_replacement(free, extra), 100_000 // extra):
         if all(re.fullmatch(shape, row[k + bisect_left(blamed, k)].strip()) for k, shape in shapes):
-            readings.add(tuple("" if k is None else row[k + bisect_left(blamed, k)].strip() for k in positions.values()))
+            readings.add(
+                tuple("" if k is None else row[k + bisect_left(blamed, k)].strip() for k in positions.values())
+            )
     if len(readings) != 1:
         raise csv.Error(f"a name contains {layout.separator}, and the fields around it cannot be told apart")
     return readings.pop()

@@ -12,7 +12,7 @@ import pandas as pd
 from wattbound.core.errors import InputError
 from wattbound.core.files import read_trace
 from wattbound.core.schema import Floats
-from wattbound.instances.table import Layout, Table, find_layout, headless_layout, read_table
+from wattbound.instances.table import Layout, Table, find_layout, headless_layout, read_table, unix_seconds
 
 MAX_STEPS = 30_000_000
 _STAMP = re.compile(r"^[^\[\n]*\[(\d\d?/\w{3}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4})\]", re.MULTILINE)
@@ -64,9 +64,9 @@ def _two_columns(text: str) -> Layout | None:
 
 def _from_log(text: str, origin: str) -> Series:
     stamps = pd.Series(_STAMP.findall(text))
-    moments = pd.to_datetime(stamps, format="%d/%b/%Y:%H:%M:%S %z", errors="coerce", utc=True).dropna()
+    moments = pd.to_datetime(stamps, format="%d/%b/%Y:%H:%M:%S %z", errors="coerce", utc=True)
     lines = sum(1 for line in io.StringIO(text) if line.strip())
-    seconds = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+    seconds = unix_seconds(moments).dropna().to_numpy()
     oddities = Counter({"line with no readable time, dropped": lines - len(seconds)})
     return _binned(seconds, np.ones(len(seconds)), 1, lines, oddities, origin)
 

@@ -10,7 +10,8 @@ from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.windows import spread
 
 _LOGS = ("CTC", "HPC2N", "KTH", "LPC", "NASA")
-_UNSEEN = (0.8, 1)
+# A little past the end of the validation part, so that no window touches it.
+_UNSEEN = (0.81, 1)
 _POLICIES = (
     *("eta+always-on", "bfd+reactive", "eta+reactive", "eta+soft-reactive", "eta+probability"),
     *("eta+a2c", "eta+dqn", "eta+dqn-plus", "planner"),

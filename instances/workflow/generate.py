@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.files import read_bytes, read_json, read_trace
@@ -22,13 +22,14 @@ from wattbound.instances.workflow.wfformat import read_wfformat
 from wattbound.problems import workflow
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Paths = Annotated[list[Path], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
 
 def generate(
     rng: np.random.Generator,
     *,
-    trace: Annotated[list[Path], Field(description="Pegasus DAX, WfFormat or Alibaba batch tasks. Repeatable.")] = [],  # noqa: B006
+    trace: Annotated[Paths, Field(description="Pegasus DAX, WfFormat or Alibaba batch tasks. Repeatable.")] = [],  # noqa: B006
     tasks: Annotated[
         int | None, Field(ge=0, le=10**5, description="Tasks in each random workflow (default: 12).")
     ] = None,

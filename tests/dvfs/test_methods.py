@@ -3,6 +3,7 @@ import pytest
 from support import dvfs_instance
 
 import wattbound
+from wattbound.bench.suites import plain_loop
 
 ONLINE = [m["name"] for m in wattbound.methods("dvfs") if m["online"]]
 
@@ -81,3 +82,10 @@ def test_planner_lets_a_hopeless_task_wait_for_a_server_that_is_on_anyway():
 def test_planner_crosses_quiet_periods_at_once():
     instance = dvfs_instance((30, 12, 10**9), (10**10, 12, 10**11), horizon=10**11, period=1, idle_watts=0)
     assert wattbound.run(instance, "planner").service == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_compiled_simulator_matches_a_plain_loop(seed):
+    instance = wattbound.generate("dvfs", tasks=300, servers=3 + 4 * seed, arrivals="bursty", seed=seed)
+    expected = plain_loop.simulate(instance)
+    assert runs(instance, "eta+soft-reactive") == [expected[task.id] for task in instance.tasks]

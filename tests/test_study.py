@@ -1,0 +1,169 @@
+"""Studies, on a local cluster and on a real scheduler."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+from support import ROOT
+
+import wattbound
+from wattbound import catalogue
+from wattbound.bench import summary
+from wattbound.bench.study import plan, runner
+from wattbound.core.files import read_json
+
+METHOD = """
+import os, pathlib, time
+def logged(instance, rng):
+    log = pathlib.Path({log!r})
+    with log.open("a") as file:
+        file.write(f"{{instance.meta['seed']}}\\n")
+    while instance.meta["seed"] >= 3 and log.with_suffix(".hold").exists():
+        time.sleep(0.05)
+    return {{"jobs": [{{"id": job.id, "center": int(rng.integers(3))}} for job in instance.jobs]}}
+def broken(instance, rng):
+    raise KeyError("oops")
+"""
+STUDY = """
+seeds = 6
+methods = ["mopso", "mine.py:logged"]
+[[instances]]
+problem = "dispatch"
+options = {jobs = 6}
+"""
+RESULTS = ["instance", "method", "seed", "objective", "lower_bound", "gap_max"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "mine.py").write_text(METHOD.format(log=str(tmp_path / "calls.log")))
+    (tmp_path / "s.toml").write_text(STUDY)
+    return tmp_path
+
+
+def stored(folder, kind="cells"):
+    return {path: path.stat().st_mtime_ns for path in folder.glob(f"out/{kind}/*/[!.]*")}
+
+
+def wait_for(condition):
+    for _ in range(2400):
+        if condition():
+            return
+        time.sleep(0.05)
+    raise TimeoutError
+
+
+@pytest.fixture
+def spawn():
+    started = []
+
+    def start(*words, cwd):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        started.append(subprocess.Popen([sys.executable, "-m", *words], cwd=cwd, start_new_session=True, **quiet))
+        return started[-1]
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def test_a_real_scheduler_survives_kills_and_matches_a_local_run(folder, spawn, tmp_path_factory):
+    elsewhere, loopback = tmp_path_factory.mktemp("workers"), ["--host", "127.0.0.1", "--no-dashboard"]
+    loopback += ["--dashboard-address", "127.0.0.1:0"]
+    spawn("dask", "scheduler", *loopback, "--port", "0", "--scheduler-file", "where.json", cwd=elsewhere)
+    wait_for(lambda: (elsewhere / "where.json").exists() and (elsewhere / "where.json").read_text().endswith("}"))
+    address = json.loads((elsewhere / "where.json").read_text())["address"]
+    workers = [
+        spawn("dask", "worker", address, *loopback, "--nthreads", "1", "--no-nanny", cwd=elsewhere) for _ in range(2)
+    ]
+
+    (folder / "calls.hold").touch()
+    study = spawn("wattbound", "study", "s.toml", "-o", "out", "--scheduler", address, cwd=folder)
+    wait_for(lambda: len(stored(folder)) >= 3)
+    workers[0].kill()
+    time.sleep(1)
+    study.kill()
+    study.wait()
+    before = stored(folder)
+    assert 3 <= len(before) < 12 and all("objective" in read_json(path) for path in before)
+    (folder / "calls.hold").unlink()
+
+    remote = wattbound.study(folder / "s.toml", folder / "out", scheduler=address).table
+    assert before.items() <= stored(folder).items() and len(stored(folder)) == 12
+    local = wattbound.study(folder / "s.toml", folder / "local", workers=1).table
+    pd.testing.assert_frame_equal(remote[RESULTS], local[RESULTS])
+    assert remote.error.isna().all()
+
+
+def test_a_rerun_does_only_what_changed(folder, cli):
+    assert len(cli("study s.toml -o out --json").rows) == 12
+    cells, bounds = stored(folder), stored(folder, "bounds")
+    assert len((folder / "calls.log").read_text().split()) == 6
+
+    (folder / "s.toml").write_text(STUDY.replace('"mopso", ', '"mopso", "round-robin", "mine.py:broken", '))
+    result = cli("study s.toml -o out --report r.html")
+    assert "KeyError: 'oops' (mine.py, line 11)" in result.err and "Performance profile" in Path("r.html").read_text()
+    assert cells.items() <= stored(folder).items() and stored(folder, "bounds") == bounds
+    assert len((folder / "calls.log").read_text().split()) == 6
+    table = pd.read_parquet("out/results.parquet")
+    assert table.error.notna().sum() == 6 and table.version.notna().all() and len(pd.read_csv("out/results.csv")) == 24
+
+    (folder / "mine.py").write_text((folder / "mine.py").read_text() + "# changed\n")
+    cli("study s.toml -o out")
+    assert len((folder / "calls.log").read_text().split()) == 12
+
+
+def test_the_local_cluster_listens_on_loopback_only():
+    with runner.local_cluster(runner.Cluster(workers=1)) as cluster:
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        listening = [
+            c.laddr.ip for p in family if p.status() != "zombie" for c in p.net_connections() if c.status == "LISTEN"
+        ]
+        assert listening and set(listening) == {"127.0.0.1"}
+        assert "bokeh" not in str(cluster.scheduler.http_application.applications).lower()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (("seeds", "seed"), "seed: unknown field"),
+        (("mopso", "mopsa"), 'Did you mean "mopso"'),
+        (("jobs", "job"), 'option "job"'),
+        (("problem =", 'files = ["x"]\nproblem ='), "give either"),
+        (("= 6\n", "= 6,\n"), "not valid TOML"),
+        (("seeds = 6", "seeds = 99999999999"), "over the limit"),
+    ],
+)
+def test_a_bad_study_is_refused_before_anything_runs(folder, cli, change, message):
+    Path("s.toml").write_text(STUDY.replace(*change))
+    result = cli("study s.toml")
+    assert result.status == 2 and message in result.err and not Path("s-results").exists()
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "bench/studies").iterdir()), ids=lambda path: path.stem)
+def test_the_papers_studies_are_valid(path):
+    cases = list(plan.cases(plan.read_plan(path), path, catalogue.problem, wattbound.load))
+    assert len({case.labels["instance"] for case in cases}) == len(cases) > 1
+
+
+def test_summaries():
+    rows = [("a_b%", 11, 0.1), ("a_b%", 26, 0.3), ("ref", 22, 1.2), ("ref", 26, 0.3)]
+    table = pd.DataFrame(rows, columns=["method", "objective", "gap_max"])
+    table = table.assign(instance=list("xyxy"), problem="dvfs", gap_min=0, excess=0, service=0, error=None)
+    first = summary.summarise(table)[0]
+    # With two instances, t is 12.706 and the standard error 0.1.
+    assert (first["mean_gap_max"], first["worst_gap_max"], first["gap_ci95"]) == pytest.approx(
+        (0.2, 0.3, 1.2706), rel=1e-4
+    )
+    [pair] = summary.paired(table)
+    assert (pair["mean_saving"], pair["wins"], pair["losses"]) == (0.25, 1, 0)
+    assert r"& a\_b\% &" in summary.latex([first])
