@@ -35,9 +35,14 @@ def average(series: Floats, ahead: int, weight: float = 0.1) -> Floats:
     return np.broadcast_to(_before(smoothed(series, weight))[:, None], (len(series), ahead))
 
 
-def tendency(series: Floats, ahead: int) -> Floats:
-    """The last change goes on. The paper cites Zhang et al. without detail, so this reading is ours."""
-    return (_before(series)[:, None] + _before(_slope(series))[:, None] * np.arange(1, ahead + 1)).clip(0)
+def tendency(series: Floats, ahead: int, span: int = 20) -> Floats:
+    """The least-squares line through the last `span` values goes on.
+
+    The paper cites Zhang et al. without detail, so this reading is ours. It sees as many values as the network does.
+    """
+    padded, lag = np.append(np.full(span, series[:1].sum()), series), (span - 1) / 2 - np.arange(span)
+    mean, slope = (lfilter(weights, 1, padded)[span:] for weights in (np.full(span, 1 / span), lag / (lag @ lag)))
+    return (_before(mean)[:, None] + _before(slope)[:, None] * (lag[0] + np.arange(1, ahead + 1))).clip(0)
 
 
 def heath(series: Floats, ahead: int) -> Floats:

@@ -74,16 +74,17 @@ def neural(
 
 
 def rajamani(instance: Instance, rng: np.random.Generator, *, scheme: str, spares: Spares = 0) -> Solution:
-    """Equations 5 to 7: the load, plus a rise per tick for one boot time.
+    """Equations 5 to 7: the load, plus its rise within one boot time.
 
     The rise is the steepest of the whole trace (`max`), the steepest so far (`n`), or the one that comes (`t`). Only
     `n` is online, so it starts from the last tick's load.
     """
     load, delay = loads(instance), instance.boot.ticks
-    steepest = np.maximum.accumulate(np.diff(load, prepend=load[:1]).clip(0)).astype(float)
+    lowest = load.max(initial=0) - _peak_ahead(load.max(initial=0) - load[::-1], delay + 1)[::-1]
+    steepest = np.maximum.accumulate(load - lowest).astype(float)
     peaks = {
-        "max": lambda: load + steepest.max(initial=0) * delay,
-        "n": lambda: np.append(np.nan, load + steepest * delay)[:-1],
+        "max": lambda: load + steepest.max(initial=0),
+        "n": lambda: np.append(np.nan, load + steepest)[:-1],
         "t": lambda: _peak_ahead(load, delay + 1),
     }
     return _follow(instance, peaks[scheme](), lambda view: spares)
