@@ -102,12 +102,13 @@ def frontier(comparison: Comparison) -> Figure:
     axes.step(limit, lower, where="pre", color="black", marker="_", label="lower bound")
     axes.step(limit, best, where="post", color=_BLUE, linestyle="--", marker="_", label="best found")
     rows = [row for row in comparison.rows if not row["error"]]
-    for index, row in enumerate(rows):
-        marker, colour = _MARKERS[index % 10], colormaps["tab10"]((index + 1) % 10)
-        axes.plot(row["service"], row["objective"], marker, color=colour, label=_text(row["method"]))
     objectives, services = ([row[name] for row in rows] for name in ("objective", "service"))
-    if rows and min(objectives) > 0 and max(objectives) > 5 * min(objectives):
-        axes.set_yscale("log")
+    # One wasteful method would flatten the rest, so it stands only in the legend.
+    top = 3 * np.median(objectives) if rows else 0
+    for index, row in enumerate(rows):
+        marker, colour, shown = _MARKERS[index % 10], colormaps["tab10"]((index + 1) % 10), row["objective"] <= top
+        label = _text(row["method"]) + " (off the top)" * (not shown)
+        axes.plot(row["service"], row["objective"] if shown else np.nan, marker, color=colour, label=label)
     if rows and max(services) > 1e4 and min(services) == 0:
         axes.set_xscale("symlog", linthresh=max(services) / 1000)
     else:

@@ -56,11 +56,13 @@ def _answer(comparisons: list[Comparison], table: pd.DataFrame) -> str:
     """The finding in one or two sentences."""
     means = table[["gap_min", "gap_max", "service"]].astype(float).groupby(table.method, sort=False).mean()
     means = means.dropna().sort_values("gap_max", kind="stable")
-    service = comparisons[0].problem.service_name
+    service, offline = comparisons[0].problem.service_name, set(table.method[table.online.eq(False)])
 
     def standing(method: Any, low: float, high: float, level: float) -> str:
         distance = "optimal" if high < 1e-6 else f"{interval(low, high)} above the best possible"
-        return f"{method}: {distance}" + (f" ({service}: {figure(level)})" if service else "")
+        return f"{method}{' (offline)' * (method in offline)}: {distance}" + (
+            f" ({service}: {figure(level)})" if service else ""
+        )
 
     rows = list(means.itertuples())
     if not rows:

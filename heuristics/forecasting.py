@@ -46,8 +46,8 @@ def tendency(series: Floats, ahead: int, span: int = 20) -> Floats:
 
 
 def heath(series: Floats, ahead: int) -> Floats:
-    """The moving average plus its last change, for every step ahead. The average's weight of 0.7 is ours."""
-    average = smoothed(series, 0.7)
+    """The moving average plus its last change, for every step ahead. The average's weight of 0.1 is ours."""
+    average = smoothed(series, 0.1)
     return np.broadcast_to(_before(average + _slope(average)).clip(0)[:, None], (len(series), ahead))
 
 

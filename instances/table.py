@@ -94,7 +94,13 @@ class Table:
         """Moments, as plain seconds or as dates; NaN where blank. A date with no zone counts as UTC."""
         text = self.cells[column][~self.blank(column)]
         if not self.has_dates(column):
-            return self.numbers(column)
+            values = self.numbers(column)
+            # Days since 1900, as a spreadsheet stores a date, would pass for seconds.
+            serial = text.str.contains(r"[.,]\d{4}") & values.dropna().between(25_569, 110_000).all()
+            self.refuse(
+                column, serial, "looks like a spreadsheet's date number. Format it as a date, or round seconds."
+            )
+            return values
         readings = [_dates(text, style) for style in _date_styles(text.iloc[0])]
         # Rows in the standard spelling may stand among any others.
         readings = [reading.fillna(_dates(text[reading.isna()], "ISO8601")) for reading in readings]

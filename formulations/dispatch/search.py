@@ -7,6 +7,7 @@ import numpy as np
 
 from wattbound.core.kernel import kernel, leaf
 from wattbound.core.schema import Floats, Ints
+from wattbound.formulations.pacing import paced
 
 _MOVES_PER_CALL = 100_000
 
@@ -33,10 +34,7 @@ def anneal(costs: Costs, center: Ints, moves: int, rng: np.random.Generator, clo
     power = np.maximum.accumulate(finite, axis=1) + fine * np.cumsum(np.isinf(costs.power), axis=1)
     center, best, least = center.copy(), center.copy(), np.inf
     per_call = max(min(_MOVES_PER_CALL, moves // 20), 1)
-    for move in range(0, moves, per_call):
-        done = max(move / moves, clock())
-        if done >= 1:
-            break
+    for done in paced(moves, per_call, clock):
         temperature = 0.1 * scale * 1e-3**done
         least = _moves(
             costs._replace(power=power), center, best, least, temperature, per_call, int(rng.integers(2**31))

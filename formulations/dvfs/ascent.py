@@ -3,7 +3,7 @@
 Nothing here can make a bound wrong: `potential.potential_bound` prices whatever potential comes out.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.dvfs import climb
 from wattbound.formulations.dvfs.potential import cheapest_arcs
+from wattbound.formulations.pacing import paced
 from wattbound.heuristics.dvfs.demand import earliest_starts
 from wattbound.heuristics.dvfs.power import counted_off_watts, switch_cost
 from wattbound.problems import dvfs
@@ -90,7 +91,8 @@ class Ascent:
         swing_ahead, rent_ahead = swing, rent
         ends, least = np.zeros((2, len(nodes))), np.zeros(len(self.late_cost))
         weight, level = np.zeros(len(nodes)), np.zeros(len(nodes))
-        for step, temperature in enumerate(_temperatures(hot, cold, steps, clock)):
+        for step, done in enumerate(paced(steps, 1, clock)):
+            temperature = hot * (cold / hot) ** done
             ahead = swing_ahead + rent_ahead - self.discount
             if step % _STEPS_PER_LISTING == 0:
                 ceiling = self._list_arcs(ahead, 80 * temperature)
@@ -136,14 +138,6 @@ class Ascent:
         arcs = (self.offsets, self.cells, self.parts)
         climb.list_arcs(nodes, potential, first, tasks.deadline, tasks.ticks, tasks.watt_ticks, ceiling, *arcs)
         return ceiling
-
-
-def _temperatures(hot: float, cold: float, steps: int, clock: Callable[[], float]) -> Iterator[float]:
-    for step in range(steps):
-        done = max(step / steps, clock())
-        if done >= 1:
-            return
-        yield hot * (cold / hot) ** done
 
 
 def _on_time_share(saving: Floats, late_limit: float, temperature: float) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from wattbound.core.schema import Ints
 from wattbound.formulations.dvfs import moves
 from wattbound.formulations.dvfs.moves import FAR
+from wattbound.formulations.pacing import paced
 from wattbound.heuristics.dvfs import power
 from wattbound.heuristics.dvfs.demand import peak_overlap
 from wattbound.problems import dvfs
@@ -66,10 +67,7 @@ def improve(
     gentle = scale * np.clip(150 / len(extra), 0.01, 0.15)
     hot = max(gentle, 0.1 * crowded * float(tasks.watt_ticks.min(axis=1).max()))
     per_round = max(_MOVES_PER_ROUND // len(extra), 40)
-    for sweep in range(0, sweeps, per_round):
-        done = max(sweep / sweeps, clock())
-        if done >= 1:
-            return
+    for done in paced(sweeps, per_round, clock):
         prices[moves.TEMPERATURE] = hot * (0.004 * scale / hot) ** done
         # The price of lateness settles where the permitted late tasks are just used up, so that they keep changing.
         lateness = min(lateness * 1.15, dearest) if current.late >= late_limit else max(lateness / 1.15, 1e-3 * scale)

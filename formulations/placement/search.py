@@ -7,6 +7,7 @@ import numpy as np
 
 from wattbound.core.kernel import kernel, leaf
 from wattbound.core.schema import Floats, Ints
+from wattbound.formulations.pacing import paced
 from wattbound.formulations.placement.segments import segments
 from wattbound.problems import placement
 
@@ -57,10 +58,7 @@ def anneal(
     )
     orders = np.array([np.lexsort((end, start)), np.lexsort((start, end))])
     per_call = max(min(20_000, moves // 30), 1)
-    for move in range(0, moves, per_call):
-        done = max(move / moves, clock())
-        if done >= 1:
-            break
+    for done in paced(moves, per_call, clock):
         _moves(state, orders, limit, 0.1 * scale * 1e-3**done, per_call, int(rng.integers(2**31)))
     return state.server
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wattbound.core.kernel import leaf
 from wattbound.core.schema import Floats, Ints, column, in_order
+from wattbound.formulations.pacing import paced
 from wattbound.problems import priority
 
 # Rows of a state. Columns are the tasks, and then one head for each core; a core's list is a ring through its head.
@@ -58,10 +59,7 @@ def anneal(
     scale = float(np.median(np.ptp(tasks.cost, axis=1) + tasks.waiting * quickest / count)) or 1.0
     price = even = scale / float(np.median(quickest * tasks.weight))
     per_call = max(min(moves // 300, 20 * count), 20)
-    for move in range(0, moves, per_call):
-        done = max(move / moves, clock())
-        if done >= 1:
-            break
+    for done in paced(moves, per_call, clock):
         setting.prices[:] = 0.3 * scale * 0.01**done, price
         least, service = _moves(setting, state, best, least, per_call, int(rng.integers(2**31)))
         # The price of service settles where the limit is just met.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from wattbound.core.schema import Ints
+from wattbound.formulations.pacing import paced
 from wattbound.formulations.workflow import moves
 from wattbound.formulations.workflow.windows import Windows
 from wattbound.heuristics.workflow import engine
@@ -46,10 +47,7 @@ class Search:
         per_tick = setting.prices[moves.AWAKE] + setting.prices[moves.SWITCH] / 10 or 1.0
         scale, lateness = per_tick * float(g.ticks.mean()), 10.0
         per_call = max(min(steps // 200, 200_000 // len(g.ticks)), 20)
-        for step in range(0, steps, per_call):
-            done = max(step / steps, clock())
-            if done >= 1:
-                break
+        for done in paced(steps, per_call, clock):
             setting.prices[moves.TEMPERATURE] = scale * 0.02 * 0.003**done
             setting.prices[moves.LATENESS] = max(setting.prices[moves.TEMPERATURE], per_tick) * lateness
             least, late = moves.anneal(g, setting, schedules, least, per_call, int(self.rng.integers(2**31)))

@@ -80,8 +80,8 @@ def test_the_network_learns_what_the_last_value_cannot_tell():
 
 def test_simple_forecasters():
     assert forecasting.tendency(3.0 * np.arange(30), 2)[25] == pytest.approx([75, 78])
-    # The average moves from 10 to 17, so the forecast is 24.
-    assert forecasting.heath(np.array([10.0, 20, 0]), 1)[:, 0] == pytest.approx([0, 10, 24])
+    # The average moves from 10 to 11, so the forecast is 12.
+    assert forecasting.heath(np.array([10.0, 20, 0]), 1)[:, 0] == pytest.approx([0, 10, 12])
 
 
 def test_spares_cut_drops():

@@ -56,6 +56,7 @@ def test_a_window_by_date(tmp_path):
         (CSV.replace(",3", ",3,5"), "line 3: 3 fields"),
         (CSV.replace("13 10:00:10", "43 10:00:10"), "line 3, time"),
         (CSV.replace("2024-03-13 10:00:40", "2094-03-13 10:00:40"), "Is a date mistyped"),
+        ("time,count\n45364.41667,4\n45364.41736,5\n", "date number"),
         ("1\n2\nthree\n", '"three" is not a count'),
         ("", "is not an access log"),
     ],

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core.registry import cpu_target
+
+# Numba would otherwise set itself up in the first call of a kernel, and that would count as a method's own time.
+cpu_target.target_context.refresh()
 
 F = TypeVar("F", bound=Callable[..., Any])
 
