@@ -96,7 +96,7 @@ class Table:
         if not self.has_dates(column):
             values = self.numbers(column)
             # Days since 1900, as a spreadsheet stores a date, would pass for seconds.
-            serial = text.str.contains(r"[.,]\d{4}") & values.dropna().between(25_569, 110_000).all()
+            serial = text.str.contains(r"[.,]\d{4}") & bool(values.dropna().between(25_569, 110_000).all())
             self.refuse(
                 column, serial, "looks like a spreadsheet's date number. Format it as a date, or round seconds."
             )
