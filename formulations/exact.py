@@ -83,13 +83,22 @@ def _solve(
 
     matrices, load = compile_model(formulation.model)
 
+    objectives, prove = [], rising(emit)
+
     def solved(values: Floats) -> None:
         load(values)
         emit(formulation.decode())
+        objectives.append(float(matrices.cost @ values.round()) + matrices.offset)
 
     if len(matrices.cost) == 0:
         solved(matrices.cost)
         emit(matrices.offset)
         return
-    back_end = import_module(f"wattbound.formulations.solvers.{solver}")
-    back_end.solve(matrices, magnitude, max(deadline - time.time(), 0.01), Listener(solved, rising(emit)))
+    back_end, slack = import_module(f"wattbound.formulations.solvers.{solver}"), matrices.cancellation
+    listener, model = Listener(solved, lambda bound: prove(bound - slack)), matrices
+    while True:
+        back_end.solve(model, magnitude, max(deadline - time.time(), 0.01), listener)
+        # Costs far above the optimum take up the solver's precision. No optimum pays them, so solve again without.
+        largest, model = abs(model.cost).max(), model.within(min(objectives, default=math.inf))
+        if time.time() >= deadline or abs(model.cost).max() * 100 >= largest:
+            return

@@ -36,3 +36,10 @@ def test_exhaustive_search_finds_known_optima(name):
 @pytest.mark.parametrize("name", catalogue.NAMES)
 def test_floor_bound_optimum_and_methods_are_in_order(name, seed):
     assert list(disagreements(catalogue.problem(name), seed)) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"), [("provisioning", 584), ("dispatch", 152), ("dispatch", 532), ("dispatch", 686)]
+)
+def test_costs_of_very_different_sizes_spoil_no_proof(name, seed):
+    assert list(disagreements(catalogue.problem(name), seed)) == []

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler
+from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 
 from wattbound.core.schema import Flags, Floats
 
@@ -24,6 +24,17 @@ class Matrices:
     upper: Floats
     integer: Flags
 
+    @property
+    def cancellation(self) -> float:
+        """What rounding could add to a bound, where negative costs cancel a large offset."""
+        return 1e-14 * float(-self.cost[self.cost < 0] @ self.upper[self.cost < 0])
+
+    def within(self, objective: float) -> "Matrices":
+        """The model less each whole variable that alone costs more than `objective`, if no cost is negative."""
+        dear = self.integer & (self.cost > 1.001 * abs(objective - self.offset))
+        dear &= (self.cost >= 0).all() & (self.lower >= 0).all()
+        return replace(self, cost=np.where(dear, 0, self.cost), upper=np.where(dear, 0, self.upper))
+
 
 @dataclass(frozen=True)
 class Listener:
@@ -35,7 +46,7 @@ class Listener:
 
 def compile_model(model: Any) -> tuple[Matrices, Callable[[Iterable[float]], None]]:
     """The model's matrices, and the function that writes a solver's vector back into its variables."""
-    form = LinearStandardFormCompiler().write(model, mixed_form=True)
+    form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
     sense, rhs = np.array([r.bound_type for r in form.rows]), np.array(form.rhs, float)
     matrices = Matrices(
         cost=form.c.toarray()[0].astype(float),

@@ -2,25 +2,27 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wattbound import catalogue
 from wattbound.bench.gap import COLUMNS, Bounded, Comparison, Entry, attempt, compare, find_bound
 from wattbound.bench.making import make_instance, make_model
-from wattbound.bench.methods import MethodSpec, Outcome, all_methods, find_method, judge, load_models, run_method
+from wattbound.bench.methods import MethodSpec, Outcome, all_methods, find_method, load_models, run_method
 from wattbound.core.errors import LOG, DoesNotApply, InputError, InvalidAnswer
 from wattbound.core.extras import require_extra
-from wattbound.core.files import FilePath, read_document, read_json, require_writable
+from wattbound.core.files import FilePath, read_json, require_writable
 from wattbound.core.files import save as save
 from wattbound.core.options import validated
 from wattbound.core.problem import Bound, Formulation, Problem
-from wattbound.core.schema import Answer, Document, fingerprint
+from wattbound.core.schema import fingerprint
 from wattbound.formulations.export import model_format, write_model
 from wattbound.instances import library as instance_library
+from wattbound.sources import Files, Given, Source, answer_of, judged, listed, opened
+from wattbound.sources import load as load
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,28 +30,7 @@ if TYPE_CHECKING:
     from wattbound.bench.study.results import Results
 
 
-class Opened(NamedTuple):
-    """An instance, with its catalogue entry and the name that results give it."""
-
-    problem: Problem[Any, Any]
-    instance: Document
-    name: str
-
-
-Source = Document | Mapping[str, Any] | FilePath
-Given = Source | Opened
-Files = FilePath | Sequence[FilePath]
 TIME_LIMIT_S = 30.0
-
-
-def load(source: Source) -> Any:
-    """An instance, a solution or a certificate, from a file or from a dictionary in the same shape."""
-    if isinstance(source, Document):
-        return source
-    data, origin = _fields(source)
-    problem = _problem_of(data, origin)
-    kinds: list[type[Document]] = [problem.instance, problem.solution, *filter(None, [problem.certificate])]
-    return _likeliest(kinds, data).parse(data, origin)
 
 
 def generate(problem: str, *, seed: int = 0, **options: Any) -> Any:
@@ -118,7 +99,7 @@ def run(instance: Given, method: MethodSpec, *, seed: int = 0, model: Files = ()
     """Run one method, and evaluate its solution."""
     problem, loaded, name = opened(instance)
     chosen = find_method(problem, method)
-    return run_method(problem, loaded, chosen, _seed(seed), load_models(_listed(model), [chosen]), name)
+    return run_method(problem, loaded, chosen, _seed(seed), load_models(listed(model), [chosen]), name)
 
 
 def bound(
@@ -141,9 +122,9 @@ def bound(
 def check(instance: Given, answer: Source) -> Outcome | Bound:
     """Evaluate a solution, or recompute a certificate's bound. A false certificate raises `InvalidAnswer`."""
     problem, loaded, _ = opened(instance)
-    data, origin = _answer(problem, answer)
+    data, origin = answer_of(problem, answer)
     if "instance_sha256" not in data and "lower_bound" not in data:
-        return _judged(problem, loaded, data, origin)
+        return judged(problem, loaded, data, origin)
     if data.get("problem") != problem.name or problem.certificate is None or problem.verify is None:
         raise InvalidAnswer(f"{origin}: this certificate is not for a {problem.name} instance.")
     certificate = problem.certificate.parse(data, origin)
@@ -195,17 +176,17 @@ def comparisons(
     time_limit: float = TIME_LIMIT_S,
 ) -> Iterator[Comparison]:
     """`gap`, one instance at a time. All input is checked before the first long computation."""
-    seconds, seed, specs = _seconds(time_limit), _seed(seed), _listed(methods)
-    given = _listed(solutions)
+    seconds, seed, specs = _seconds(time_limit), _seed(seed), listed(methods)
+    given = listed(solutions)
     planned = []
-    for problem, instance, name in map(opened, _listed(instances)):
+    for problem, instance, name in map(opened, listed(instances)):
         chosen = [find_method(problem, spec) for spec in specs]
-        answers = [_answer(problem, source) for source in given]
-        entries = [Entry(origin, None, _judged(problem, instance, data, origin)) for data, origin in answers]
+        answers = [answer_of(problem, source) for source in given]
+        entries = [Entry(origin, None, judged(problem, instance, data, origin)) for data, origin in answers]
         if not chosen and not given:
             chosen = [find_method(problem, spec) for spec in problem.main_methods(instance)]
         planned.append((problem, instance, name, chosen, entries, _limit(problem, service_limit)))
-    models = load_models(_listed(model), [method for plan in planned for method in plan[3]])
+    models = load_models(listed(model), [method for plan in planned for method in plan[3]])
     for problem, instance, name, chosen, entries, limit in planned:
         ran = []
         for method in chosen:
@@ -263,62 +244,6 @@ def export(instance: Given, path: FilePath, *, service_limit: float | None = Non
     """Write the exact model as MPS or LP, by the ending of `path`."""
     model_format(path)
     write_model(formulate(instance, service_limit).model, path)
-
-
-def opened(source: Given) -> Opened:
-    if isinstance(source, Opened):
-        return source
-    instance = load(source)
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else instance.problem
-    if isinstance(instance, Answer):
-        raise InputError(f"{name}: this is a solution or a certificate. Give the instance first.")
-    return Opened(catalogue.problem(instance.problem), instance, name)
-
-
-def _fields(source: Source) -> tuple[Mapping[str, Any], str]:
-    if isinstance(source, Document):
-        return source.model_dump(warnings=False), type(source).__name__.lower()
-    if isinstance(source, Mapping):
-        return source, "dictionary"
-    named = isinstance(source, str) and source in instance_library.NAMES and not Path(source).exists()
-    return read_document(instance_library.path(str(source)) if named else source), os.fspath(source)
-
-
-def _answer(problem: Problem[Any, Any], source: Source) -> tuple[Mapping[str, Any], str]:
-    if isinstance(source, str | os.PathLike) and {".csv", ".tsv"} & set(Path(os.fspath(source).lower()).suffixes[-2:]):
-        if problem.read_table is None:
-            raise InputError(f"{source}: solutions of {problem.name} are read from JSON only.")
-        return problem.read_table(source), os.fspath(source)
-    return _fields(source)
-
-
-def _problem_of(data: Mapping[str, Any], origin: str) -> Problem[Any, Any]:
-    try:
-        return catalogue.problem(data.get("problem", ""))
-    except InputError as error:
-        raise InputError(f"{origin}: problem: {error}") from None
-
-
-def _likeliest(kinds: Sequence[type[Document]], data: Mapping[str, Any]) -> type[Document]:
-    """The kind of file whose fields differ least from these, so that a faulty file gets the right message."""
-    return min(kinds, key=lambda kind: len(kind.model_fields.keys() ^ data.keys()))
-
-
-def _judged(problem: Problem[Any, Any], instance: Document, data: Mapping[str, Any], origin: str) -> Outcome:
-    if (
-        data.get("problem") == problem.name
-        and _likeliest([problem.solution, problem.instance], data) is problem.instance
-    ):
-        raise InputError(f"{origin}: this is an instance. Give a solution, such as `run -o` writes.")
-    return judge(problem, instance, data, origin)
-
-
-def _listed(items: Any) -> list[Any]:
-    return (
-        [items]
-        if isinstance(items, str | os.PathLike | Document | Mapping | Opened) or callable(items)
-        else list(items or ())
-    )
 
 
 def _limit(problem: Problem[Any, Any], service_limit: float | None) -> float:
