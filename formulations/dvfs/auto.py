@@ -10,6 +10,7 @@ import numpy as np
 from wattbound.core.ledger import Ledger
 from wattbound.core.problem import Bound
 from wattbound.core.schema import column, in_order
+from wattbound.formulations.dvfs import subsets
 from wattbound.formulations.dvfs.bounding import prove_bounds
 from wattbound.formulations.dvfs.extent import extent
 from wattbound.formulations.dvfs.guided import first_plan
@@ -59,6 +60,14 @@ def _leaves_no_choice(instance: dvfs.Instance) -> bool:
 
 
 def _exact(ledger: Books) -> None:
+    count = len(ledger.instance.tasks)
+    if 0 < count <= subsets.MAX_TASKS:
+        for late, bound in enumerate(subsets.subset_bounds(ledger.instance, int(min(ledger.limits[-1], count)))):
+            ledger.prove(Bound(bound, late + 0.5 if late < count else math.inf))
+        # The search most often meets that bound sooner than a solver can start.
+        pause = ledger.clock(min(0.5, ledger.seconds_left() / 20))
+        while pause() < 1 and not all(map(ledger.settled, ledger.limits)):
+            time.sleep(0.005)
     for limit, seconds in ledger.turns():
         if extent(ledger.instance, limit).variables <= _EXACT_VARIABLES:
             solve_exactly(ledger, "highs", limit, seconds)
@@ -87,7 +96,7 @@ def _schedules(ledger: Books, guide: Future[Plan]) -> None:
                 clock = ledger.clock((end - time.monotonic()) / 4, limit)
                 current = _better(limit, current, _anneal(ledger, guide.result(), limit, rng, _FIRST_SWEEPS, clock))
         for sweeps, clock in ledger.runs(
-            limit, end - time.monotonic(), 4 * _FIRST_SWEEPS, 20 * len(instance.tasks) ** 2
+            limit, end - time.monotonic(), 4 * _FIRST_SWEEPS, max(20 * len(instance.tasks) ** 2, 5000)
         ):
             current = _anneal(ledger, current, limit, rng, sweeps, clock)
 
@@ -100,7 +109,7 @@ def _restarts(ledger: Books) -> None:
         for _ in range(count):
             if turn() < 1 and (known := ledger.closest(limit)):
                 clock = ledger.clock(seconds * min(1 - turn(), 0.15), limit)
-                _anneal(ledger, _plan_of(instance, known.solution), limit, rng, 2 * count**2, clock)
+                _anneal(ledger, _plan_of(instance, known.solution), limit, rng, max(2 * count**2, 3000), clock)
 
 
 def _anneal(

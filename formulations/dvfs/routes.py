@@ -66,7 +66,7 @@ def improve(
     # A large plan cannot be melted and cooled again in time, and would only lose what the potential put into it.
     gentle = scale * np.clip(150 / len(extra), 0.01, 0.15)
     hot = max(gentle, 0.1 * crowded * float(tasks.watt_ticks.min(axis=1).max()))
-    per_round = max(_MOVES_PER_ROUND // len(extra), 40)
+    per_round = max(min(_MOVES_PER_ROUND // len(extra), sweeps // 100), 40)
     for done in paced(sweeps, per_round, clock):
         prices[moves.TEMPERATURE] = hot * (0.004 * scale / hot) ** done
         # The price of lateness settles where the permitted late tasks are just used up, so that they keep changing.

@@ -54,6 +54,9 @@ class Spells:
         self.first, self.deadline, self.ticks = earliest_starts(instance), tasks.deadline, tasks.ticks
         self.energy = tasks.watt_ticks - self.off_watts * tasks.ticks
         self.late_cost = (self.energy - np.minimum(self.idle * tasks.ticks, self.switch)).min(axis=1)
+        # What does not depend on the tasks: off power, and the one boot that a server which starts on can save.
+        boot = instance.boot.ticks * (instance.boot.watts - self.off_watts)
+        self.fixed = instance.servers * instance.horizon * self.off_watts - instance.initially_on * boot
         self._room = np.empty((labels.MAX_LABELS, 8), np.int64), np.empty(labels.MAX_LABELS)
 
     def groups(self) -> list[Ints]:
@@ -92,8 +95,7 @@ class Spells:
         return cheapest_arcs(self.instance, nodes, held - self.off_watts * nodes)[0] - rounding
 
     def bound(self, prices: Floats, shortfall: float, late_limit: float) -> float:
-        """In joules. A server that is on at first saves at most one boot."""
-        instance = self.instance
-        boot = instance.boot.ticks * (instance.boot.watts - self.off_watts)
-        fixed = instance.servers * instance.horizon * self.off_watts - instance.initially_on * boot
-        return instance.tick_s * math.fsum([dvfs.least_total(prices, self.late_cost, late_limit), shortfall, fixed])
+        """In joules."""
+        return self.instance.tick_s * math.fsum(
+            [dvfs.least_total(prices, self.late_cost, late_limit), shortfall, self.fixed]
+        )

@@ -15,6 +15,7 @@ from wattbound.formulations.dvfs.guided import first_plan
 from wattbound.formulations.dvfs.potential import potential_bound
 from wattbound.formulations.dvfs.routes import improve
 from wattbound.formulations.dvfs.spells import Spells
+from wattbound.formulations.dvfs.subsets import subset_bounds
 from wattbound.formulations.solvers import highs
 from wattbound.formulations.solvers.matrix import compile_model
 from wattbound.heuristics.dvfs.demand import least_late, servers_needed
@@ -134,3 +135,14 @@ def test_spells_stay_below_the_exact_optimum_on_longer_days(seed):
     *_, last = generate(spells, spells.potential_prices(np.zeros(1, np.int64), np.zeros(1)), 0, lambda: 0)
     exact = wattbound.bound(instance, solver="highs", time_limit=120).objective
     assert 0.9 * exact < last.lower_bound <= exact
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_subsets_bound_every_limit_and_are_exact_for_a_cold_roomy_cluster(seed):
+    rng = np.random.default_rng(4000 + seed)
+    while not (instance := draw(rng)[0]).tasks:
+        pass
+    roomy = instance.replace(tasks=instance.tasks[:3], servers=3, initially_on=0, off_watts=0)
+    for late, bound in enumerate(subset_bounds(instance, 1)):
+        assert bound <= optimum(instance, late) * (1 + 1e-12)
+    assert subset_bounds(roomy, 1) == pytest.approx([optimum(roomy, 0), optimum(roomy, 1)], abs=1e-6)
