@@ -8,7 +8,7 @@ import pandas as pd
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_TICK
-from wattbound.instances.table import require_few_lines
+from wattbound.instances.table import require_line_limits
 
 _FIELDS = 18
 _SUBMIT, _RUN_TIME, _REQUESTED = 1, 3, 8
@@ -16,7 +16,7 @@ _SUBMIT, _RUN_TIME, _REQUESTED = 1, 3, 8
 
 def read_swf(text: str, origin: str) -> tuple[pd.DataFrame, Counter[str]]:
     """Each row's id, submit time, run time and requested time, and the count of lines that hold no job."""
-    require_few_lines(text, origin)
+    require_line_limits(text, origin)
     rows: list[tuple[str, float, float, float]] = []
     dropped: Counter[str] = Counter()
     for number, line in enumerate(io.StringIO(text, None), start=1):

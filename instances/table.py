@@ -17,7 +17,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from wattbound.core.errors import InputError
 
-MAX_ROWS = 2_000_000
+MAX_ROWS, MAX_LINE = 2_000_000, 1_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH = 50
 _BLANKS = ("", "na", "n/a", "nan", "null", "none", "unknown", "-")
@@ -170,7 +170,7 @@ def headless_layout(text: str, names: Sequence[str]) -> Layout | None:
 
 def read_table(text: str, origin: str, layout: Layout, wanted: Columns, spill: Spill | None = None) -> Table:
     """A wanted column that the file lacks is blank."""
-    require_few_lines(text, origin)
+    require_line_limits(text, origin)
     positions, width = {name: layout.position(aliases) for name, aliases in wanted.items()}, len(layout.names)
     needed, stream = max(filter(None, positions.values()), default=0), io.StringIO(text, None)
     above = [stream.readline() for _ in range(layout.skip)][: layout.skip - layout.has_header]
@@ -201,9 +201,14 @@ def read_table(text: str, origin: str, layout: Layout, wanted: Columns, spill: S
     return Table(cells, origin, layout.separator, dropped)
 
 
-def require_few_lines(text: str, origin: str) -> None:
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
-        raise InputError(f"{origin}: has more than the limit of {MAX_ROWS:,} lines. Split it.")
+def require_line_limits(text: str, origin: str, max_lines: int = MAX_ROWS) -> None:
+    if max(text.count("\n"), text.count("\r")) > max_lines:
+        raise InputError(f"{origin}: has more than the limit of {max_lines:,} lines. Split it.")
+    start = 0
+    while len(text) - start > MAX_LINE:
+        start = 1 + max(text.rfind(end, start, start + MAX_LINE + 1) for end in "\r\n")
+        if not start:
+            raise InputError(f"{origin}: has a line over the limit of {MAX_LINE:,} characters. Is this the right file?")
 
 
 def _realigned(row: list[str], layout: Layout, positions: Mapping[str, int | None], spill: Spill) -> tuple[str, ...]:

@@ -12,7 +12,15 @@ import pandas as pd
 from wattbound.core.errors import InputError
 from wattbound.core.files import read_trace
 from wattbound.core.schema import Floats
-from wattbound.instances.table import Layout, Table, find_layout, headless_layout, read_table, unix_seconds
+from wattbound.instances.table import (
+    Layout,
+    Table,
+    find_layout,
+    headless_layout,
+    read_table,
+    require_line_limits,
+    unix_seconds,
+)
 
 MAX_STEPS = 30_000_000
 _STAMP = re.compile(r"^[^\[\n]*\[(\d\d?/\w{3}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4})\]", re.MULTILINE)
@@ -41,6 +49,7 @@ class Series:
 
 def read_series(path: Path, step_s: float | None) -> Series:
     text, origin = read_trace(path), str(path)
+    require_line_limits(text, origin, MAX_STEPS)
     if _STAMP.search(text[:100_000]):
         series = _from_log(text, origin)
     elif (layout := find_layout(text, _COLUMNS) or _two_columns(text)) is not None:
@@ -97,8 +106,6 @@ def _from_counts(text: str, origin: str, step_s: float) -> Series:
     first = re.search(r"^\s*\"?\d[\d.]*\"?\s*$", text[:100_000], re.MULTILINE)
     if first is None:
         raise InputError(f"{origin}: is not an access log, a table of time and count, or one count a line.")
-    if text.count("\n") > MAX_STEPS:
-        raise InputError(f"{origin}: has more than the limit of {MAX_STEPS:,} lines. Split it.")
     body = text[first.start() :].replace('"', "").strip()
     if odd := re.search(r"^(?![ \t]*(\d{1,15}(\.\d*)?)?[ \t\r]*$).*", body, re.MULTILINE):
         raise InputError(f'{origin}: "{odd[0].strip():.60}" is not a count. Write one number, 0 or more, on each line.')

@@ -128,8 +128,11 @@ def test_a_damaged_instance_or_solution_is_judged_or_refused(name, tmp_path):
             "2,000,000 lines",
         ),
         ("generate workflow --trace in.gz -o a.json", lambda: b"<a>" * 3_000_000, "XML tags"),
+        ("generate dvfs --trace in.gz -o a.json", lambda: b"submit,runtime\n" + b"1," * 500_001, "a line over"),
+        ("generate dvfs --trace in.gz -o a.json", lambda: b"1 " * 500_001 + b"\n", "a line over"),
+        ("generate provisioning --trace in.gz -o a.json", lambda: b"1\n" + b"1" * 1_000_001, "a line over"),
     ],
-    ids=["bytes", "objects", "nesting", "ticks", "rows", "tags"],
+    ids=["bytes", "objects", "nesting", "ticks", "rows", "tags", "table line", "swf line", "counts line"],
 )
 def test_input_past_a_limit_is_refused(cli, command, content, message):
     Path("in.gz").write_bytes(gzip.compress(content(), 1))
