@@ -16,7 +16,7 @@ def repaired(instance: two_stage.Instance, wish: Ints) -> Ints:
     room, and else moves to the one with the most room. If even that fails, each takes the tightest centre that fits.
     """
     vms = column(instance.jobs, "vms")
-    slots = np.array([sum(server.slots for server in site.servers) for site in instance.centers])
+    slots = np.array(two_stage.slots_per_center(instance))
     for tightest in (False, True):
         center, room = wish.copy(), slots.copy()
         for job in np.argsort(-vms, kind="stable"):

@@ -33,9 +33,8 @@ def placer(servers: Sequence[placement.Server], rng: np.random.Generator, *, lea
     return _policy(_restored(shelf.find(learner, _fits(servers)), len(servers)))
 
 
-def train(brief: Brief, learner: str, servers: Sequence[placement.Server] | None = None) -> list[Part]:
+def train(brief: Brief, learner: str, servers: Sequence[placement.Server]) -> list[Part]:
     """Episodes fill the empty cluster to 95%, so they pass through every lower load."""
-    servers = servers or brief.instance.servers
     slots = sum(server.slots for server in servers)
     vms = [{"id": f"v{k}", "start": 0, "end": 1} for k in range(max(round(_TRAINING_LOAD * slots), 1))]
     env = PlacementEnv(placement.Instance.parse({"tick_s": 1, "servers": servers, "vms": vms}, "training"))

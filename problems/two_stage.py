@@ -34,6 +34,10 @@ class Solution(schema.Answer):
     vms: tuple[tuple[Whole, ...], ...] = Field(repr=False)
 
 
+def slots_per_center(instance: Instance) -> list[int]:
+    return [sum(server.slots for server in site.servers) for site in instance.centers]
+
+
 def vms_per_center(instance: Instance, center: Ints) -> list[int]:
     return np.bincount(center, schema.column(instance.jobs, "vms"), len(instance.centers)).astype(int).tolist()
 

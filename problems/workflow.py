@@ -132,7 +132,7 @@ def evaluate(instance: Instance, solution: Solution) -> Score:
     held_ticks = [(kind, _covered(spans)) for (kind, _), spans in held.items()]
     switch_ticks = sum(kind.switches * ticks for kind, ticks in held_ticks)
     watt_ticks = {
-        "work": core_ticks(instance) * (instance.host.peak_watts - instance.host.idle_watts) / instance.host.cores,
+        "work": work_watt_ticks(instance),
         "hosts_awake": instance.host.idle_watts * sum(_covered(s[:2] for s in spans) for spans in busy.values()),
         "switches": instance.network.switch_watts * switch_ticks,
         "ports": instance.network.port_watts * sum(kind.ports * ticks for kind, ticks in held_ticks),
@@ -195,6 +195,11 @@ def _covered(spans: Iterable[tuple[int, int]]) -> int:
 @schema.derived
 def core_ticks(instance: Instance) -> int:
     return sum(task.ticks * task.instances * task.cores for flow in instance.workflows for task in flow.tasks)
+
+
+def work_watt_ticks(instance: Instance) -> float:
+    """What the tasks add to idle power, which is the same in every solution."""
+    return core_ticks(instance) * (instance.host.peak_watts - instance.host.idle_watts) / instance.host.cores
 
 
 def floor(instance: Instance, lateness_limit: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -21,9 +22,12 @@ class Results:
     comparisons: Sequence[Comparison]
 
     @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        return [row for comparison in self.comparisons for row in comparison.rows]
+
+    @cached_property
     def table(self) -> pd.DataFrame:
-        rows = [row for comparison in self.comparisons for row in comparison.rows]
-        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*COLUMNS, "setting"])
+        return pd.DataFrame(self.rows) if self.rows else pd.DataFrame(columns=[*COLUMNS, "setting"])
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -35,7 +39,7 @@ class Results:
 
     def write(self, folder: Path) -> None:
         summarised = summary.summarise(self.table)
-        write_csv([row for comparison in self.comparisons for row in comparison.rows], folder / "results.csv")
+        write_csv(self.rows, folder / "results.csv")
         write_csv(summarised, folder / "summary.csv")
         write_csv(summary.paired(self.table), folder / "paired.csv")
         write_text(folder / "summary.tex", summary.latex(summarised))

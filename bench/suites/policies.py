@@ -30,10 +30,12 @@ def _table(lab: Lab, instances: Sequence[Any], names: Sequence[str], seconds: fl
 
 def policies(lab: Lab) -> Iterator[Row]:
     """One window of each log, with three seeds for its deadlines. `cost` is minus the paper's reward."""
+    from wattbound.learners.dvfs.env import LATE_JOULES
+
     for label, max_runtime in (("short jobs", 600), ("raw", None)):
         instances = [i for seed in range(3) for _, i in spread(lab, _LOGS, 1, _UNSEEN, max_runtime, seed=seed)]
         table = _table(lab, instances, _POLICIES, 5)
-        table["cost"] = table.objective + 5000 * table.service
+        table["cost"] = table.objective + LATE_JOULES * table.service
         reference = table[table.method == "eta+soft-reactive"].cost.to_numpy()
         for name, rows in table.groupby("method", sort=False):
             yield {

@@ -39,7 +39,7 @@ def auto(instance: dispatch.Instance, ledger: Ledger[dispatch.Instance, dispatch
 def auto_two_stage(instance: two_stage.Instance, ledger: Ledger[two_stage.Instance, two_stage.Solution]) -> None:
     vms = column(instance.jobs, "vms")
     total = int(vms.sum())
-    slots = [sum(server.slots for server in site.servers) for site in instance.centers]
+    slots = two_stage.slots_per_center(instance)
     if total > sum(slots) or vms.max(initial=0) > max(slots):
         ledger.prove(Bound(math.inf, math.inf))
         return

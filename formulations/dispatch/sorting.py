@@ -27,9 +27,9 @@ def applies(instance: dispatch.Fields) -> bool:
     return bool(jobs) and proportional and count_vectors(instance) <= MAX_COUNTS
 
 
-def optimum(instance: dispatch.Fields, alone: dispatch.Alone | None = None) -> Ints:
-    """An optimal centre for each job; with `alone`, for those jobs in place of the instance's own."""
-    return _search(*(alone or dispatch.alone(instance)), instance.delay_weight, instance.energy_weight)
+def optimum(instance: dispatch.Fields) -> Ints:
+    """An optimal centre for each job."""
+    return _search(*dispatch.alone(instance), instance.delay_weight, instance.energy_weight)
 
 
 class _Sorted(NamedTuple):

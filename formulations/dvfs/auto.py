@@ -7,11 +7,10 @@ from concurrent.futures import Future, wait
 
 import numpy as np
 
-from wattbound.core.ledger import Ledger
 from wattbound.core.problem import Bound
 from wattbound.core.schema import column, in_order
 from wattbound.formulations.dvfs import subsets
-from wattbound.formulations.dvfs.bounding import prove_bounds
+from wattbound.formulations.dvfs.bounding import Books, prove_bounds
 from wattbound.formulations.dvfs.extent import extent
 from wattbound.formulations.dvfs.guided import first_plan
 from wattbound.formulations.dvfs.routes import Plan, improve, plan
@@ -19,8 +18,6 @@ from wattbound.formulations.exact import solve_exactly
 from wattbound.heuristics.dvfs.demand import least_late, servers_needed
 from wattbound.heuristics.dvfs.power import schedule
 from wattbound.problems import dvfs
-
-Books = Ledger[dvfs.Instance, dvfs.Solution]
 
 _EXACT_VARIABLES = 30_000
 _FIRST_SWEEPS = 200

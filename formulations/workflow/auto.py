@@ -33,8 +33,7 @@ def auto(instance: workflow.Instance, ledger: Books) -> None:
 
 def _bounds(ledger: Books) -> None:
     instance, g = ledger.instance, graph(ledger.instance)
-    host = instance.host
-    work = workflow.core_ticks(instance) * (host.peak_watts - host.idle_watts) / host.cores
+    host, work = instance.host, workflow.work_watt_ticks(instance)
     for limit, seconds in ledger.turns(0.5):
         clock, spans = ledger.clock(seconds, limit), windows(instance, limit)
         network = least_network(instance, spans)

@@ -25,8 +25,7 @@ def solve(emit: Emit, instance: workflow.Instance, lateness_limit: float, deadli
         return
     require_size(10 * instance.network.hosts * (len(g.ticks) + 3 * len(g.parent)))
     model = _Model(instance, spans.earliest.tolist(), spans.latest.tolist())
-    host, prove = instance.host, rising(emit)
-    work = workflow.core_ticks(instance) * (host.peak_watts - host.idle_watts) / host.cores
+    work, prove = workflow.work_watt_ticks(instance), rising(emit)
     minimise(
         model.cp,
         model.ticks_on,

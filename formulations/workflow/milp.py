@@ -129,7 +129,7 @@ def _children_wait(
 
 def _minimise_energy(model: pyo.ConcreteModel, instance: workflow.Instance) -> None:
     host, tick_s = instance.host, instance.tick_s
-    work = tick_s * workflow.core_ticks(instance) * (host.peak_watts - host.idle_watts) / host.cores
+    work = tick_s * workflow.work_watt_ticks(instance)
     awake = sum(tick_s * host.idle_watts * awake for awake in model.awake.values())
     network = sum(tick_s * instance.network.watts(KINDS[k]) * on for (k, _, _), on in model.powered.items())
     model.objective = pyo.Objective(expr=work + awake + network)

@@ -42,9 +42,6 @@ class SparesEnv:
         """Of the choices that keep every idle server, only the first."""
         return np.array([True, *(fewer < self._idle for fewer in SPARES[:-1])])
 
-    def solution(self) -> Any:
-        return self._env.solution()
-
     def _observe(self, state: Floats) -> Floats:
         view, period = self._view, self._view.cluster.period
         news = view.arrived - self._arrived, view.late - self._late

@@ -198,9 +198,8 @@ def study(
     require_writable([report], inputs=[file])
     output = output or Path(f"{file.stem}-results")
     results = api.study(file, output, scheduler=scheduler, workers=workers, dashboard=dashboard)
-    rows = [row for comparison in results.comparisons for row in comparison.rows]
-    show.records(rows if as_json else summarise(results.table), as_json)
-    show.failures(rows)
+    show.records(results.rows if as_json else summarise(results.table), as_json)
+    show.failures(results.rows)
     if report:
         api.report(results, report)
     show.note(f"Wrote the tables in {output}" + f", and {report}" * bool(report) + ".")
