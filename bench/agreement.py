@@ -4,30 +4,31 @@ import math
 from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
-import numpy as np
-
-from wattbound.bench.gap import find_bound
-from wattbound.bench.methods import run_method
+from wattbound import catalogue
 from wattbound.core.errors import BoundError, DoesNotApply
-from wattbound.core.problem import Problem
+from wattbound.core.problem import AnyProblem
+from wattbound.core.schema import Document
+from wattbound.running.bounding import find_bound
+from wattbound.running.matching import Target
+from wattbound.running.methods import run_method
 
 SOLVERS = ("highs", "cpsat", "auto")
 
 
-def tiny(problem: Problem[Any, Any]) -> ModuleType:
+def tiny(problem: AnyProblem) -> ModuleType:
     return import_module(f"wattbound.bench.tiny.{problem.name.replace('-', '_')}")
 
 
-def disagreements(problem: Problem[Any, Any], seed: int) -> Iterator[str]:
+def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[str]:
     """Whatever contradicts floor ≤ bound ≤ optimum ≤ every method, or fails to prove the optimum."""
-    search = tiny(problem)
-    instance, limit = search.draw(np.random.default_rng(seed))
+    problem = catalogue.problem(instance.problem)
+    search, certificates = tiny(problem), problem.oracle.certificates
     optimum = search.optimum(instance, limit)
     for solver in SOLVERS:
         try:
-            result = find_bound(problem, instance, "tiny", limit, solver, 60, solver == "auto" and bool(problem.verify))
+            certify = solver == "auto" and certificates is not None
+            result = find_bound(problem, instance, Target(instance, limit), 60, solver=solver, certify=certify)
         except BoundError as error:
             yield f"{solver}: {error}"
             continue
@@ -36,13 +37,13 @@ def disagreements(problem: Problem[Any, Any], seed: int) -> Iterator[str]:
         elif result.lower_bound is not None and result.objective is not None:
             if result.lower_bound > optimum or not math.isclose(result.objective, optimum, rel_tol=1e-6):
                 yield f"{solver}: {result.lower_bound} to {result.objective}, but the optimum is {optimum}"
-            if result.certificate and problem.verify and _over(problem.verify(instance, result.certificate), optimum):
+            if result.certificate and certificates and _over(certificates.value(instance, result.certificate), optimum):
                 yield f"the certificate proves more than the optimum, {optimum}"
-    if _over(problem.floor(instance, limit), optimum):
+    if _over(problem.rules.floor(instance, limit), optimum):
         yield f"the floor is above the optimum, {optimum}"
 
     optima = {limit: optimum}
-    for method in problem.methods:
+    for method in problem.methods():
         try:
             outcome = run_method(problem, instance, method, seed)
         except DoesNotApply:

@@ -3,19 +3,23 @@
 import math
 import time
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-from wattbound.core.errors import unknown
-from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Bound, Formulation
-from wattbound.core.schema import Floats
-from wattbound.formulations.solvers.child import in_child
+from wattbound.core.errors import LOG, unknown
+from wattbound.core.ledger import Emit, Ledger
+from wattbound.core.problem import Rules
+from wattbound.core.results import Bound, Formulation
+from wattbound.core.schema import Floats, InstanceT, SolutionT
+from wattbound.formulations.solvers.child import ChildDied, in_child
+
+if TYPE_CHECKING:
+    from wattbound.formulations.solvers.matrix import Listener, Matrices
 
 # How long a solver may take, past its limit, to hand in its last bound.
 _GRACE_S = 0.5
-
-Emit = Callable[[Any], None]
+# A model is solved again once dropping the costs that no optimum pays makes its largest cost this many times smaller.
+_WORTH_RESOLVING = 100
 
 
 def require_solver(name: str) -> None:
@@ -23,33 +27,43 @@ def require_solver(name: str) -> None:
         raise unknown("solver", name, ["auto", "highs", "cpsat", "pyomo:NAME"])
 
 
-def solve_exactly(ledger: Ledger[Any, Any], solver: str, limit: float, seconds: float) -> None:
+def solve_exactly(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
     """Run `highs`, `cpsat` or `pyomo:NAME` at one service limit. CP-SAT gets the problem's own model, if it has one."""
-    if solver == "cpsat" and ledger.problem.cpsat:
-        delegate(ledger, limit, seconds, ledger.problem.cpsat)
+    if solver == "cpsat" and ledger.problem.oracle.cpsat:
+        delegate(ledger, limit, seconds, ledger.problem.oracle.cpsat)
     else:
         solve_milp(ledger, solver, limit, seconds)
 
 
-def solve_milp(ledger: Ledger[Any, Any], solver: str, limit: float, seconds: float) -> None:
-    delegate(ledger, limit, seconds, _solve, ledger.problem.milp, solver, ledger.lower(limit))
+def solve_milp(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
+    problem = ledger.problem
+    job = partial(_solve, milp=problem.oracle.milp, rules=problem.rules, solver=solver, magnitude=ledger.lower(limit))
+    delegate(ledger, limit, seconds, job)
 
 
-def delegate(ledger: Ledger[Any, Any], limit: float, seconds: float, job: Callable[..., None], *extra: Any) -> None:
-    """Book what `job(emit, instance, limit, deadline, *extra)` emits in a child: solutions, and bounds as numbers."""
+def delegate(
+    ledger: Ledger[InstanceT, SolutionT],
+    limit: float,
+    seconds: float,
+    job: Callable[[Emit[SolutionT], InstanceT, float, float], None],
+) -> None:
+    """Book what `job(emit, instance, limit, deadline)` emits in a child: solutions, and bounds as numbers."""
     end = time.monotonic() + seconds
 
     def abandoned() -> bool:
         return ledger.settled(limit) or min(end - time.monotonic(), ledger.seconds_left()) < -_GRACE_S
 
-    for item in in_child(job, (ledger.instance, limit, time.time() + seconds, *extra), abandoned):
-        if isinstance(item, float):
-            ledger.prove(Bound(item, limit))
-        else:
-            ledger.offer(item)
+    try:
+        for item in in_child(job, (ledger.instance, limit, time.time() + seconds), abandoned):
+            if isinstance(item, float):
+                ledger.prove(Bound(item, limit))
+            else:
+                ledger.offer(item)
+    except ChildDied:
+        LOG.warning("A solver's process died, perhaps for lack of memory. The result is what was found without it.")
 
 
-def rising(emit: Emit) -> Callable[[float], None]:
+def rising(emit: Callable[[float], None]) -> Callable[[float], None]:
     """Pass on only the bounds that improve: solvers repeat theirs many times a second."""
     best = -math.inf
 
@@ -63,42 +77,54 @@ def rising(emit: Emit) -> Callable[[float], None]:
 
 
 def _solve(
-    emit: Emit,
-    instance: Any,
+    emit: Emit[SolutionT],
+    instance: InstanceT,
     limit: float,
     deadline: float,
-    milp: Callable[[Any, float], Formulation[Any]],
+    *,
+    milp: Callable[[InstanceT, float], Formulation[SolutionT]],
+    rules: Rules[InstanceT, SolutionT],
     solver: str,
     magnitude: float,
 ) -> None:
-    formulation = milp(instance, limit)
-    if solver.startswith("pyomo:"):
-        from wattbound.formulations.solvers import external
-
-        name, seconds = solver.removeprefix("pyomo:"), deadline - time.time()
-        external.solve(name, formulation.model, seconds, lambda: emit(formulation.decode()), rising(emit))
-        return
-
     from wattbound.formulations.solvers.matrix import Listener, compile_model
 
+    formulation = milp(instance, limit)
     matrices, load = compile_model(formulation.model)
-
-    objectives, prove = [], rising(emit)
+    incumbent, prove = math.inf, rising(emit)
 
     def solved(values: Floats) -> None:
+        """A solver meets its rows only within tolerances, so the evaluator has the last word on its solution."""
+        nonlocal incumbent
         load(values)
-        emit(formulation.decode())
-        objectives.append(float(matrices.cost @ values.round()) + matrices.offset)
+        score = rules.evaluate(instance, solution := formulation.decode())
+        if score.objective is not None and score.service is not None:
+            emit(solution)
+            incumbent = min(incumbent, score.objective if score.service <= limit else math.inf)
 
     if len(matrices.cost) == 0:
         solved(matrices.cost)
         emit(matrices.offset)
         return
-    back_end, slack = import_module(f"wattbound.formulations.solvers.{solver}"), matrices.cancellation
-    listener, model = Listener(solved, lambda bound: prove(bound - slack)), matrices
+    back_end, cancellation = _back_end(solver), matrices.cancellation
+    listener, model = Listener(solved, lambda bound: prove(bound - cancellation)), matrices
     while True:
-        back_end.solve(model, magnitude, max(deadline - time.time(), 0.01), listener)
+        back_end(model, magnitude, max(deadline - time.time(), 0.01), listener)
         # Costs far above the optimum take up the solver's precision. No optimum pays them, so solve again without.
-        largest, model = abs(model.cost).max(), model.within(min(objectives, default=math.inf))
-        if time.time() >= deadline or abs(model.cost).max() * 100 >= largest:
+        largest, model = abs(model.cost).max(), model.within(incumbent)
+        if time.time() >= deadline or abs(model.cost).max() * _WORTH_RESOLVING >= largest:
             return
+
+
+def _back_end(solver: str) -> "Callable[[Matrices, float, float, Listener], None]":
+    if solver == "highs":
+        from wattbound.formulations.solvers import highs
+
+        return highs.solve
+    if solver == "cpsat":
+        from wattbound.formulations.solvers import cpsat
+
+        return cpsat.solve
+    from wattbound.formulations.solvers import external
+
+    return partial(external.solve, solver.removeprefix("pyomo:"))

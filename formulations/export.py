@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import FilePath, replacing
+from wattbound.core.files import FilePath
+from wattbound.core.outputs import replacing
 
 
 def model_format(path: FilePath) -> str:

@@ -7,20 +7,13 @@ leaders drawn from its sparser parts, and a mutation that fades.
 import numpy as np
 
 from wattbound.core.schema import Floats, Ints
-from wattbound.heuristics.dispatch import delay_and_energy
 from wattbound.problems import dispatch
+from wattbound.problems.assignments import delay_and_energy, non_dominated
 
 PARTICLES = 50
 _ITERATIONS = 100
 _ARCHIVE = 100
 _INERTIA, _PULL = 0.4, 1.5
-
-
-def non_dominated(points: Floats) -> Ints:
-    """The rows of (delay, energy) that no other row matches or beats in both, by rising delay."""
-    order = np.lexsort((points[:, 1], points[:, 0]))
-    energy = points[order, 1]
-    return order[np.append(True, energy[1:] < np.minimum.accumulate(energy)[:-1] * (1 - 1e-12))]
 
 
 def archive(instance: dispatch.Fields, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.problem import play
-from wattbound.core.schema import Flags, Floats, Ints, column
+from wattbound.core.methods import play
+from wattbound.core.schema import Flags, Floats, Ints, column, read_only
 from wattbound.problems import placement
 
 
@@ -41,13 +41,14 @@ class Simulator:
         self._waiting = np.argsort(placement.lives(instance)[0], kind="stable").tolist()[::-1]
         self._leaving: list[tuple[int, int]] = []
         self._server = np.full(len(instance.vms), -1)
-        self.present = View(np.zeros(len(instance.servers), np.int64), column(instance.servers, "slots"))
+        self._vms = np.zeros(len(instance.servers), np.int64)
+        self.present = View(read_only(self._vms), read_only(column(instance.servers, "slots")))
 
     def view(self) -> View | None:
         return self.present if self._waiting else None
 
     def step(self, server: int) -> None:
-        vms, index = self.present.vms, self._waiting.pop()
+        vms, index = self._vms, self._waiting.pop()
         if vms[server] < self.present.slots[server]:
             self._server[index] = server
             vms[server] += 1

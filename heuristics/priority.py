@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wattbound.core.schema import Ints, column
+from wattbound.core.schema import Ints, float_column
 from wattbound.problems import priority
 
 _RECENT = 20
@@ -39,7 +39,7 @@ def min_turnaround(instance: priority.Instance, rng: np.random.Generator) -> pri
 def min_cost(instance: priority.Instance, rng: np.random.Generator) -> priority.Solution:
     """The cheapest free core or, when all are busy, the first to come free."""
     ticks, processor = priority.task_arrays(instance).ticks, priority.cores(instance)[0]
-    price = column(instance.processors, "price_per_s", float)
+    price = float_column(instance.processors, "price_per_s")
     return _bind(
         instance, True, lambda turn, task, could: int(np.lexsort(((price * ticks[task])[processor], could))[0])
     )

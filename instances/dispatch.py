@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from wattbound.instances.hardware import Hardware, with_hardware
 from wattbound.instances.placement import SERVER_KINDS, StaticWatts
+from wattbound.instances.readers.hardware import Hardware, with_hardware
 from wattbound.problems import dispatch, two_stage
 
 JOB_BYTES = (100_000_000, 500_000_000)

@@ -7,11 +7,10 @@ from pydantic import Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES, Ints
-from wattbound.heuristics.dvfs.demand import servers_needed
-from wattbound.instances.as_run import as_it_ran
-from wattbound.instances.hardware import Hardware, with_hardware
-from wattbound.instances.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
+from wattbound.instances.readers.hardware import Hardware, with_hardware
+from wattbound.instances.readers.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
 from wattbound.problems import dvfs
+from wattbound.problems.dvfs.demand import servers_needed
 
 # The paper's AMD Athlon server (its Table 1), and its transition figures.
 PAPER_HARDWARE: dict[str, Any] = {
@@ -41,14 +40,13 @@ def generate(
     servers: Annotated[int | None, Field(ge=1, le=MAX_MACHINES, description="Servers (default: 100).")] = None,
     period: Annotated[int | None, Field(ge=1, description="Seconds between online decisions (default: 10).")] = None,
     columns: Columns = None,
-    as_run: Annotated[bool, Field(description="Replay a Slurm log node by node; see docs/operators.md.")] = False,
     hardware: Hardware = None,
 ) -> dvfs.Instance:
     """Tasks with deadlines, on servers that scale their frequency and switch on and off."""
     fields: dict[str, Any] = {
         "tick_s": 1,
         "horizon": 0,
-        "period": period or (1 if as_run else 10),
+        "period": period or 10,
         "servers": servers or 100,
     }
     fields = with_hardware(
@@ -58,17 +56,15 @@ def generate(
     if trace is not None:
         if tasks is not None or arrivals != "poisson":
             raise InputError("--tasks and --arrivals describe synthetic tasks. Leave them out, or leave out --trace.")
-        window = window or (10**10 if as_run else 100_000)
-        log = read_window(trace, start, window, max_runtime, columns, as_run=as_run)
-        if as_run:
-            return as_it_ran(log, cluster, servers)
+        window = window or 100_000
+        log = read_window(trace, start, window, max_runtime, columns)
         ids, submit, work = log.jobs.id.tolist(), log.jobs.submit.to_numpy(), log.jobs.run_time.to_numpy()
         slack, meta, notes = log.jobs.slack.to_numpy(), log.meta, log.notes
         if given := np.count_nonzero(~np.isnan(slack)):
             notes.append(f"{given:,} deadlines are the log's own, and {len(ids) - given:,} are drawn.")
     else:
-        if start is not None or columns or as_run:
-            raise InputError("--start, --columns and --as-run describe a job log. Give --trace too, or leave them out.")
+        if start is not None or columns:
+            raise InputError("--start and --columns describe a job log. Give --trace too, or leave them out.")
         count = 100 if tasks is None else tasks
         window = window or _SECONDS_PER_SYNTHETIC_TASK * max(count, 1)
         ids, submit = [f"t{index}" for index in range(count)], _arrival_times(rng, arrivals, count, window)

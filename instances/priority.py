@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from wattbound.core.errors import InputError
-from wattbound.instances.hardware import Hardware, with_hardware
-from wattbound.instances.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
+from wattbound.instances.readers.hardware import Hardware, with_hardware
+from wattbound.instances.readers.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
 from wattbound.problems import priority
 
 _SLOW = 11_000

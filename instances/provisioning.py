@@ -9,9 +9,9 @@ from pydantic import Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Floats, Ints
-from wattbound.instances.hardware import Hardware, with_hardware
-from wattbound.instances.moments import moment, shown
-from wattbound.instances.web import Series, read_series
+from wattbound.instances.readers.dates import moment, shown
+from wattbound.instances.readers.hardware import Hardware, with_hardware
+from wattbound.instances.readers.web import Series, read_series
 from wattbound.problems import provisioning
 
 _REQUESTS_PER_CORE = 1000
@@ -65,7 +65,7 @@ def generate(
 def scaled_load(counts: Floats, ticks_per_step: float, peak: int) -> Ints:
     """Finer counts are added up by tick and then scaled. Coarser ones are scaled, and then spread evenly."""
     if ticks_per_step > 1:
-        counts = np.round(counts * peak * ticks_per_step / (counts.max() or 1))
+        counts = (counts * peak * ticks_per_step / float(counts.max() or 1)).round()
     edges = np.arange(_ticks(len(counts) * ticks_per_step, 1) + 1) / ticks_per_step
     running = np.interp(edges, np.arange(len(counts) + 1), np.append(0, np.cumsum(counts)))
     if ticks_per_step > 1:

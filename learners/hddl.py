@@ -13,14 +13,15 @@ import numpy as np
 import torch
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Floats, Ints, column
-from wattbound.formulations.dispatch.auto import exact_dispatch
-from wattbound.heuristics.dispatch import costs
+from wattbound.core.schema import Floats, Ints, float_column
+from wattbound.core.training import Brief, Part
+from wattbound.formulations.dispatch.bounds.exact import exact_dispatch
 from wattbound.instances.dispatch import JOB_BYTES
 from wattbound.learners.networks import mlp, restore, seeded, tensor, weights_of
-from wattbound.learners.store import Part, Shelf
-from wattbound.learners.training import Brief, Curve, mean_gap
+from wattbound.learners.store import Shelf
+from wattbound.learners.training import Curve, mean_gap
 from wattbound.problems import dispatch
+from wattbound.problems.assignments import costs
 
 _HIDDEN = [(64, 48, 48, 32), (56, 56, 40, 40), (48, 48, 48, 48), (72, 48, 32, 32), (40, 64, 40, 32)]
 _EPISODES, _TRAINING_SETS, _VALIDATION_SETS = 500, 400, 100
@@ -56,7 +57,7 @@ def dispatcher(instance: dispatch.Fields, rng: np.random.Generator, *, learner: 
 
 
 def train(brief: Brief, learner: str) -> list[Part]:
-    like, rng = brief.instance, brief.rng
+    like, rng = brief.instance(dispatch.Fields), brief.rng
     if not like.jobs:
         raise InputError("Training needs at least one job.")
     sets = [_drawn(like, rng, ordered=learner != "hddl") for _ in range(_TRAINING_SETS + _VALIDATION_SETS)]
@@ -78,7 +79,7 @@ def train(brief: Brief, learner: str) -> list[Part]:
         ensemble.get_buffer("mean")[:] = tensor(sizes[:_TRAINING_SETS].mean(axis=(0, 1)))
         ensemble.get_buffer("spread")[:] = tensor(sizes[:_TRAINING_SETS].std(axis=(0, 1)) + 1)
         optimiser = torch.optim.RMSprop(ensemble.parameters(), _LEARNING_RATE[learner], alpha=0.9, foreach=True)
-        for episode in range(1, curve.episodes + 1):
+        for episode in curve.numbered():
             for rows in rng.permutation(_TRAINING_SETS).reshape(-1, _INTERVAL):
                 choices = best_of(ensemble.proposals(sizes[rows]), rows)[0] if taught is None else taught[rows]
                 if learner == "hddl-plus":
@@ -122,7 +123,7 @@ def _optimum(instance: dispatch.Fields) -> Ints:
 
 
 def _sizes(instance: dispatch.Fields) -> Floats:
-    return np.column_stack([column(instance.jobs, name, float) for name in ("bytes", "cycles")])
+    return np.column_stack([float_column(instance.jobs, name) for name in ("bytes", "cycles")])
 
 
 def _drawn(like: dispatch.Fields, rng: np.random.Generator, *, ordered: bool) -> dispatch.Instance:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Floats
+from wattbound.core.schema import Floats, Singles
 
 
 @contextmanager
@@ -43,5 +43,5 @@ def restore(network: torch.nn.Module, weights: Mapping[str, Floats], prefix: str
         ) from None
 
 
-def tensor(values: Floats) -> torch.Tensor:
+def tensor(values: Floats | Singles) -> torch.Tensor:
     return torch.from_numpy(np.asarray(values, np.float32))

@@ -13,14 +13,15 @@ import numpy as np
 import torch
 
 from wattbound.core.schema import column
-from wattbound.formulations.placement.spread import least_watts
+from wattbound.core.training import Brief, Part
 from wattbound.heuristics.placement import Policy, View
 from wattbound.learners import dqn
 from wattbound.learners.networks import mlp, restore, seeded, weights_of
 from wattbound.learners.placement_env import PlacementEnv, legal_servers
-from wattbound.learners.store import Part, Shelf
-from wattbound.learners.training import Brief, Curve, mean_gap
+from wattbound.learners.store import Shelf
+from wattbound.learners.training import Curve, mean_gap
 from wattbound.problems import placement
+from wattbound.problems.spread import least_watts
 
 _PAPER = dqn.Settings(learning_rate=0.01, discount=0.9, memory=2048, batch=64, sync_every=300)
 _SETTINGS = {"dqn": _PAPER, "dqn-plus": replace(_PAPER, learning_rate=0.001, memory=20_000)}
@@ -43,7 +44,7 @@ def train(brief: Brief, learner: str, servers: Sequence[placement.Server]) -> li
     curve = Curve(learner, brief, brief.episodes or _EPISODES)
     with seeded(brief.rng):
         agent = dqn.Agent(_network(len(servers)), _SETTINGS[learner], brief.rng)
-        for episode in range(1, curve.episodes + 1):
+        for episode in curve.numbered():
             # The paper's ε is the chance of acting greedily.
             greedy = min(0.4 + 0.002 * (episode - 1), 0.9)
             for _ in agent.explore(env, lambda greedy=greedy: 1 - greedy):

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Flags, Floats
+from wattbound.core.schema import Flags, Singles
 from wattbound.heuristics.placement import Simulator, View
 from wattbound.problems import placement
 
@@ -19,7 +19,7 @@ def legal_servers(view: View) -> Flags:
     return view.has_room | ~view.has_room.any()
 
 
-class PlacementEnv(gymnasium.Env[Floats, Any]):
+class PlacementEnv(gymnasium.Env[Singles, Any]):
     """Each step places one VM. The state is each server's load, and the action a server.
 
     The reward is 1, less 20 times the rise in watts (the paper's equation 13 lacks this minus sign); or −1 for a full
@@ -34,12 +34,14 @@ class PlacementEnv(gymnasium.Env[Floats, Any]):
         self.action_space = gymnasium.spaces.Discrete(len(instance.servers))
         self._simulator = Simulator(instance)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Singles, dict[str, Any]]:
         super().reset(seed=seed)
         self._simulator = Simulator(self.instance)
         return self._simulator.present.load.astype(np.float32), {}
 
-    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
         present, server = self._simulator.present, self.instance.servers[action]
         vms, reward = int(present.vms[action]), -PLACED_REWARD
         if vms < server.slots:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,12 @@ import safetensors
 import safetensors.numpy
 
 from wattbound.core.errors import DoesNotApply, InputError
-from wattbound.core.files import FilePath, read_bytes, replacing
-from wattbound.core.schema import Floats
+from wattbound.core.files import FilePath, read_bytes
+from wattbound.core.outputs import replacing
+from wattbound.core.training import Part
 
 SHIPPED = Path(__file__).parent / "models"
 _KEY = "wattbound"
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One trained learner. It serves the instances that match `fits`; `record` says how it was made."""
-
-    learner: str
-    fits: dict[str, Any]
-    weights: dict[str, Floats] = field(repr=False)
-    record: dict[str, Any] = field(repr=False)
 
 
 def save_model(parts: Sequence[Part], path: FilePath) -> None:

@@ -1,31 +1,13 @@
-"""What every trainer is handed, and the learning curve that it keeps."""
+"""The learning curve that every trainer keeps."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from wattbound.core.schema import Floats
-from wattbound.learners.store import Part
-
-
-@dataclass(frozen=True)
-class Brief:
-    """Train for instances `like` the user's, or else for those that `generate(**options)` makes."""
-
-    like: Any
-    generate: Callable[..., Any]
-    options: Mapping[str, Any]
-    rng: np.random.Generator
-    episodes: int | None
-    update: Callable[[float, str], None]
-
-    @cached_property
-    def instance(self) -> Any:
-        return self.like or self.generate(**self.options)
+from wattbound.core.training import Brief, Part, Weights
 
 
 @dataclass
@@ -37,20 +19,28 @@ class Curve:
     episodes: int
     checks: int = 25
     points: list[dict[str, float]] = field(default_factory=list)
-    _weights: dict[str, Floats] = field(default_factory=dict)
+    _weights: Weights = field(default_factory=dict)
     _best: float = math.inf
+
+    def numbered(self) -> Iterator[int]:
+        """The episodes, from 1. After Ctrl-C there is one more at most, if no weights have been validated yet."""
+        for episode in range(1, self.episodes + 1):
+            if self.brief.interrupted and self.points:
+                return
+            yield episode
 
     def due(self, episode: int) -> bool:
         """Whether to validate after this episode, counted from 1."""
         self.brief.update(episode / self.episodes, f"{self.learner}: best gap {self._best:.2%}" if self.points else "")
-        return episode % math.ceil(self.episodes / self.checks) == 0 or episode == self.episodes
+        last = episode == self.episodes or self.brief.interrupted
+        return last or episode % math.ceil(self.episodes / self.checks) == 0
 
-    def note(self, episode: int, gap: float, weights: dict[str, Floats]) -> None:
+    def note(self, episode: int, gap: float, weights: Weights) -> None:
         self.points.append({"episode": episode, "gap": float(gap)})
         if gap < self._best or not self._weights:
             self._best, self._weights = gap, weights
 
-    def part(self, fits: dict[str, Any], **record: Any) -> Part:
+    def part(self, fits: dict[str, object], **record: object) -> Part:
         return Part(self.learner, fits, self._weights, {"curve": self.points, **record})
 
 

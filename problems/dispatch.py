@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from wattbound.core import schema
-from wattbound.core.problem import Score
+from wattbound.core.results import Score
 from wattbound.core.schema import Amount, Count, Floats, Id, Ints, Record, Whole
 
 Rate = Annotated[Amount, Field(ge=1)]
@@ -41,7 +41,7 @@ class Fields(schema.Document):
         return self
 
 
-class Instance(Fields):
+class Instance(Fields, schema.Solvable["Solution"]):
     problem: Literal["dispatch"] = "dispatch"
 
 
@@ -65,11 +65,31 @@ class Alone(NamedTuple):
 @schema.derived
 def alone(instance: Fields) -> Alone:
     def center(field: str) -> Floats:
-        return schema.column(instance.centers, field, float)
+        return schema.float_column(instance.centers, field)
 
-    send = 8 * schema.column(instance.jobs, "bytes", float)[:, None] / center("bits_per_s")
-    run = schema.column(instance.jobs, "cycles", float)[:, None] / center("cycles_per_s")
+    send = 8 * schema.float_column(instance.jobs, "bytes")[:, None] / center("bits_per_s")
+    run = schema.float_column(instance.jobs, "cycles")[:, None] / center("cycles_per_s")
     return Alone(send + run, send * center("link_watts") + run * center("run_watts"))
+
+
+class Costs(NamedTuple):
+    """Each job's weighted delay and energy alone in each centre, its VMs, and each centre's weighted power by VMs.
+
+    `power` is infinite past a centre's slots, and `servers` is the most that a centre has. `dispatch` has no VMs.
+    """
+
+    delay: Floats
+    energy: Floats
+    vms: Ints
+    power: Floats
+    servers: int
+
+
+def weighted_costs(instance: Fields) -> Costs:
+    """With no VMs."""
+    seconds, joules = alone(instance)
+    vms, power = np.zeros(len(instance.jobs), np.int64), np.zeros((len(instance.centers), 1))
+    return Costs(instance.delay_weight * seconds, instance.energy_weight * joules, vms, power, 0)
 
 
 def violations(instance: Fields, choices: Sequence[Choice]) -> list[str]:
@@ -102,7 +122,7 @@ def floor(instance: Fields, service_limit: float) -> float:
     return instance.delay_weight * float(seconds.max(initial=0)) + instance.energy_weight * math.fsum(joules)
 
 
-def listed(instance: Fields, center: Ints) -> list[Any]:
+def listed(instance: Fields, center: Ints) -> list[dict[str, object]]:
     return [{"id": job.id, "center": k} for job, k in zip(instance.jobs, center.tolist(), strict=True)]
 
 

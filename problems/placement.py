@@ -1,16 +1,19 @@
 """Virtual machines across unequal servers, with no migration."""
 
+import heapq
 import math
 from collections import Counter, defaultdict
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from wattbound.core import schema
-from wattbound.core.problem import Score
-from wattbound.core.schema import Amount, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
+from wattbound.core.results import Score
+from wattbound.core.schema import Amount, Flags, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
+
+CountT = TypeVar("CountT", float, Floats)
 
 
 class Server(Record):
@@ -20,7 +23,7 @@ class Server(Record):
     alpha: Amount
     beta: Amount
 
-    def watts(self, vms: Any) -> Any:
+    def watts(self, vms: CountT) -> CountT:
         """The power with this many VMs, or with each count in an array."""
         load = vms / self.slots
         dynamic = self.alpha * np.minimum(load, self.knee) + self.beta * np.maximum(load - self.knee, 0) ** 2
@@ -42,7 +45,7 @@ class Vm(Record):
 Servers = Annotated[tuple[Server, ...], Field(min_length=1, max_length=10**5, repr=False)]
 
 
-class Instance(schema.Document):
+class Instance(schema.Solvable["Solution"]):
     problem: Literal["placement"] = "placement"
     tick_s: Positive
     servers: Servers
@@ -71,7 +74,7 @@ def lives(instance: Instance) -> tuple[Ints, Ints]:
 
 def curve(server: Server, most: int) -> Floats:
     """The server's watts with 0, 1, ... VMs, up to its slots or `most`."""
-    return server.watts(np.arange(min(server.slots, most) + 1))
+    return server.watts(np.arange(min(server.slots, most) + 1.0))
 
 
 def evaluate(instance: Instance, solution: Solution) -> Score:
@@ -113,7 +116,63 @@ def floor(instance: Instance, rejection_limit: float) -> float:
     return instance.tick_s * float(kept.sum()) * float(per_vm)
 
 
+def match(instance: Instance, solution: Solution) -> Instance:
+    """Only the VMs that this solution accepts. Accepting more could only add power."""
+    accepted = {place.id for place in solution.vms if place.server is not None}
+    return instance.replace(vms=[vm for vm in instance.vms if vm.id in accepted])
+
+
+def carry(instance: Instance, solution: Solution) -> Solution:
+    """The same places for this instance's VMs. Those that the solution does not name are rejected."""
+    server = {place.id: place.server for place in solution.vms}
+    return Solution.model_validate({"vms": [{"id": vm.id, "server": server.get(vm.id)} for vm in instance.vms]})
+
+
 def assemble(instance: Instance, server: Ints) -> Solution:
     """A solution from each VM's server, where -1 rejects it."""
     places = zip(instance.vms, server.tolist(), strict=True)
     return Solution.model_validate({"vms": [{"id": vm.id, "server": None if s < 0 else s} for vm, s in places]})
+
+
+class Segments(NamedTuple):
+    """Time, cut at every start and end: each segment's length and live VMs, and
+    each VM's first segment and the one after its last."""
+
+    ticks: Ints
+    live: Ints
+    first: Ints
+    stop: Ints
+
+
+@schema.derived
+def segments(instance: Instance) -> Segments:
+    start, end = lives(instance)
+    cuts = np.union1d(start, end)
+    first, stop = np.searchsorted(cuts, start), np.searchsorted(cuts, end)
+    live = np.cumsum(np.bincount(first, minlength=len(cuts)) - np.bincount(stop, minlength=len(cuts)))
+    return Segments(np.diff(cuts), live[:-1], first, stop)
+
+
+def unavoidable_rejections(instance: Instance) -> Flags:
+    """The fewest VMs to reject: whenever the slots overflow, the live one that ends last. The rest all fit."""
+    start, end = (part.tolist() for part in lives(instance))
+    slots, rejected = sum(server.slots for server in instance.servers), np.zeros(len(start), bool)
+    ending: list[tuple[int, int]] = []
+    longest: list[tuple[int, int]] = []
+    live = 0
+    for vm in np.argsort(start, kind="stable").tolist():
+        while ending and ending[0][0] <= start[vm]:
+            live -= not rejected[heapq.heappop(ending)[1]]
+        heapq.heappush(ending, (end[vm], vm))
+        heapq.heappush(longest, (-end[vm], vm))
+        live += 1
+        if live > slots:
+            rejected[heapq.heappop(longest)[1]] = True
+            live -= 1
+    return rejected
+
+
+def servers_of(instance: Instance, solution: Solution) -> Ints:
+    """Each VM's server, or -1 if it is rejected."""
+    places = schema.in_order(instance.vms, solution.vms)
+    return np.array([-1 if place.server is None else place.server for place in places], np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from wattbound.core import schema
-from wattbound.core.problem import Score
+from wattbound.core.results import Score
 from wattbound.core.schema import Amount, Count, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
 
 WEIGHTS = {"high": 3, "medium": 2, "low": 1}
@@ -31,7 +31,7 @@ class Task(Record):
     priority: Literal["high", "medium", "low"]
 
 
-class Instance(schema.Document):
+class Instance(schema.Solvable["Solution"]):
     problem: Literal["priority"] = "priority"
     tick_s: Positive
     objective: Literal["energy", "cost"]
@@ -77,7 +77,7 @@ class Tasks(NamedTuple):
 def task_arrays(instance: Instance) -> Tasks:
     speed, cores = (schema.column(instance.processors, name) for name in ("speed", "cores"))
     busy, idle, price = (
-        schema.column(instance.processors, n, float) for n in ("busy_watts", "idle_watts", "price_per_s")
+        schema.float_column(instance.processors, n) for n in ("busy_watts", "idle_watts", "price_per_s")
     )
     ticks = -(-schema.column(instance.tasks, "length")[:, None] // speed)
     rate, waiting = (busy - idle, float(cores @ idle)) if instance.objective == "energy" else (price, 0.0)
@@ -130,7 +130,7 @@ def _broken_runs(instance: Instance, solution: Solution) -> Iterator[str]:
 
 def floor(instance: Instance, service_limit: float) -> float:
     """Each task's least busy energy, or least price."""
-    rate = schema.column(instance.processors, "busy_watts" if instance.objective == "energy" else "price_per_s", float)
+    rate = schema.float_column(instance.processors, "busy_watts" if instance.objective == "energy" else "price_per_s")
     return instance.tick_s * math.fsum((task_arrays(instance).ticks * rate).min(axis=1))
 
 
@@ -147,3 +147,46 @@ def assemble(instance: Instance, core: Ints, start: Ints) -> Solution:
     return Solution.model_validate(
         {"tasks": [{"id": t.id, "processor": p, "core": c, "start": s} for t, p, c, s in runs]}
     )
+
+
+def least_service(instance: Instance) -> int:
+    tasks = task_arrays(instance)
+    return int(tasks.weight @ tasks.ticks.min(axis=1))
+
+
+def horizon(instance: Instance) -> int:
+    """No core need stand idle after the last arrival."""
+    tasks = task_arrays(instance)
+    return int(tasks.arrival.max(initial=0) + tasks.ticks.max(axis=1).sum())
+
+
+def binds(instance: Instance, service_limit: float) -> bool:
+    """Whether a schedule that ends within the horizon could pass the limit."""
+    return service_limit < 3 * len(instance.tasks) * horizon(instance)
+
+
+def latest_ends(instance: Instance, service_limit: float) -> Ints:
+    """A task can use at most the service that the others leave when they all run at once, at top speed."""
+    tasks = task_arrays(instance)
+    spare = math.floor(min(service_limit, 2**61)) - least_service(instance)
+    return np.minimum(tasks.arrival + tasks.ticks.min(axis=1) + spare // tasks.weight, horizon(instance))
+
+
+def packed(instance: Instance, core: Ints, order: Ints) -> Solution:
+    """Each core runs its tasks in this order, as early as it can."""
+    tasks, processor = task_arrays(instance), cores(instance)[0]
+    start, free = np.zeros_like(core), np.zeros_like(processor)
+    for task in order:
+        start[task] = max(free[core[task]], tasks.arrival[task])
+        free[core[task]] = start[task] + tasks.ticks[task, processor[core[task]]]
+    return assemble(instance, core, start)
+
+
+def on_cores(instance: Instance, processor: Ints, start: Ints) -> Solution:
+    """Give each task the core of its processor that has been free longest."""
+    owner, ticks = cores(instance)[0], task_arrays(instance).ticks
+    core, free, order = np.zeros_like(start), np.zeros_like(owner), np.argsort(start)
+    for task in order:
+        core[task] = np.argmin(np.where(owner == processor[task], free, 2**62))
+        free[core[task]] = start[task] + ticks[task, processor[task]]
+    return packed(instance, core, order)

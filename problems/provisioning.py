@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from wattbound.core import schema
-from wattbound.core.problem import Score
+from wattbound.core.results import Score
 from wattbound.core.schema import Amount, Ints, Length, Machines, Positive, Transition, Whole, Wholes
 
 MAX_TICKS = 10**7
 
 
-class Instance(schema.Document):
+class Instance(schema.Solvable["Solution"]):
     problem: Literal["provisioning"] = "provisioning"
     tick_s: Positive
     servers: Machines

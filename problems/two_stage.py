@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from wattbound.core import schema
-from wattbound.core.problem import Score
+from wattbound.core.results import Score
 from wattbound.core.schema import Amount, Ints, Whole
 from wattbound.problems import dispatch, placement
 
@@ -21,7 +21,7 @@ class Job(dispatch.Job):
     vms: Annotated[Whole, Field(le=schema.MAX_MACHINES)]
 
 
-class Instance(dispatch.Fields):
+class Instance(dispatch.Fields, schema.Solvable["Solution"]):
     problem: Literal["two-stage"] = "two-stage"
     power_weight: Amount
     centers: Annotated[tuple[Center, ...], Field(min_length=1, max_length=1000)]

@@ -3,8 +3,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from wattbound.cli.app import invoke
+
+# The same examples on every run, and no deadline, as a kernel's first call compiles it.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 
 @dataclass

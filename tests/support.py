@@ -9,6 +9,7 @@ import pytest
 import wattbound
 
 ROOT = Path(__file__).parent.parent
+FAULTS = ROOT / "tests" / "faults"
 DATA = Path(os.environ.get("WATTBOUND_DATA", ROOT.parent / "shared" / "data"))
 
 

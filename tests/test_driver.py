@@ -12,7 +12,7 @@ from support import dvfs_instance
 import wattbound
 from wattbound import catalogue
 from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Bound
+from wattbound.core.results import Bound
 from wattbound.formulations.driver import drive
 from wattbound.formulations.solvers.child import in_child
 
@@ -22,14 +22,15 @@ OPTIMUM = wattbound.load(OPTIMUM | {"problem": "dvfs", "power": [{"server": 0, "
 
 
 def driven(oracle, limits=(0,), seconds=30):
-    ledger = Ledger(replace(catalogue.problem("dvfs"), auto=oracle), INSTANCE, limits, seconds)
-    drive(ledger)
+    problem = catalogue.problem("dvfs")
+    ledger = Ledger(replace(problem, oracle=replace(problem.oracle, auto=oracle)), INSTANCE, limits)
+    drive(ledger, seconds)
     return ledger
 
 
 @pytest.mark.parametrize("bound", [4700.21, math.inf])
 def test_a_solution_below_a_bound_stops_the_command(bound):
-    def wrong(instance, ledger):
+    def wrong(ledger):
         ledger.prove(Bound(bound, 1))
         ledger.offer(OPTIMUM)
 
@@ -38,7 +39,7 @@ def test_a_solution_below_a_bound_stops_the_command(bound):
 
 
 def test_bounds_serve_smaller_limits_and_solutions_larger_ones():
-    def oracle(instance, ledger):
+    def oracle(ledger):
         ledger.prove(Bound(4000, 1))
         ledger.offer(OPTIMUM)
 
@@ -50,7 +51,7 @@ def test_bounds_serve_smaller_limits_and_solutions_larger_ones():
 
 @pytest.mark.parametrize("ctrl_c", [False, True])
 def test_what_was_found_is_kept_when_an_oracle_is_cut_short(ctrl_c):
-    def stubborn(instance, ledger):
+    def stubborn(ledger):
         ledger.offer(OPTIMUM)
         if ctrl_c:
             time.sleep(0.3)

@@ -4,14 +4,9 @@ import errno
 import gzip
 import json
 import os
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from support import cases, dvfs_fields
 
@@ -27,8 +22,8 @@ SAMPLES = {
     ),
     "sacct": (
         "dvfs",
-        {"as_run": True},
-        "JobID|JobName|Start|End|NodeList\n1|a|b|2024-03-13T10:00:10|2024-03-13T11:00:20|n[1-2],m\n2|c|Unknown|Unknown|n1\n",
+        {},
+        "JobID|JobName|Submit|Elapsed|NodeList\n1|a|b|2024-03-13T10:00:10|1-11:00:20|n[1-2],m\n2|c|Unknown|Unknown|n1\n",
     ),
     "counts": ("provisioning", {}, "requests\n4\n0\n17\n"),
     "table": (
@@ -195,18 +190,3 @@ def test_degenerate_instances_get_a_table_and_a_report(problem, options, change,
     assert found.rows and all(row["lower_bound"] <= row["best"] <= row["objective"] for row in found.rows)
     json.dumps(found.rows, allow_nan=False)
     wattbound.report([found], tmp_path / "r.html")
-
-
-@pytest.mark.parametrize("solver", ["auto", "highs"])
-def test_ctrl_c_keeps_the_result_and_leaves_no_process(tmp_path, solver):
-    wattbound.save(wattbound.generate("priority", tasks=40, objective="cost"), tmp_path / "a.json")
-    limit = wattbound.run(tmp_path / "a.json", "double-priority").service
-    command = f"-m wattbound bound a.json --solver {solver} --service-limit {limit} --time-limit 200 --json"
-    with subprocess.Popen([sys.executable, *command.split()], cwd=tmp_path, stdout=subprocess.PIPE) as process:
-        while process.poll() is None and not (children := psutil.Process(process.pid).children()):
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        result = json.loads(process.communicate(timeout=60)[0])
-    assert (process.returncode, result["interrupted"]) == (0, True) and result["lower_bound"] >= 0.99 * result["floor"]
-    assert solver == "highs" or result["objective"] >= result["lower_bound"]
-    assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=10)[1])

@@ -75,7 +75,7 @@ def test_a_bad_log_is_explained(tmp_path, name, content, options, message):
     ],
 )
 def test_public_logs_have_their_published_totals(name, rows, ran, seconds):
-    from wattbound.instances.jobs import read_window
+    from wattbound.instances.readers.jobs import read_window
 
     log = read_window(trace(f"swf/{name}.swf.gz"), None, 10**10, None)
     assert (log.meta["rows"], len(log.jobs), log.jobs.run_time.sum()) == (rows, ran, seconds)

@@ -1,14 +1,12 @@
-"""Slurm logs, CSV logs, replays and the user's own hardware."""
+"""Slurm logs, CSV logs and the user's own hardware."""
 
 from pathlib import Path
 
-import numpy as np
 import pytest
-from support import dvfs_instance, trace
+from support import trace
 
 import wattbound
-from wattbound.bench.tiny.dvfs import optimum
-from wattbound.instances.accounting import node_names
+from wattbound.instances.readers.host_lists import node_names
 
 HEADER = "JobID|JobName|Submit|Start|End|Elapsed|Timelimit|NodeList\n"
 ROWS = """1|a|b|2024-03-13T10:00:00|2024-03-13T10:00:10|2024-03-14T10:00:20|1-00:00:10|UNLIMITED|n[1-2]
@@ -58,14 +56,12 @@ def test_a_csv_keeps_its_own_deadlines(tmp_path, text):
     [
         (ROWS, {}, "Give --columns.*sacct --allusers"),
         (HEADER.replace("Submit", "Eligible") + ROWS, {}, "no submit column.*sacct --allusers"),
-        (CSV, {"as_run": True}, "no start column"),
         (CSV.replace("2024-03-13 10:05:00", "300"), {}, "line 2, deadline.*not durations"),
         (CSV, {"start": "2025-01-01"}, r"from 1710324000 \(2024-03-13 10:00:00\)"),
         (CSV, {"start": "soon"}, "--start"),
         (CSV, {"encoding": "utf-16"}, "not UTF-8"),
-        (HEADER + ROWS.replace("n[1-2]", "n[1-999999999]"), {"as_run": True}, "not a list of up to"),
     ],
-    ids=range(8),
+    ids=range(6),
 )
 def test_a_bad_log_is_explained(tmp_path, text, options, message):
     with pytest.raises(wattbound.InputError, match=message):
@@ -76,38 +72,9 @@ def test_host_lists():
     assert node_names("a[08-10,3],b,r[1-2]n[1-2]") == ["a08", "a09", "a10", "a3", "b", "r1n1", "r1n2", "r2n1", "r2n2"]
 
 
-def test_a_replay_merges_jobs_on_a_node_and_reports_savings(tmp_path):
-    instance = generated(tmp_path, HEADER + ROWS, as_run=True, servers=3)
-    assert [(t.id, t.work, t.deadline) for t in instance.tasks] == [("n1@0", 86_410, 86_410), ("n2@0", 86_450, 86_450)]
-    table = wattbound.gap(instance, time_limit=20).set_index("method")
-    # Node 3 need not idle through 86,450 s, nor node 1 through the last 40.
-    always_on = 172_860 * 174.1 + 86_490 * 53 + 3 * 900
-    assert table.kWh["ff+always-on"] == pytest.approx(always_on / 3.6e6)
-    assert table.saving["optimum"] == pytest.approx(86_490 * 53 / always_on)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_stacking_is_optimal_for_a_replay(seed):
-    rng = np.random.default_rng(seed)
-    tasks = [(int(a), int(w), int(a + w)) for a, w in zip(rng.integers(0, 14, 4), rng.integers(1, 4, 4), strict=True)]
-    hardware = {
-        "boot": {"ticks": seed % 3, "watts": 60},
-        "shutdown": {"ticks": seed % 2 * 2, "watts": 90},
-        "off_watts": seed,
-    }
-    instance = dvfs_instance(
-        *tasks, servers=3, initially_on=3, horizon=17, levels=[{"mhz": 1, "watts": 99}], **hardware
-    )
-    assert (wattbound.bound(instance).objective or np.inf) == pytest.approx(optimum(instance, 0))
-
-
 def test_public_slurm_logs():
-    replay = wattbound.generate("dvfs", trace=trace("slurm/xdmod_phillips.log.gz"), columns=XDMOD, as_run=True)
-    assert (round(replay.meta["node_hours"]), replay.meta["rows"], replay.meta["dropped"]) == (
-        1345,
-        4285,
-        {"no run time": 261},
-    )
+    meta = wattbound.generate("dvfs", trace=trace("slurm/xdmod_phillips.log.gz"), columns=XDMOD, window=10**9).meta
+    assert (meta["rows"], meta["dropped"]) == (4285, {"no run time": 261})
     for name, rows, kept in [
         ("sacct_simple.log", 4, 4),
         ("sacct_dump2110.log", 7, 1),

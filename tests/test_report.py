@@ -77,8 +77,10 @@ def test_the_librarys_figures_hold(known):
     name = known["name"]
     problem = catalogue.problem(library.NAMES[name][0])
     score = wattbound.check(name, library.path(name, "solution"))
-    assert score.objective == pytest.approx(known["objective"]) and score.service <= problem.default_service_limit
-    if problem.verify:
+    assert (
+        score.objective == pytest.approx(known["objective"]) and score.service <= problem.measures.default_service_limit
+    )
+    if problem.oracle.certificates:
         assert wattbound.check(name, library.path(name, "certificate")).lower_bound >= 0.98 * known["lower_bound"]
     fresh = wattbound.bound(name, time_limit=60 if name.endswith("small") else 1)
     assert fresh.lower_bound <= known["objective"] and known["lower_bound"] <= min(

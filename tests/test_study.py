@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,10 +15,9 @@ import pytest
 from support import ROOT
 
 import wattbound
-from wattbound import catalogue
-from wattbound.bench import summary
-from wattbound.bench.study import plan, runner
+from wattbound.bench.study import cluster, code, jobs, plan
 from wattbound.core.files import read_json
+from wattbound.reporting import summary
 
 METHOD = """
 import os, pathlib, time
@@ -122,14 +122,59 @@ def test_a_rerun_does_only_what_changed(folder, cli):
     assert len((folder / "calls.log").read_text().split()) == 12
 
 
+NEIGHBOURLY = """
+import importlib, pathlib
+import helper
+def f(instance, rng):
+    centers = [helper.CENTER, importlib.import_module("la" + "ter").CENTER]
+    centers.append(int((pathlib.Path(__file__).parent / "center.txt").read_text()))
+    return {"jobs": [{"id": job.id, "center": centers[k % 3]} for k, job in enumerate(instance.jobs)]}
+"""
+
+
+def test_a_rerun_never_shows_what_other_code_made(folder, monkeypatch):
+    texts = {"helper.py": "CENTER = 0\n", "later.py": "CENTER = 0\n", "center.txt": "0", "mine.py": NEIGHBOURLY}
+    for name, text in (texts | {"s.toml": STUDY.replace('"mopso", ', "").replace("logged", "f")}).items():
+        (folder / name).write_text(text.replace("seeds = 6", "seeds = 1"))
+
+    def centers():
+        [found] = wattbound.study(folder / "s.toml", folder / "out", workers=1).comparisons
+        return [job.center for job in found.entries[0].outcome.solution.jobs[:3]]
+
+    assert centers() == centers() == [0, 0, 0] and len(stored(folder)) == 1
+    for name, expected in [("helper.py", [1, 0, 0]), ("later.py", [1, 1, 0]), ("center.txt", [1, 1, 1])]:
+        (folder / name).write_text(texts[name].replace("0", "1 "))
+        assert centers() == expected
+    assert len(stored(folder)) == 4
+
+    # Another build of wattbound reuses nothing, and refuses workers that do not have it.
+    monkeypatch.setattr(code, "own_code", lambda: "another build")
+    assert "another build of wattbound" in wattbound.study(folder / "s.toml", folder / "out", workers=1).table.error[0]
+
+
+def test_a_methods_neighbours_travel_with_it(tmp_path):
+    (tmp_path / "mine.py").write_text(NEIGHBOURLY.replace('importlib.import_module("la" + "ter")', "helper"))
+    (tmp_path / "mine.py").write_text(
+        (tmp_path / "mine.py").read_text().replace("centers.append(", "centers.append(2)#")
+    )
+    (tmp_path / "helper").mkdir()
+    (tmp_path / "helper/__init__.py").write_text("from .inner import CENTER")
+    (tmp_path / "helper/inner.py").write_text("CENTER = 1")
+    (tmp_path / "s.toml").write_text('methods = ["mine.py:f"]\n[[instances]]\nfiles = ["dispatch-small"]')
+    [case] = plan.cases(plan.read_plan(tmp_path / "s.toml"), tmp_path / "s.toml")
+    shutil.rmtree(tmp_path / "helper")
+    record = jobs.run_cell(code.own_code(), case.instance, case.methods[0], 0, 60)
+    assert [job["center"] for job in record["solution"]["jobs"][:3]] == [1, 1, 2]
+
+
 def test_the_local_cluster_listens_on_loopback_only():
-    with runner.local_cluster(runner.Cluster(workers=1)) as cluster:
+    with cluster.local_cluster(cluster.Cluster(workers=1)) as local:
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         listening = [
             c.laddr.ip for p in family if p.status() != "zombie" for c in p.net_connections() if c.status == "LISTEN"
         ]
         assert listening and set(listening) == {"127.0.0.1"}
-        assert "bokeh" not in str(cluster.scheduler.http_application.applications).lower()
+        assert "bokeh" not in str(local.scheduler.http_application.applications).lower()
 
 
 @pytest.mark.parametrize(
@@ -140,7 +185,8 @@ def test_the_local_cluster_listens_on_loopback_only():
         (("jobs", "job"), 'option "job"'),
         (("problem =", 'files = ["x"]\nproblem ='), "give either"),
         (("= 6\n", "= 6,\n"), "not valid TOML"),
-        (("seeds = 6", "seeds = 99999999999"), "over the limit"),
+        (("seeds = 6", "seeds = 99999999999"), "than the limit"),
+        (("seeds = 6", "seeds = 1000000"), "than the limit"),
     ],
 )
 def test_a_bad_study_is_refused_before_anything_runs(folder, cli, change, message):
@@ -151,7 +197,7 @@ def test_a_bad_study_is_refused_before_anything_runs(folder, cli, change, messag
 
 @pytest.mark.parametrize("path", sorted((ROOT / "bench/studies").iterdir()), ids=lambda path: path.stem)
 def test_the_papers_studies_are_valid(path):
-    cases = list(plan.cases(plan.read_plan(path), path, catalogue.problem, wattbound.load))
+    cases = list(plan.cases(plan.read_plan(path), path))
     assert len({case.labels["instance"] for case in cases}) == len(cases) > 1
 
 

@@ -1,49 +1,140 @@
-"""What workers run. Everything arrives in the arguments and leaves in the result, so no file system is shared."""
+"""What workers run. Everything arrives in the arguments and leaves in the result, so no file system need be shared."""
 
 import os
 import platform
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
-from wattbound.bench.gap import finite, summarise
-from wattbound.bench.methods import find_method, run_method
+from wattbound import catalogue
+from wattbound.bench.study import code
 from wattbound.bench.study.plan import Portable
-from wattbound.bench.users import describe
-from wattbound.core.errors import DoesNotApply
+from wattbound.core.errors import DoesNotApply, InputError, Stuck
 from wattbound.core.extras import require_extra
-from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Problem
-from wattbound.formulations.driver import drive
+from wattbound.core.files import read_text
+from wattbound.core.ledger import Ledger, WarmStarts
+from wattbound.core.schema import Answer, Document, Fields
+from wattbound.core.training import Part
+from wattbound.core.watching import watching_reads
+from wattbound.formulations.solvers.child import ChildDied, in_child
+from wattbound.running.bounding import finite, search_in_turn
+from wattbound.running.methods import find_method, run_method, summarise
+from wattbound.running.users import describe
 
 _LIBRARIES = ("numpy", "numba", "highspy", "ortools")
+_STARTED = "started"
 
 
-def _provenance() -> dict[str, str]:
+class Wanted(NamedTuple):
+    """Bounds on one instance at these service limits, and solutions to start from."""
+
+    instance: Document
+    limits: list[float]
+    starts: list[Answer]
+
+
+def _provenance(client_code: str) -> dict[str, str]:
+    if code.own_code() != client_code:
+        raise InputError("a worker has another build of wattbound than this command. Install the same on both.")
     return {
         "version": version("wattbound"),
+        "code": client_code,
         "libraries": ", ".join([f"Python {platform.python_version()}", *(f"{n} {version(n)}" for n in _LIBRARIES)]),
         "hardware": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     }
 
 
-def run_cell(problem: Problem[Any, Any], instance: Any, portable: Portable, seed: int) -> dict[str, Any]:
-    """One method's result. A failure is a result too."""
-    record: dict[str, Any] = _provenance()
+def run_cell(client_code: str, instance: Document, method: Portable, seed: int, seconds: float) -> Fields:
+    """One method's result; a failure is a result too. It runs in a child, which may die or be stopped harmlessly."""
+    record, end = _provenance(client_code), float("inf")
+    outcome: Fields = {"error": f"The method was stopped at the method_time_limit of {seconds:g} s."}
+
+    def overdue() -> bool:
+        return time.monotonic() > end
+
     try:
-        method = find_method(problem, portable.spec, portable.source)
-        outcome = run_method(problem, instance, method, seed, _parts(portable))
-    except Exception as error:
-        return record | {"error": describe(error), "does_not_apply": isinstance(error, DoesNotApply)}
-    if not outcome.feasible:
-        return record | {"error": summarise(outcome.violations), "online": method.online}
-    return (
-        record
-        | outcome.as_dict()
-        | {"online": method.online, "details": dict(outcome.details), "solution": outcome.solution.model_dump()}
-    )
+        for message in in_child(_cell, (instance, method, seed), overdue):
+            if message == _STARTED:
+                end = time.monotonic() + seconds
+            else:
+                outcome = message
+    except ChildDied:
+        outcome = {"error": "The method's process died, by its own doing or for lack of memory."}
+    return {**record, **outcome}
 
 
-def _parts(portable: Portable) -> list[Any]:
+def _cell(emit: Callable[[object], None], instance: Document, portable: Portable, seed: int) -> None:
+    problem = catalogue.problem(instance.problem)
+    problem.methods()
+    emit(_STARTED)
+    with _users_files(portable) as (spec, reads):
+        try:
+            method = find_method(problem, spec)
+            outcome = run_method(problem, instance, method, seed, _parts(portable))
+        except Exception as error:
+            skipped = isinstance(error, DoesNotApply) and not isinstance(error, Stuck)
+            emit({"error": describe(error).replace(spec, portable.spec), "does_not_apply": skipped})
+            return
+    if outcome.solution is None or not outcome.feasible:
+        emit({"error": summarise(outcome.violations), "online": method.online})
+        return
+    solution = outcome.solution.model_dump(mode="json")
+    details = {"online": method.online, "details": dict(outcome.details), "reads": reads}
+    emit(outcome.as_dict() | details | {"solution": solution})
+
+
+@contextmanager
+def _users_files(method: Portable) -> Iterator[tuple[str, dict[str, str | None]]]:
+    """The method's name on this worker, and afterwards a hash of each further file of the user's that it read.
+
+    A method runs in its own folder if that holds the same code here, and else in a copy of the code that was sent.
+    """
+    reads: dict[str, str | None] = {}
+    if not method.is_users:
+        yield method.spec, reads
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = method.folder
+        if not all(_holds(folder / name, text) for name, text in method.sources.items()):
+            folder = Path(scratch)
+            for name, text in method.sources.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text, encoding="utf-8")
+        opened, before = set[str](), set(sys.modules)
+        try:
+            with watching_reads(opened.add):
+                yield method.located(folder), reads
+        finally:
+            # The user's modules are imported afresh for each cell, as they may have changed.
+            for name in set(sys.modules) - before:
+                if (file := getattr(sys.modules[name], "__file__", None)) and code.is_users(Path(file)):
+                    opened.add(file)
+                    del sys.modules[name]
+        sent = {(folder / name).resolve() for name in method.sources}
+        files = {_source_of(Path(name)).resolve() for name in opened} - sent
+        reads.update({str(path): code.file_hash(str(path)) for path in sorted(files) if code.is_users(path)})
+
+
+def _source_of(path: Path) -> Path:
+    """The source of cached byte code; any other file itself."""
+    if path.parent.name == "__pycache__" and path.suffix == ".pyc":
+        return path.parent.with_name(f"{path.name.partition('.')[0]}.py")
+    return path
+
+
+def _holds(path: Path, text: str) -> bool:
+    try:
+        return read_text(path) == text
+    except InputError:
+        return False
+
+
+def _parts(portable: Portable) -> list[Part]:
     if not portable.models:
         return []
     require_extra("learn")
@@ -52,17 +143,18 @@ def _parts(portable: Portable) -> list[Any]:
     return [part for content in portable.models for part in parse_model(content, "models")]
 
 
-def run_bounds(
-    problem: Problem[Any, Any], instance: Any, limits: list[float], seconds: float, starts: list[dict[str, Any]]
-) -> dict[str, Any]:
-    """The bounds at these service limits, and the solutions that no other beats. Infinity is stored as null."""
-    ledger = Ledger(problem, instance, limits, seconds)
-    for start in starts:
-        ledger.offer(problem.solution.model_validate(start))
-    drive(ledger)
-    best = {id(found): found for limit in limits if (found := ledger.best(limit))}
-    return _provenance() | {
-        "time_limit": seconds,
-        "bounds": [[finite(limit), finite(ledger.lower(limit))] for limit in limits],
-        "solutions": [found.solution.model_dump() for found in best.values()],
-    }
+def run_bounds(client_code: str, wanted: list[Wanted], seconds: float) -> list[Fields]:
+    """For each instance, the bounds and the solutions that no other beats. Infinity is stored as null."""
+    provenance, warm_starts, ledgers = _provenance(client_code), WarmStarts(), []
+    for instance, limits, starts in wanted:
+        ledgers.append(Ledger(catalogue.problem(instance.problem), instance, limits, warm_starts=warm_starts))
+        for start in starts:
+            ledgers[-1].offer(start)
+    search_in_turn(ledgers, seconds)
+    records: list[Fields] = []
+    for ledger in ledgers:
+        best = {id(found): found for limit in ledger.limits if (found := ledger.best(limit))}
+        bounds = [[finite(limit), finite(ledger.lower(limit))] for limit in ledger.limits]
+        solutions = [found.solution.model_dump(mode="json") for found in best.values()]
+        records.append({**provenance, "time_limit": seconds, "bounds": bounds, "solutions": solutions})
+    return records

@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from wattbound.bench import summary
-from wattbound.bench.gap import COLUMNS, Comparison
-from wattbound.bench.tables import write_csv
-from wattbound.core.files import replacing, write_text
+from wattbound.bench.study import code
+from wattbound.core.errors import LOG
+from wattbound.core.outputs import make_folder, replacing, write_text
+from wattbound.core.schema import Answer, Document
+from wattbound.reporting import summary
+from wattbound.reporting.tables import write_csv
+from wattbound.running.gaps import COLUMNS, Comparison, GapRow
+
+TABLES = ("results.csv", "results.parquet", "summary.csv", "paired.csv", "summary.tex")
+_MADE_BY = "made-by.txt"
 
 
 @dataclass(frozen=True)
@@ -19,10 +25,10 @@ class Results:
     """`table` has one row for each cell. `comparisons` hold each instance's solutions, for figures."""
 
     name: str
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[Comparison[Document, Answer]]
 
     @cached_property
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[GapRow]:
         return [row for comparison in self.comparisons for row in comparison.rows]
 
     @cached_property
@@ -38,6 +44,7 @@ class Results:
         return pd.DataFrame(summary.paired(self.table))
 
     def write(self, folder: Path) -> None:
+        _set_aside_earlier_tables(folder)
         summarised = summary.summarise(self.table)
         write_csv(self.rows, folder / "results.csv")
         write_csv(summarised, folder / "summary.csv")
@@ -47,3 +54,14 @@ class Results:
         mixed = [name for name in self.table if str(name).startswith("sweep_") and self.table[name].dtype == object]
         with replacing(folder / "results.parquet") as scratch:
             self.table.astype(dict.fromkeys(mixed, str)).to_parquet(scratch, index=False)
+
+
+def _set_aside_earlier_tables(folder: Path) -> None:
+    """Tables that another build of wattbound wrote may have been cited, and this build cannot make them again."""
+    made_by, earlier = folder / _MADE_BY, [folder / name for name in TABLES if (folder / name).exists()]
+    if earlier and not (made_by.exists() and made_by.read_text().strip() == code.own_code()):
+        kept = make_folder(next(path for k in count(1) if not (path := folder / f"earlier-{k}").exists()))
+        for path in earlier:
+            path.rename(kept / path.name)
+        LOG.warning("The tables from another build of wattbound are now in %s.", kept)
+    write_text(made_by, code.own_code() + "\n")

@@ -3,35 +3,41 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from wattbound.core.errors import InputError
-from wattbound.core.files import make_folder, read_json, write_text
+from wattbound.core.errors import LOG, InputError
+from wattbound.core.files import read_json
+from wattbound.core.outputs import make_folder, write_text
+from wattbound.core.schema import Fields
+
+Kind = Literal["cells", "bounds"]
 
 
-def key(*parts: Any) -> str:
+def key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 class Store:
-    """Files are grouped by instance: `cells/INSTANCE/KEY.json.gz` and `bounds/INSTANCE/KEY.json.gz`."""
+    """Files are grouped by instance: `cells/INSTANCE/KEY.json.gz` and `bounds/INSTANCE/KEY.json.gz`.
+
+    A key may have several versions, each with a suffix of its own. Nothing is ever deleted.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = make_folder(folder)
 
-    def put(self, kind: str, instance: str, name: str, record: dict[str, Any]) -> None:
-        write_text(make_folder(self._folder / kind / instance) / f"{name}.json.gz", json.dumps({"format": 1, **record}))
+    def put(self, kind: Kind, instance: str, name: str, suffix: str, record: Fields) -> None:
+        path = make_folder(self._folder / kind / instance) / f"{name}-{suffix}.json.gz"
+        write_text(path, json.dumps({"format": 1, **record}))
 
-    def get(self, kind: str, instance: str, name: str) -> dict[str, Any] | None:
-        path = self._folder / kind / instance / f"{name}.json.gz"
-        return _read(path) if path.exists() else None
-
-    def all(self, kind: str, instance: str) -> list[dict[str, Any]]:
-        return [_read(path) for path in sorted((self._folder / kind / instance).glob("[!.]*.json.gz"))]
-
-
-def _read(path: Path) -> dict[str, Any]:
-    record = read_json(path)
-    if record.get("format") != 1:
-        raise InputError(f"{path}: this release reads study results of format 1. Upgrade wattbound.")
-    return record
+    def versions(self, kind: Kind, instance: str, name: str) -> list[Fields]:
+        records: list[Fields] = []
+        for path in sorted((self._folder / kind / instance).glob(f"{name}*.json.gz")):
+            try:
+                records.append(read_json(path))
+            except InputError as error:
+                LOG.warning("A stored result is damaged, and will be made again. %s", error)
+                continue
+            if records[-1].get("format", 1) != 1:
+                raise InputError(f"{path}: this release reads study results of format 1. Upgrade wattbound.")
+        return records

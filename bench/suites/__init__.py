@@ -1,12 +1,12 @@
 """The benchmark suites behind the figures in the docs. Each takes a `Lab`, and yields rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from wattbound.bench.suites.lab import Lab
 from wattbound.core.errors import unknown
-from wattbound.core.problem import Lazy, Problem
 
 SUITES = {
     "agreement": "oracles:agreement",
@@ -30,7 +30,8 @@ SUITES = {
 }
 
 
-def run_suite(name: str, problems: Mapping[str, Problem[Any, Any]], data: Path) -> Iterator[dict[str, Any]]:
+def run_suite(name: str, data: Path) -> Iterator[dict[str, Any]]:
     if name not in SUITES:
         raise unknown("benchmark", name, SUITES)
-    return Lazy(f"bench.suites.{SUITES[name]}")(Lab(problems, data))
+    module, function = SUITES[name].split(":")
+    return getattr(import_module(f"{__name__}.{module}"), function)(Lab(data))

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from wattbound.bench.front import dispatch_front
-from wattbound.bench.making import make_model
+from wattbound import catalogue
 from wattbound.bench.suites.lab import Lab, Row, median_seconds
-from wattbound.formulations.dispatch.auto import exact_dispatch
+from wattbound.formulations.dispatch.bounds.exact import exact_dispatch
 from wattbound.heuristics.dispatch import enumerate_all
+from wattbound.running.fronts import dispatch_front
+from wattbound.running.making import make_model
 
 # Training draws from another stream, so no model has seen these.
 _SEEDS = range(1000, 1100)
@@ -55,7 +56,7 @@ def _gaps(lab: Lab, instances: Sequence[Any], names: Sequence[str], models: Sequ
 
 def methods(lab: Lab) -> Iterator[Row]:
     instances = [lab.make("dispatch", seed) for seed in _SEEDS]
-    yield from _gaps(lab, instances, [method.name for method in lab.problems["dispatch"].methods])
+    yield from _gaps(lab, instances, [method.name for method in catalogue.problem("dispatch").methods()])
     fronts = [dispatch_front(instance, np.random.default_rng(seed)) for seed, instance in enumerate(instances)]
     swarm = np.array([point["energy_gap"] for front in fronts for point in front if point["source"] == "mopso"])
     exact = sum(map(len, fronts)) - len(swarm)
@@ -74,7 +75,7 @@ def weights(lab: Lab) -> Iterator[Row]:
         instances = [lab.make("dispatch", seed, delay_weight=weight) for seed in _SEEDS]
         options = {"delay_weight": weight}
         models = [
-            part for name in learners for part in make_model(lab.problems["dispatch"], name, None, 0, 200, options)
+            part for name in learners for part in make_model(catalogue.problem("dispatch"), name, None, 0, 200, options)
         ]
         best = [lab.run(instance, "enumerate").details for instance in instances]
         row = {"delay_weight": weight} | {f"optimal_{k}": round(np.mean([d[k] for d in best]), 1) for k in best[0]}
@@ -84,7 +85,7 @@ def weights(lab: Lab) -> Iterator[Row]:
 
 def placers(lab: Lab) -> Iterator[Row]:
     """The paper's Figure 9. A load is one instance, so only `random` varies over the 20 seeds."""
-    names = [method.name for method in lab.problems["placement"].methods]
+    names = [method.name for method in catalogue.problem("placement").methods()]
     by_load = {load: list(_gaps(lab, [lab.make("placement", load=load)] * 20, names)) for load in _LOADS}
     for index, name in enumerate(names):
         gaps = {f"gap_at_{load:.0%}": rows[index]["mean_gap"] for load, rows in by_load.items()}
@@ -92,7 +93,7 @@ def placers(lab: Lab) -> Iterator[Row]:
 
 
 def stages(lab: Lab) -> Iterator[Row]:
-    names = [method.name for method in lab.problems["two-stage"].methods if method.main]
+    names = [method.name for method in catalogue.problem("two-stage").methods() if method.main]
     yield from _gaps(lab, [lab.make("two-stage", seed) for seed in _SEEDS], [*names, "hddl-taught+dqn-plus"])
     for power_weight, static_watts in ((20, 0), (20, 0.2), (200, 0), (200, 0.2)):
         options = {"power_weight": power_weight, "static_watts": static_watts}

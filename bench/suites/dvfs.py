@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from wattbound import api
 from wattbound.bench.suites.lab import Lab, Row, measured
 from wattbound.bench.suites.windows import LOGS, WINDOW_S, named, spread
-from wattbound.heuristics.dvfs.demand import peak_overlap
-from wattbound.instances.jobs import read_window
+from wattbound.instances.readers.jobs import read_window
 from wattbound.problems import dvfs
+from wattbound.problems.dvfs.demand import peak_overlap
 
 
 def _proof(lab: Lab, label: str, instance: Any, seconds: float = 30) -> Row:
     """`gap` is that of the certificate, as `check` recomputes it."""
     found: Any = lab.bound(instance, seconds, certify=True)
-    started, verify = time.perf_counter(), lab.problems["dvfs"].verify
-    assert verify is not None
-    proved = verify(instance, found.certificate)
+    started = time.perf_counter()
+    proved = api.check(instance, found.certificate).lower_bound
     return {
         "window": label,
         "tasks": len(instance.tasks),

@@ -3,24 +3,21 @@
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wattbound.bench.gap import Bounded, find_bound
-from wattbound.bench.making import make_instance
-from wattbound.bench.methods import find_method, run_method
+from wattbound import api, catalogue
 from wattbound.core.errors import InputError
-from wattbound.core.problem import Problem
+from wattbound.running.methods import find_method, run_method
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Lab:
-    problems: Mapping[str, Problem[Any, Any]]
     data: Path
 
     def file(self, pattern: str) -> Path:
@@ -29,15 +26,13 @@ class Lab:
         raise InputError(f"{self.data}: has no {pattern}. Give --data the folder that docs/data.md describes.")
 
     def make(self, problem: str, seed: int = 0, **options: Any) -> Any:
-        return make_instance(self.problems[problem], seed, **options)
+        return api.generate(problem, seed=seed, **options)
 
-    def bound(
-        self, instance: Any, seconds: float = 30, limit: float = 0, solver: str = "auto", certify: bool = False
-    ) -> Bounded:
-        return find_bound(self.problems[instance.problem], instance, "", limit, solver, seconds, certify)
+    def bound(self, instance: Any, seconds: float = 30, limit: float = 0, certify: bool = False) -> Any:
+        return api.bound(instance, time_limit=seconds, service_limit=limit, certificate=certify)
 
     def run(self, instance: Any, method: str, seed: int = 0, models: Sequence[Any] = ()) -> Any:
-        problem = self.problems[instance.problem]
+        problem = catalogue.problem(instance.problem)
         return run_method(problem, instance, find_method(problem, method), seed, models)
 
     def proof(self, label: str, instance: Any, seconds: float = 30, limit: float = 0) -> Row:

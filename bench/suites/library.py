@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from wattbound import api, catalogue
 from wattbound.bench.suites.lab import Lab, Row
-from wattbound.core.files import read_json, save, write_text
+from wattbound.core.files import read_json
+from wattbound.core.outputs import save, write_text
 from wattbound.instances import library
 
 
@@ -13,11 +15,11 @@ def run(lab: Lab) -> Iterator[Row]:
     index = library.FOLDER / "best.json"
     best = read_json(index) if index.exists() else {}
     for name, (kind, options) in library.NAMES.items():
-        problem = lab.problems[kind]
+        problem = catalogue.problem(kind)
         if not library.path(name).exists():
             save(lab.make(kind, **options), library.path(name))
-        instance, known = problem.instance.model_validate(read_json(library.path(name))), best.setdefault(name, {})
-        found: Any = lab.bound(instance, 15, problem.default_service_limit, certify=bool(problem.verify))
+        instance, known = api.load(name), best.setdefault(name, {})
+        found: Any = lab.bound(instance, 15, problem.measures.default_service_limit, bool(problem.oracle.certificates))
         if found.objective < known.get("objective", float("inf")):
             save(found.solution, library.path(name, "solution"))
             known["objective"] = found.objective

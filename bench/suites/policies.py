@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from wattbound.bench.gap import Entry, compare
+from wattbound import api
 from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.windows import spread
 
@@ -21,9 +21,7 @@ _POLICIES = (
 def _table(lab: Lab, instances: Sequence[Any], names: Sequence[str], seconds: float) -> pd.DataFrame:
     rows = []
     for index, instance in enumerate(instances):
-        entries = [Entry(name, True, lab.run(instance, name)) for name in names]
-        limit = min(entry.outcome.service or 0 for entry in entries)
-        found = compare(lab.problems["dvfs"], instance, str(index), entries, limit, seconds).rows
+        found = api.gap(instance, names, time_limit=seconds).assign(instance=index).to_dict("records")
         rows += [row | {"late_share": row["service"] / len(instance.tasks)} for row in found]
     return pd.DataFrame(rows)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wattbound.bench.gap import Entry, compare
+from wattbound import api, catalogue
 from wattbound.bench.suites.lab import Lab, Row
 
 
@@ -21,13 +21,12 @@ def run(lab: Lab) -> Iterator[Row]:
             }
             yield row | {"longest_seconds": round(max(f.seconds for f in found), 1)}
     window: Row = {"trace": lab.file("swf/LPC*"), "start": 20_000_000, "max_runtime": 600, "processors": 8}
-    problem = lab.problems["priority"]
+    problem = catalogue.problem("priority")
     for objective in ("energy", "cost"):
         instance = lab.make("priority", objective=objective, **window)
-        for method in problem.methods:
-            outcome = lab.run(instance, method.name)
-            [row] = compare(problem, instance, "", [Entry(method.name, True, outcome)], outcome.service, 30).rows
+        for method in problem.methods():
+            [result] = api.gap(instance, method.name).to_dict("records")
             figures = {
-                key: row[key] for key in ("method", "objective", "service", "completion_ticks", "gap_min", "gap_max")
+                key: result[key] for key in ("method", "objective", "service", "completion_ticks", "gap_min", "gap_max")
             }
-            yield {"LPC": objective, **figures, "oracle_gap": row["best"] / row["lower_bound"] - 1}
+            yield {"LPC": objective, **figures, "oracle_gap": result["best"] / result["lower_bound"] - 1}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from wattbound.bench.suites.lab import Lab, Row, measured
-from wattbound.instances.moments import moment
-from wattbound.instances.web import read_series
+from wattbound.instances.readers.dates import moment
+from wattbound.instances.readers.web import read_series
 
 _NASA, _CLARKNET, _WORLD_CUP = "web/nasa_requests*", "web/clarknet*", "web/worldcup98*"
 _CLUSTERS = ((64, 1), (512, 1), (16, 4), (128, 4))

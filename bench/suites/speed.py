@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from wattbound import catalogue
 from wattbound.bench.suites import plain_loop
 from wattbound.bench.suites.lab import Lab, Row, measured, median_seconds
 from wattbound.bench.suites.windows import named
 from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Bound, play
+from wattbound.core.methods import play
+from wattbound.core.results import Bound
 from wattbound.formulations.driver import drive
 from wattbound.heuristics.dvfs.policies import soft_reactive
 from wattbound.heuristics.dvfs.simulator import Simulator
@@ -27,9 +29,9 @@ _LIMIT_S = 30
 class _Stopwatch(Ledger[Any, Any]):
     """Notes each (seconds, bound, gap), and ends the search at a gap of `enough`."""
 
-    def __init__(self, lab: Lab, instance: Any, enough: float, seconds: float = _LIMIT_S) -> None:
+    def __init__(self, lab: Lab, instance: Any, enough: float) -> None:
         self.started, self.enough, self.history = time.perf_counter(), enough, list[tuple[float, float, float]]()
-        super().__init__(lab.problems["dvfs"], instance, [0], seconds)
+        super().__init__(catalogue.problem("dvfs"), instance, [0])
 
     def _audit(self) -> None:
         super()._audit()
@@ -70,11 +72,11 @@ def _race(lab: Lab, tasks: int, solver: str) -> Row:
     instance = lab.make("dvfs", tasks=tasks, max_runtime=60, arrivals="bursty")
     if solver == "auto":
         lab.bound(lab.make("dvfs", tasks=200), 2)
-        drive(watch := _Stopwatch(lab, instance, _GAPS[-1]))
+        drive(watch := _Stopwatch(lab, instance, _GAPS[-1]), _LIMIT_S)
     else:
         from wattbound.formulations.solvers.matrix import Listener, compile_model
 
-        formulation = lab.problems["dvfs"].milp(instance, 0)
+        formulation = catalogue.problem("dvfs").oracle.milp(instance, 0)
         matrices, load = compile_model(formulation.model)
         watch = _Stopwatch(lab, instance, _GAPS[-1])
 
@@ -92,12 +94,12 @@ def _against_the_lp(lab: Lab) -> Row:
     from wattbound.formulations.solvers.matrix import compile_model
 
     solver = highs.load(
-        compile_model(lab.problems["dvfs"].milp(instance := named(lab, "NASA"), 0).model)[0], relaxed=True
+        compile_model(catalogue.problem("dvfs").oracle.milp(instance := named(lab, "NASA"), 0).model)[0], relaxed=True
     )
     started = time.perf_counter()
     solver.run()
     theirs = time.perf_counter() - started
-    drive(watch := _Stopwatch(lab, instance, 0.005))
+    drive(watch := _Stopwatch(lab, instance, 0.005), _LIMIT_S)
     ours = watch.seconds_to(bound=0.999 * solver.getObjectiveValue()) or math.inf
     return {"window": "NASA", "highs_lp_seconds": round(theirs, 1), "auto_seconds": ours, "ratio": round(theirs / ours)}
 
@@ -107,7 +109,7 @@ def _scaling(lab: Lab, label: str, options: Row, pause: int) -> Row:
     instance = lab.make("dvfs", arrivals="bursty", **options)
     later = [dict(t) | {"arrival": t.arrival + pause, "deadline": t.deadline + pause} for t in instance.tasks[5000:]]
     instance = instance.replace(tasks=[*instance.tasks[:5000], *later], horizon=instance.horizon + pause)
-    drive(watch := _Stopwatch(lab, instance, 0.02, 120))
+    drive(watch := _Stopwatch(lab, instance, 0.02), 120)
     return {"tasks": label, "seconds_to_2%": watch.seconds_to(0.02)}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wattbound.bench.suites.lab import Lab
-from wattbound.instances.jobs import read_window
+from wattbound.instances.readers.jobs import read_window
 
 WINDOW_S = 100_000
 LOGS = ("CTC", "HPC2N", "KTH", "LCG", "LPC", "NASA", "OSC", "wagap")

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pyomo.core as pyo
 
-from wattbound.core.problem import Formulation
+from wattbound.core.results import Formulation
 from wattbound.core.schema import Ints
 from wattbound.formulations.modelling import chosen, require_size, row
 from wattbound.problems import dispatch, placement, two_stage

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.schema import Ints
-from wattbound.heuristics.dvfs.demand import earliest_starts
-from wattbound.heuristics.dvfs.power import counted_off_watts
 from wattbound.problems import dvfs
+from wattbound.problems.dvfs.costs import costs
+from wattbound.problems.dvfs.demand import earliest_starts
 
 
 class Extent(NamedTuple):
@@ -26,7 +26,7 @@ def extent(instance: dvfs.Instance, late_limit: float) -> Extent:
     """
     tasks = dvfs.task_arrays(instance)
     settled = int(tasks.deadline.max(initial=0))
-    if counted_off_watts(instance) < instance.off_watts:
+    if costs(instance).off_watts < instance.off_watts:
         settled = max(settled, instance.horizon)
     longest = np.sort(tasks.ticks.max(axis=1))[::-1][: int(min(late_limit, len(instance.tasks)))]
     last_end = settled + instance.shutdown.ticks + instance.boot.ticks + int(longest.sum())

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pyomo.core as pyo
 
-from wattbound.core.problem import Formulation
+from wattbound.core.results import Formulation
 from wattbound.formulations.dvfs.extent import Extent, extent
 from wattbound.formulations.modelling import chosen, require_size, row, whole
 from wattbound.problems import dvfs

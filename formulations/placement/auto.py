@@ -1,42 +1,42 @@
 """The default oracle of `placement`: exact for one shared interval, and else the migration bound and annealing."""
 
-import math
+from functools import partial
 
 import numpy as np
 
-from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Bound
-from wattbound.core.schema import Flags, Ints, in_order
+from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.results import Bound
+from wattbound.formulations.annealing import restart
 from wattbound.formulations.exact import solve_exactly
-from wattbound.formulations.placement import search
-from wattbound.formulations.placement.bound import migration_bound, unavoidable_rejections
-from wattbound.formulations.placement.segments import segments
-from wattbound.formulations.placement.spread import best_counts, least_watts
-from wattbound.heuristics import placement as placers
+from wattbound.formulations.placement.bounds.migration import Migration
+from wattbound.formulations.placement.search import annealing
+from wattbound.formulations.placement.search.construction import first_placement
 from wattbound.problems import placement
+from wattbound.problems.spread import best_counts, least_watts
 
 Books = Ledger[placement.Instance, placement.Solution]
 
-_EXACT_SIZE = 5000
-_MAX_CELLS = 50_000_000
+EXACT_VARIABLES = 5000
+_MAX_SEARCH_CELLS = 50_000_000
+_SEARCH_SHARE = 0.95
 
 
-def auto(instance: placement.Instance, ledger: Books) -> None:
-    unavoidable = unavoidable_rejections(instance)
-    if unavoidable.any():
-        ledger.prove(Bound(math.inf, unavoidable.sum() - 0.5))
-    cuts = segments(instance)
+def auto(ledger: Books) -> None:
+    instance, cuts = ledger.instance, placement.segments(ledger.instance)
+    unavoidable = placement.unavoidable_rejections(instance)
+    ledger.prove_least_service(int(unavoidable.sum()))
     if len(cuts.ticks) <= 1:
         _shared_interval(ledger)
         return
     for limit, _ in ledger.turns():
-        ledger.offer(placement.assemble(instance, _first_placement(instance, unavoidable, limit)))
+        ledger.offer(first_placement(instance, unavoidable, limit))
     table = least_watts(instance.servers, int(cuts.live.max()))
 
     def bound() -> None:
         for limit, _ in ledger.turns():
-            ledger.prove(Bound(migration_bound(instance, table, int(min(limit, len(instance.vms)))), limit))
-        if len(instance.servers) * (len(instance.vms) + cuts.live.sum()) <= _EXACT_SIZE:
+            relaxation = Migration(instance, table, limit)
+            ledger.prove(Bound(relaxation.value(relaxation.find_price()), limit))
+        if len(instance.servers) * (len(instance.vms) + cuts.live.sum()) <= EXACT_VARIABLES:
             for limit, seconds in ledger.turns():
                 solve_exactly(ledger, "highs", limit, seconds)
 
@@ -54,28 +54,16 @@ def _shared_interval(ledger: Books) -> None:
             ledger.prove(Bound(ledger.offer(placement.assemble(instance, server)).objective, limit))
 
 
-def _first_placement(instance: placement.Instance, unavoidable: Flags, limit: float) -> Ints:
-    """Reject the longest VMs that may be, and place the rest by `ferpts`."""
-    start, end = placement.lives(instance)
-    kept = np.lexsort((start - end, ~unavoidable))[int(min(limit, len(start))) :]
-    rest = instance.replace(vms=[instance.vms[index] for index in kept])
-    server = np.full(len(start), -1)
-    server[kept] = _servers_of(rest, placers.solve(rest, np.random.default_rng(0), placer=placers.ferpts))
-    return server
-
-
-def _servers_of(instance: placement.Instance, solution: placement.Solution) -> Ints:
-    return np.array([-1 if p.server is None else p.server for p in in_order(instance.vms, solution.vms)], np.int64)
-
-
 def _improve(ledger: Books) -> None:
     instance, rng, count = ledger.instance, np.random.default_rng(0), len(ledger.instance.vms)
-    if search.cells(instance) > _MAX_CELLS:
+    if annealing.cells(instance) > _MAX_SEARCH_CELLS:
         return
-    for limit, seconds in ledger.turns(0.95):
-        for moves, clock in ledger.runs(limit, seconds, 100 * count, most=200 * count**2):
-            if best := ledger.best(limit):
-                server = search.anneal(
-                    instance, _servers_of(instance, best.solution), int(min(limit, count)), moves, rng, clock
-                )
-                ledger.offer(placement.assemble(instance, server))
+
+    def run(limit: float, moves: int, clock: Clock) -> None:
+        if best := ledger.best(limit):
+            start = placement.servers_of(instance, best.solution)
+            server = annealing.anneal(instance, start, int(min(limit, count)), moves, rng, clock)
+            ledger.offer(placement.assemble(instance, server))
+
+    for limit, seconds in ledger.turns(_SEARCH_SHARE):
+        restart(ledger, limit, seconds, partial(run, limit), first=100 * count, most=200 * count**2)

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pyomo.core as pyo
 
-from wattbound.core.problem import Formulation
+from wattbound.core.results import Formulation
 from wattbound.formulations.modelling import chosen, require_size, row
-from wattbound.formulations.placement.segments import segments
 from wattbound.problems import placement
+from wattbound.problems.placement import segments
 
 
 def build(instance: placement.Instance, rejection_limit: float) -> Formulation[placement.Solution]:

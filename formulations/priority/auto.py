@@ -1,30 +1,35 @@
-"""The default oracle: prices for bounds, annealing for schedules, and an exact model where it is small."""
+"""The default oracle: a Lagrangian bound, annealing for schedules, and an exact model where it is small."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Bound
+from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.results import Bound
+from wattbound.formulations.annealing import restart
 from wattbound.formulations.exact import solve_exactly
-from wattbound.formulations.priority import prices
-from wattbound.formulations.priority.limits import binds, horizon, latest_ends, least_service
-from wattbound.formulations.priority.search import anneal, packed
+from wattbound.formulations.priority.bounds.multipliers import find_end_duals, find_service_duals
+from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
+from wattbound.formulations.priority.search.annealing import anneal
 from wattbound.heuristics.priority import double_priority, min_turnaround
 from wattbound.problems import priority
 
 Books = Ledger[priority.Instance, priority.Solution]
 
-_EXACT_TASKS = 40
-_EXACT_TERMS = 300_000
+# Under a service limit, a solver gets up to this many tasks: HiGHS up to this many terms, and CP-SAT beyond.
+EXACT_TASKS, _HIGHS_TERMS = 40, 300_000
+# With no limit, the model is a plain assignment, which HiGHS gets up to this many tasks and variables.
+ASSIGNMENT_TASKS, _ASSIGNMENT_VARIABLES = 1000, 10_000
+# Shares of the time: for the duals, alone or before a solver; and for the search.
+_DUALS_SHARE, _DUALS_SHARE_BEFORE_SOLVER, _SEARCH_SHARE = 0.9, 0.2, 0.95
 
 
-def auto(instance: priority.Instance, ledger: Books) -> None:
-    tasks, rng = priority.task_arrays(instance), np.random.default_rng(0)
-    if instance.tasks:
-        ledger.prove(Bound(math.inf, least_service(instance) - 0.5))
+def auto(ledger: Books) -> None:
+    instance, tasks, rng = ledger.instance, priority.task_arrays(ledger.instance), np.random.default_rng(0)
+    ledger.prove_least_service(priority.least_service(instance))
     cheapest = np.searchsorted(priority.cores(instance)[0], tasks.cost.argmin(axis=1))
-    ledger.offer(packed(instance, cheapest, np.argsort(tasks.arrival, kind="stable")))
+    ledger.offer(priority.packed(instance, cheapest, np.argsort(tasks.arrival, kind="stable")))
     for method in (min_turnaround, double_priority):
         ledger.offer(method(instance, rng))
     ledger.together(lambda: _bounds(ledger), lambda: _schedules(ledger))
@@ -33,21 +38,35 @@ def auto(instance: priority.Instance, ledger: Books) -> None:
 def _bounds(ledger: Books) -> None:
     instance, tasks = ledger.instance, priority.task_arrays(ledger.instance)
     count = len(instance.tasks)
-    most = np.abs(tasks.cost).max(axis=1).sum() + tasks.waiting * horizon(instance)
-    for limit, seconds in ledger.turns(0.9 if count > _EXACT_TASKS else 0.2):
-        for value in prices.bounds(instance, limit, 200 + 20 * count, ledger.clock(seconds, limit)):
-            ledger.prove(Bound(math.inf if value > 1.001 * most else value, limit))
+    for limit, seconds in ledger.turns(_DUALS_SHARE if count > EXACT_TASKS else _DUALS_SHARE_BEFORE_SOLVER):
+        _price(ledger, limit, ledger.clock(seconds, limit))
+    assignable = count <= ASSIGNMENT_TASKS and count * len(priority.cores(instance)[0]) <= _ASSIGNMENT_VARIABLES
     for limit, seconds in ledger.turns():
-        terms = (latest_ends(instance, limit) - tasks.arrival).astype(float) @ tasks.ticks.sum(axis=1)
-        if not binds(instance, limit) and count * len(priority.cores(instance)[0]) <= 10_000 and count <= 1000:
+        terms = (priority.latest_ends(instance, limit) - tasks.arrival).astype(float) @ tasks.ticks.sum(axis=1)
+        if assignable and not priority.binds(instance, limit):
             solve_exactly(ledger, "highs", limit, seconds)
-        elif count <= _EXACT_TASKS:
-            solve_exactly(ledger, "highs" if terms <= _EXACT_TERMS else "cpsat", limit, seconds)
+        elif count <= EXACT_TASKS:
+            solve_exactly(ledger, "highs" if terms <= _HIGHS_TERMS else "cpsat", limit, seconds)
+
+
+def _price(ledger: Books, limit: float, clock: Clock) -> None:
+    instance, tasks, kinds = ledger.instance, priority.task_arrays(ledger.instance), kinds_of(ledger.instance)
+    # If any solution exists, one costs at most half of this.
+    dearest = 2 * (np.abs(tasks.cost).max(axis=1).sum() + tasks.waiting * priority.horizon(instance))
+    ledger.prove(Bound(Relaxation(instance, EndDuals.none(kinds), limit).value(ServiceDuals.none(kinds)).value, limit))
+    relaxation = Relaxation(instance, find_end_duals(instance, limit), limit)
+    ledger.prove(Bound(relaxation.value(ServiceDuals.none(kinds)).value, limit))
+    if priority.binds(instance, limit):
+        for value, _ in find_service_duals(relaxation, limit, 200 + 20 * len(instance.tasks), clock):
+            ledger.prove(Bound(math.inf if value > dearest else value, limit))
 
 
 def _schedules(ledger: Books) -> None:
     instance, rng, count = ledger.instance, np.random.default_rng(0), len(ledger.instance.tasks)
-    for limit, seconds in ledger.turns(0.95):
-        for moves, clock in ledger.runs(limit, seconds, 300 * count, most=5000 * count**2):
-            if known := ledger.closest(limit):
-                ledger.offer(anneal(instance, known.solution, limit, moves, rng, clock))
+
+    def run(limit: float, moves: int, clock: Clock) -> None:
+        if known := ledger.closest(limit):
+            ledger.offer(anneal(instance, known.solution, limit, moves, rng, clock))
+
+    for limit, seconds in ledger.turns(_SEARCH_SHARE):
+        restart(ledger, limit, seconds, partial(run, limit), first=300 * count, most=5000 * count**2)

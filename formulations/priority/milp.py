@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from wattbound.core.problem import Formulation
+from wattbound.core.results import Formulation
 from wattbound.formulations.modelling import chosen, require_size, row
-from wattbound.formulations.priority.limits import binds, horizon, latest_ends
-from wattbound.formulations.priority.search import on_cores, packed
 from wattbound.problems import priority
+from wattbound.problems.priority import binds, horizon, latest_ends, on_cores, packed
 
 
 def build(instance: priority.Instance, service_limit: float) -> Formulation[priority.Solution]:

@@ -2,7 +2,7 @@
 
 import pyomo.core as pyo
 
-from wattbound.core.problem import Formulation
+from wattbound.core.results import Formulation
 from wattbound.formulations.modelling import require_size, row, whole
 from wattbound.problems import provisioning
 

@@ -23,6 +23,10 @@ _DONE = "done"
 _idle: list["_Child"] = []
 
 
+class ChildDied(Exception):
+    """The child ended in the middle of a job."""
+
+
 class _Child:
     def __init__(self) -> None:
         # Its own session keeps Ctrl-C away from it, and lets one signal end any solver that it starts.
@@ -34,9 +38,10 @@ class _Child:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         )
         self.messages: queue.Queue[Any] = queue.Queue()
-        died = InputError("The solver's process died, perhaps for lack of memory. Try a smaller instance.")
         threading.Thread(
-            target=_relay, args=(self.process.stdout, self.messages, lambda: self.messages.put(died)), daemon=True
+            target=_relay,
+            args=(self.process.stdout, self.messages, lambda: self.messages.put(ChildDied())),
+            daemon=True,
         ).start()
 
     def kill(self) -> None:
@@ -68,8 +73,11 @@ def in_child(job: Callable[..., None], arguments: tuple[Any, ...], abandoned: Ca
     finished = False
     try:
         assert child.process.stdin is not None
-        pickle.dump((job, arguments), child.process.stdin)
-        child.process.stdin.flush()
+        try:
+            pickle.dump((job, arguments), child.process.stdin)
+            child.process.stdin.flush()
+        except BrokenPipeError:
+            raise ChildDied from None
         while not finished:
             try:
                 message = child.messages.get(timeout=0.05)

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from ortools.sat.python import cp_model
 
 from wattbound.core.errors import BoundError
+from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats
-from wattbound.formulations.solvers.matrix import Listener, Matrices
+from wattbound.formulations.solvers.matrix import COST_ROUNDINGS, Listener, Matrices
 
 _INFINITY = 2**62
 # CP-SAT gives each worker another strategy. With fewer, the ones that prove bounds are left out.
 _WORKERS = 8
+
+# Reads a variable's value in a solution.
+Values = Callable[[cp_model.IntVar], int]
 
 
 def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listener) -> None:
@@ -40,19 +43,21 @@ def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listen
 
 
 def minimise(
-    model: Any,
-    x: list[Any],
+    model: cp_model.CpModel,
+    x: list[cp_model.IntVar],
     cost: Floats,
     upper: Floats,
     seconds: float,
     *,
-    on_solution: Callable[[Callable[[Any], int]], None],
+    on_solution: Callable[[Values], None],
     on_bound: Callable[[float], None],
 ) -> None:
     """Minimise `cost @ x` over a CP-SAT model in which `0 <= x <= upper`."""
     scale = _decimal_scale(cost, upper)
     # Round down: rounding up could lift the bound above the optimum. The nudge keeps 88.9 × 10 from becoming 888.
-    scaled = np.floor(cost * scale + 1e-14 * np.abs(cost * scale)).astype(np.int64)
+    scaled = np.floor(cost * scale + margin(COST_ROUNDINGS, np.abs(cost * scale))).astype(np.int64)
+    # Where costs cancel, the nudge and their own roundings are not small beside the objective.
+    cancellation = margin(3 * COST_ROUNDINGS, 2 * float(-cost.clip(max=0) @ upper))
     model.minimize(cp_model.LinearExpr.weighted_sum(x, scaled))
 
     class Relay(cp_model.CpSolverSolutionCallback):
@@ -62,14 +67,14 @@ def minimise(
     solver = cp_model.CpSolver()
     solver.parameters.max_time_in_seconds = seconds
     solver.parameters.num_workers = _WORKERS
-    solver.best_bound_callback = lambda bound: on_bound(bound / scale)
+    solver.best_bound_callback = lambda bound: on_bound(bound / scale - cancellation)
     status = solver.solve(model, Relay())
     if status == cp_model.MODEL_INVALID:
         raise BoundError(f"CP-SAT refused the model: {model.validate()}")
     if status == cp_model.INFEASIBLE:
         on_bound(math.inf)
     elif status != cp_model.UNKNOWN:
-        on_bound(solver.best_objective_bound / scale)
+        on_bound(solver.best_objective_bound / scale - cancellation)
 
 
 def _decimal_scale(cost: Floats, upper: Floats) -> float:
@@ -77,6 +82,6 @@ def _decimal_scale(cost: Floats, upper: Floats) -> float:
     most = math.floor(math.log10(2**59 / max(float(np.abs(cost) @ np.maximum(upper, 1)), 1e-30)))
     for digits in range(min(most, 0), most):
         scaled = cost * 10.0**digits
-        if np.allclose(scaled, np.round(scaled), rtol=1e-14, atol=0):
+        if np.allclose(scaled, np.round(scaled), rtol=margin(COST_ROUNDINGS, 1.0), atol=0):
             return 10.0**digits
     return 10.0**most

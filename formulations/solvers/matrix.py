@@ -3,12 +3,22 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from pyomo.core import ConcreteModel
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
+from scipy.sparse import csr_array
 
+from wattbound.core.rounding import margin
 from wattbound.core.schema import Flags, Floats
+
+# Solvers prune and round within tolerances, so their bounds are lowered by this share, which "optimal" allows for.
+TOLERANCE = 2e-7
+# Their tolerances are absolute, of up to this much. So the optimum is scaled to about the second figure, as far as
+# that keeps the largest cost within the third.
+_ABSOLUTE_TOLERANCE, _SCALED_OPTIMUM, _SCALED_LARGEST_COST = 1e-6, 1e4, 1e9
+# The most roundings that a model's builder takes for one cost.
+COST_ROUNDINGS = 16
 
 
 @dataclass(frozen=True)
@@ -17,7 +27,7 @@ class Matrices:
 
     cost: Floats
     offset: float
-    rows: Any
+    rows: csr_array
     row_lower: Floats
     row_upper: Floats
     lower: Floats
@@ -26,13 +36,23 @@ class Matrices:
 
     @property
     def cancellation(self) -> float:
-        """What rounding could add to a bound, where negative costs cancel a large offset."""
-        return 1e-14 * float(-self.cost[self.cost < 0] @ self.upper[self.cost < 0])
+        """What rounding could add to a bound, where negative costs cancel a large offset.
+
+        The magnitude of the objective is its value plus twice its negative part, and the offset is a sum with up to a
+        term for each variable.
+        """
+        negative = float(-self.cost[self.cost < 0] @ self.upper[self.cost < 0])
+        return margin(len(self.cost) + COST_ROUNDINGS, 2 * negative)
+
+    def scale(self, magnitude: float) -> float:
+        """The factor for the costs, where `magnitude` is about the size of the optimum, or less."""
+        largest = float(np.abs(self.cost).max(initial=0)) or 1.0
+        return _SCALED_OPTIMUM / max(magnitude, largest * _SCALED_OPTIMUM / _SCALED_LARGEST_COST)
 
     def within(self, objective: float) -> "Matrices":
-        """The model less each whole variable that alone costs more than `objective`, if no cost is negative."""
-        dear = self.integer & (self.cost > 1.001 * abs(objective - self.offset))
-        dear &= (self.cost >= 0).all() & (self.lower >= 0).all()
+        """The model less each whole variable that alone costs twice `objective`, if no cost is negative."""
+        dear = self.integer & (self.cost > 2 * objective)
+        dear &= (self.cost >= 0).all() and (self.lower >= 0).all() and self.offset >= 0
         return replace(self, cost=np.where(dear, 0, self.cost), upper=np.where(dear, 0, self.upper))
 
 
@@ -43,8 +63,13 @@ class Listener:
     solution: Callable[[Floats], None]
     bound: Callable[[float], None]
 
+    def scaled_bound(self, scaled: float, scale: float, tolerance: float = TOLERANCE) -> None:
+        """A floating-point solver's bound on the scaled objective, less its relative and absolute tolerances."""
+        if math.isfinite(scaled):
+            self.bound((scaled - tolerance * abs(scaled) - _ABSOLUTE_TOLERANCE) / scale)
 
-def compile_model(model: Any) -> tuple[Matrices, Callable[[Iterable[float]], None]]:
+
+def compile_model(model: ConcreteModel) -> tuple[Matrices, Callable[[Iterable[float]], None]]:
     """The model's matrices, and the function that writes a solver's vector back into its variables."""
     form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
     sense, rhs = np.array([r.bound_type for r in form.rows]), np.array(form.rhs, float)

@@ -1,70 +1,49 @@
-"""The default oracle: priced moments for bounds, annealing for schedules, and the MILP where it is small."""
+"""The default oracle: a Lagrangian bound on host time, annealing for schedules, and the MILP where it is small."""
 
 import math
-from itertools import islice
 
 import numpy as np
 
 from wattbound.core.ledger import Ledger
-from wattbound.core.problem import Bound
+from wattbound.core.results import Bound
 from wattbound.formulations.exact import solve_milp
-from wattbound.formulations.workflow.awake import host_ticks
-from wattbound.formulations.workflow.moments import moments
-from wattbound.formulations.workflow.search import MAX_LANES, Search
-from wattbound.formulations.workflow.traffic import least_network
-from wattbound.formulations.workflow.windows import windows
-from wattbound.heuristics.workflow.graph import assemble, graph, plan_of
+from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
+from wattbound.formulations.workflow.bounds.network import least_network
+from wattbound.formulations.workflow.bounds.subgradient import find_prices
+from wattbound.formulations.workflow.search.annealing import search
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems import workflow
+from wattbound.problems.workflow.graph import assemble, graph
+from wattbound.problems.workflow.windows import windows
 
 Books = Ledger[workflow.Instance, workflow.Solution]
 
-_EXACT_SIZE = 5000
+EXACT_VARIABLES = 5000
+_PRICES_SHARE = 0.5
 
 
-def auto(instance: workflow.Instance, ledger: Books) -> None:
+def auto(ledger: Books) -> None:
     for limit in ledger.limits:
-        if not windows(instance, limit).possible:
+        if not windows(ledger.instance, limit).possible:
             ledger.prove(Bound(math.inf, limit))
     if not all(map(ledger.settled, ledger.limits)):
-        ledger.offer(assemble(instance, earliest_finish(instance)))
-        ledger.together(lambda: _bounds(ledger), lambda: _schedules(ledger, seed=0))
+        ledger.offer(assemble(ledger.instance, earliest_finish(ledger.instance)))
+        ledger.together(lambda: _bounds(ledger), lambda: search(ledger, seed=0))
 
 
 def _bounds(ledger: Books) -> None:
     instance, g = ledger.instance, graph(ledger.instance)
-    host, work = instance.host, workflow.work_watt_ticks(instance)
-    for limit, seconds in ledger.turns(0.5):
+    work = workflow.work_watt_ticks(instance)
+    # No solution keeps more hosts awake than it has instances running, let alone twice as many.
+    impossible = 2 * float(g.ticks @ g.instances.astype(float))
+    for limit, seconds in ledger.turns(_PRICES_SHARE):
         clock, spans = ledger.clock(seconds, limit), windows(instance, limit)
-        network = least_network(instance, spans)
-        for awake in host_ticks(instance, moments(instance, spans), 1000 + 100 * len(g.ticks), clock):
-            # No solution keeps more hosts awake than it has instances running.
-            impossible = awake > 1.001 * float(g.ticks @ g.instances.astype(float))
-            ledger.prove(
-                Bound(math.inf if impossible else instance.tick_s * (work + host.idle_watts * awake + network), limit)
-            )
+        network, cases = least_network(instance, spans), cases_of(instance, spans, decompose(instance, spans))
+        for awake, _ in find_prices(instance, cases, 1000 + 100 * len(g.ticks), clock):
+            joules = instance.tick_s * (work + instance.host.idle_watts * max(awake, 0) + network)
+            ledger.prove(Bound(math.inf if awake > impossible else joules, limit))
     for limit, seconds in ledger.turns():
         spans = windows(instance, limit)
-        if np.sum(spans.latest - spans.earliest + g.ticks) * instance.network.hosts <= _EXACT_SIZE:
+        if np.sum(spans.latest - spans.earliest + g.ticks, dtype=float) * instance.network.hosts <= EXACT_VARIABLES:
             solve_milp(ledger, "cpsat", limit, seconds)
-    _schedules(ledger, seed=1)
-
-
-def _schedules(ledger: Books, seed: int) -> None:
-    instance, rng, count = ledger.instance, np.random.default_rng(seed), len(graph(ledger.instance).ticks)
-    if instance.network.hosts * instance.host.cores > MAX_LANES:
-        return
-    for limit, seconds in ledger.turns(0.95):
-        search, clock = Search(instance, windows(instance, limit), rng), ledger.clock(seconds / 10, limit)
-        known = ledger.closest(limit)
-        assert known is not None, "the earliest-finish schedule is in the ledger"
-        plan = plan_of(instance, known.solution)
-        least = search.cost(plan)
-        for rival in islice(search.dispatched(), 20 * count):
-            if (cost := search.cost(rival)) < least:
-                plan, least = rival, cost
-            if clock() >= 1:
-                break
-        ledger.offer(assemble(instance, plan))
-        for steps, clock in ledger.runs(limit, 0.85 * seconds, 100 * count, most=5000 * count**2):
-            ledger.offer(assemble(instance, search.anneal(plan, steps, clock)))
+    search(ledger, seed=1)

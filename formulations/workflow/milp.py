@@ -6,19 +6,18 @@ from itertools import product
 import numpy as np
 import pyomo.core as pyo
 
-from wattbound.core.problem import Formulation
+from wattbound.core.results import Formulation
 from wattbound.formulations.modelling import chosen, require_size, row, whole
-from wattbound.formulations.workflow.traffic import Talk, talks
-from wattbound.formulations.workflow.windows import windows
-from wattbound.heuristics.workflow.graph import Plan, assemble, graph
 from wattbound.problems import workflow
-from wattbound.problems.fat_tree import HOST, KINDS, POD, RACK
+from wattbound.problems.workflow.fat_tree import HOST, KINDS, POD, RACK
+from wattbound.problems.workflow.graph import Communication, Plan, assemble, communications, graph
+from wattbound.problems.workflow.windows import windows
 
 
 def build(instance: workflow.Instance, lateness_limit: float) -> Formulation[workflow.Solution]:
     g, spans, hosts = graph(instance), windows(instance, lateness_limit), range(instance.network.hosts)
     choices = np.maximum(spans.latest - spans.earliest + 1, 0).astype(float)
-    traffic = talks(instance)
+    traffic = communications(instance)
     terms = choices @ g.ticks + sum(2 * (choices[t.task] + t.ticks) * min(choices[t.task], t.ticks) for t in traffic)
     require_size(len(hosts) * (choices.sum() + g.ticks.sum() + terms / 5))
     starts = [range(a, b + 1) for a, b in zip(spans.earliest.tolist(), spans.latest.tolist(), strict=True)]
@@ -34,7 +33,7 @@ def build(instance: workflow.Instance, lateness_limit: float) -> Formulation[wor
     model.uses = pyo.Var(range(len(starts)), hosts, domain=pyo.Binary)
     _each_task_runs_once(model, instance, starts, room)
     _hosts_are_awake_and_hold_their_tasks(model, instance, room)
-    _talks_hold_their_subtrees(model, instance, traffic, starts)
+    _communications_hold_their_subtrees(model, instance, traffic, starts)
     _children_wait(model, instance, traffic, starts)
     _minimise_energy(model, instance)
 
@@ -82,26 +81,26 @@ def _hosts_are_awake_and_hold_their_tasks(
     )
 
 
-def _talks_hold_their_subtrees(
-    model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Talk], starts: list[range]
+def _communications_hold_their_subtrees(
+    model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Communication], starts: list[range]
 ) -> None:
     network, numbers = instance.network, range(len(traffic))
     groups = [(tier, group) for tier in range(4) for group in network.groups(tier)]
     model.touches = pyo.Var([(f, *group) for f in numbers for group in groups], domain=pyo.Binary)
     model.crosses = pyo.Var(numbers, [HOST, RACK, POD], domain=pyo.Binary)
     model.subtree = pyo.ConstraintList()
-    for f, talk in enumerate(traffic):
-        for u, h, tier in product({talk.other, talk.task}, range(network.hosts), range(4)):
+    for f, message in enumerate(traffic):
+        for u, h, tier in product({message.other, message.task}, range(network.hosts), range(4)):
             model.subtree.add(model.uses[u, h] <= model.touches[f, tier, h // network.group_size(tier)])
         for tier in (HOST, RACK, POD):
             touched = [model.touches[f, tier, group] for group in network.groups(tier)]
-            most = min(len(touched), sum(int(graph(instance).instances[u]) for u in {talk.other, talk.task}))
+            most = min(len(touched), sum(int(graph(instance).instances[u]) for u in {message.other, message.task}))
             model.subtree.add(sum(touched) <= 1 + (most - 1) * model.crosses[f, tier])
 
     during = defaultdict(list)
-    for f, talk in enumerate(traffic):
-        for start, t in product(starts[talk.task], range(talk.offset, talk.offset + talk.ticks)):
-            during[f, start + t].append(model.start[talk.task, start])
+    for f, message in enumerate(traffic):
+        for start, t in product(starts[message.task], range(message.offset, message.offset + message.ticks)):
+            during[f, start + t].append(model.start[message.task, start])
     elements = [(k, group) for k, kind in enumerate(KINDS) for group in network.groups(kind.tier)]
     model.powered = pyo.Var([(*e, t) for t in sorted({t for _, t in during}) for e in elements], domain=pyo.Binary)
     model.held = pyo.Constraint(
@@ -114,9 +113,9 @@ def _talks_hold_their_subtrees(
 
 
 def _children_wait(
-    model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Talk], starts: list[range]
+    model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Communication], starts: list[range]
 ) -> None:
-    g, number = graph(instance), {(talk.other, talk.task): f for f, talk in enumerate(traffic)}
+    g, number = graph(instance), {(message.other, message.task): f for f, message in enumerate(traffic)}
     model.precedence = pyo.ConstraintList()
     for parent, child, transfer in zip(g.parent.tolist(), g.child.tolist(), g.transfer.tolist(), strict=True):
         for t, wait in product(starts[child], {0, transfer}):

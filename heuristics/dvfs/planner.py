@@ -13,9 +13,9 @@ from pydantic import Field
 from wattbound.core.schema import Ints
 from wattbound.heuristics.dvfs import outlook
 from wattbound.heuristics.dvfs.outlook import DEADLINE, LATE, NEVER, TASK, TICKS, Hazard
-from wattbound.heuristics.dvfs.power import switch_cost
 from wattbound.heuristics.dvfs.simulator import usable_levels
 from wattbound.problems import dvfs
+from wattbound.problems.dvfs.costs import costs
 
 # A spare server is booted if its gain over this many periods would pay for the switch.
 _SPARE_PERIODS = 4
@@ -49,7 +49,7 @@ class _Planner:
 
     def __init__(self, cluster: dvfs.Instance, levels: Ints, late_price: float, patience: int) -> None:
         self.cluster, self.patience, self.tasks_per_late = cluster, patience, late_price
-        self.switch, self.hazard = switch_cost(cluster), Hazard(cluster)
+        self.switch, self.hazard = costs(cluster).switch, Hazard(cluster)
         self.watts = np.array([cluster.levels[k].watts for k in levels])
         self.seen, self.seen_energy = 1, self.switch
         self.powered = np.arange(cluster.servers) < cluster.initially_on

@@ -1,13 +1,13 @@
 """The on/off policies that Ma et al., "Energy-Aware Task Scheduling Using DVFS and On/Off Switching", compare."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from wattbound.core.problem import play
-from wattbound.heuristics.dvfs.simulator import Action, Simulator, View
+from wattbound.core.methods import play
+from wattbound.heuristics.dvfs.simulator import Action, Allocator, Simulator, View
 from wattbound.problems import dvfs
 
 
@@ -47,12 +47,16 @@ def _idle_ticks_worth(cluster: dvfs.Instance, watt_ticks: float) -> float:
 POLICIES = {"always-on": always_on, "reactive": reactive, "soft-reactive": soft_reactive, "probability": probability}
 
 
-def simulate(instance: dvfs.Instance, rng: np.random.Generator, *, allocator: Any, policy: str) -> dvfs.Solution:
+def simulate(instance: dvfs.Instance, rng: np.random.Generator, *, allocator: Allocator, policy: str) -> dvfs.Solution:
     return play(Simulator(instance, allocator=allocator), POLICIES[policy])
 
 
 def timeout(
-    instance: dvfs.Instance, rng: np.random.Generator, *, allocator: Any, minutes: Annotated[float, Field(ge=0)] = 5
+    instance: dvfs.Instance,
+    rng: np.random.Generator,
+    *,
+    allocator: Allocator,
+    minutes: Annotated[float, Field(ge=0)] = 5,
 ) -> dvfs.Solution:
     """Shut a server down once it has idled for so many minutes, as batch systems can. This is not from the paper."""
     action = Action(timeout=60 * minutes / instance.tick_s, skip=True)

@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Flags, Floats, Ints
+from wattbound.core.schema import Flags, Floats, Ints, read_only
 from wattbound.heuristics.dvfs import engine
 from wattbound.problems import dvfs
 
+Allocator = Literal["eta", "ff", "bfd"]
 ALLOCATORS = {"eta": engine.ETA, "ff": engine.FF, "bfd": engine.BFD}
 
 
@@ -30,9 +31,7 @@ class View:
 
     def __init__(self, instance: dvfs.Instance, clock: Ints, servers: Ints) -> None:
         self.cluster = instance.replace(tasks=(), meta=None)
-        self._clock = clock
-        self._servers = servers.view()
-        self._servers.flags.writeable = False
+        self._clock, self._servers = read_only(clock), read_only(servers)
 
     @property
     def now(self) -> int:
@@ -77,7 +76,7 @@ class View:
 class Simulator:
     """One run. From the horizon on, idle servers shut down at once, whatever the policy says."""
 
-    def __init__(self, instance: dvfs.Instance, *, allocator: Literal["eta", "ff", "bfd"] = "eta") -> None:
+    def __init__(self, instance: dvfs.Instance, *, allocator: Allocator = "eta") -> None:
         self._instance = instance
         self._levels = usable_levels(instance)
         self._order, self._tasks = _task_table(instance, self._levels, allocator)

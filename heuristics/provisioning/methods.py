@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.ndimage import maximum_filter1d
 
 from wattbound.core.errors import DoesNotApply
-from wattbound.core.problem import play
+from wattbound.core.methods import play
 from wattbound.core.schema import Floats, Ints
 from wattbound.heuristics import forecasting
 from wattbound.heuristics.neural import Neural

@@ -1,6 +1,7 @@
 """The compiled dispatcher. At each release or finish it takes ready tasks in order, until one does not fit.
 
-A task holds its cores from the moment it is placed, and starts once its data has arrived.
+A task holds its cores from the moment it is placed, and starts once its data has arrived. The data sets out only then,
+since nobody knew before where it should go.
 """
 
 import heapq
@@ -10,14 +11,17 @@ import numpy as np
 
 from wattbound.core.kernel import kernel, leaf
 from wattbound.core.schema import Floats, Ints
-from wattbound.heuristics.workflow.graph import Graph
+from wattbound.problems.workflow.graph import Graph
 
 J_OPT, HEROS, ENREAL, RANDOM, EARLIEST = range(5)
 _LAST = 2**40
 
 
 class Cluster(NamedTuple):
-    """`score` is a host's desirability by the cores in use. A task may wait its `patience` for an awake host."""
+    """`score` is a host's desirability by the cores in use. A task may wait its `patience` for an awake host.
+
+    With `hindsight`, which only offline schedules have, data sets out as soon as the task that made it ends.
+    """
 
     rule: int
     alpha: float
@@ -26,6 +30,7 @@ class Cluster(NamedTuple):
     pod: Ints
     score: Floats
     patience: Ints
+    hindsight: bool
 
 
 class _State(NamedTuple):
@@ -127,7 +132,8 @@ def _place(g: Graph, cluster: Cluster, state: _State, task: int, now: int) -> No
     for edge in range(g.into[task], g.into[task + 1]):
         parent = g.parent[edge]
         if home < 0 or _only_host(state, parent) != home:
-            state.start[task] = max(state.start[task], state.start[parent] + g.ticks[parent] + g.transfer[edge])
+            sent = state.start[parent] + g.ticks[parent] if cluster.hindsight else now
+            state.start[task] = max(state.start[task], sent + g.transfer[edge])
 
 
 @leaf

@@ -1,124 +1,24 @@
-"""All of an instance's tasks as one graph in arrays, numbered so that parents come first."""
-
-from typing import NamedTuple
+"""What the methods read off the graph of tasks: their names, and the order in which they are dispatched."""
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
-from wattbound.core.schema import Flags, Floats, Ints, column, derived
+from wattbound.core.schema import Floats, Ints
 from wattbound.problems import workflow
-
-
-class Graph(NamedTuple):
-    """Edges are sorted by child: those into task u are `into[u]` to `into[u + 1]`. `out_of` slices `by_parent`."""
-
-    ticks: Ints
-    instances: Ints
-    cores: Ints
-    chatty: Flags
-    flow: Ints
-    release: Ints
-    deadline: Ints
-    parent: Ints
-    child: Ints
-    transfer: Ints
-    into: Ints
-    by_parent: Ints
-    out_of: Ints
-
-
-class Plan(NamedTuple):
-    """Each task's start, and the hosts of all the instances, task after task."""
-
-    start: Ints
-    hosts: Ints
-
-
-@derived
-def _numbered(instance: workflow.Instance) -> list[tuple[int, workflow.Task]]:
-    numbered = []
-    for index, flow in enumerate(instance.workflows):
-        tasks = {task.id: task for task in flow.tasks}
-        numbered += [
-            (index, tasks[name]) for name in workflow.parents_first(tasks, ((e.parent, e.child) for e in flow.edges))
-        ]
-    return numbered
+from wattbound.problems.workflow.graph import graph, longest_after, numbered
 
 
 def names(instance: workflow.Instance) -> list[tuple[str, str]]:
     """The workflow id and the task id of each task number."""
-    return [(instance.workflows[index].id, task.id) for index, task in _numbered(instance)]
+    return [(instance.workflows[index].id, task.id) for index, task in numbered(instance)]
 
 
-@derived
-def graph(instance: workflow.Instance) -> Graph:
-    number = {name: u for u, name in enumerate(names(instance))}
-    edges = sorted(
-        (number[flow.id, edge.child], number[flow.id, edge.parent], instance.transfer_ticks(edge))
-        for flow in instance.workflows
-        for edge in flow.edges
-    )
-    child, parent, transfer = np.array(edges, np.int64).reshape(-1, 3).T.copy()
-    tasks, flow = [task for _, task in _numbered(instance)], np.array([k for k, _ in _numbered(instance)], np.int64)
-    by_parent, bounds = np.argsort(parent, kind="stable"), np.arange(len(tasks) + 1)
-    return Graph(
-        ticks=column(tasks, "ticks"),
-        instances=column(tasks, "instances"),
-        cores=column(tasks, "cores"),
-        chatty=column(tasks, "chatty", bool),
-        flow=flow,
-        release=column(instance.workflows, "release")[flow],
-        deadline=column(instance.workflows, "deadline")[flow],
-        parent=parent,
-        child=child,
-        transfer=transfer,
-        into=np.searchsorted(child, bounds),
-        by_parent=by_parent,
-        out_of=np.searchsorted(parent[by_parent], bounds),
-    )
-
-
-def hosts_needed(instance: workflow.Instance) -> Ints:
-    """The fewest hosts for each task; more than there are, if one instance is wider than a host."""
+def upward_rank(instance: workflow.Instance) -> Floats:
+    """The paper's equations 4 to 6."""
     g = graph(instance)
-    per_host = instance.host.cores // g.cores
-    return np.where(per_host > 0, -(-g.instances // np.maximum(per_host, 1)), instance.network.hosts + 1)
+    return g.ticks + longest_after(g, g.ticks, g.transfer)
 
 
-def longest_before(g: Graph, own: Floats, edge: Floats) -> Floats:
-    """For each task, the heaviest path that leads to it, itself left out."""
-    total = np.zeros(len(own))
-    _relax(g.parent, g.child, edge + own[g.parent].astype(float), total)
-    return total
-
-
-def longest_after(g: Graph, own: Floats, edge: Floats) -> Floats:
-    """For each task, the heaviest path that leads from it, itself left out."""
-    total = np.zeros(len(own))
-    _relax(g.child[::-1].copy(), g.parent[::-1].copy(), (edge + own[g.child].astype(float))[::-1].copy(), total)
-    return total
-
-
-@leaf
-def _relax(source: Ints, target: Ints, weight: Floats, total: Floats) -> None:
-    for edge in range(len(source)):
-        total[target[edge]] = max(total[target[edge]], total[source[edge]] + weight[edge])
-
-
-def assemble(instance: workflow.Instance, plan: Plan) -> workflow.Solution:
-    hosts, ends = plan.hosts.tolist(), np.cumsum(graph(instance).instances).tolist()
-    runs = zip(names(instance), plan.start.tolist(), [0, *ends], ends, strict=False)
-    return workflow.Solution.model_validate(
-        {
-            "tasks": [
-                {"workflow": flow, "id": task, "start": start, "hosts": hosts[a:b]}
-                for (flow, task), start, a, b in runs
-            ]
-        }
-    )
-
-
-def plan_of(instance: workflow.Instance, solution: workflow.Solution) -> Plan:
-    by_name = {(run.workflow, run.id): run for run in solution.tasks}
-    runs = [by_name[name] for name in names(instance)]
-    return Plan(column(runs, "start"), np.array([host for run in runs for host in sorted(run.hosts)], np.int64))
+def dispatch_order(instance: workflow.Instance) -> Ints:
+    """First come, first served by workflow, and by upward rank within one."""
+    g = graph(instance)
+    return np.lexsort((-upward_rank(instance), g.flow, g.release))

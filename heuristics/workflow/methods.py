@@ -3,7 +3,7 @@
 Departures: links have no contention, so the link-load term of equation 8 is 1; and EnREAL does not migrate.
 """
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -11,11 +11,19 @@ from pydantic import Field
 from wattbound.core.errors import DoesNotApply
 from wattbound.core.schema import Floats, Ints
 from wattbound.heuristics.workflow import engine
-from wattbound.heuristics.workflow.graph import Plan, assemble, graph, hosts_needed, longest_after, names
+from wattbound.heuristics.workflow.graph import dispatch_order, names
 from wattbound.problems import workflow
-from wattbound.problems.fat_tree import POD, RACK
+from wattbound.problems.workflow.fat_tree import POD, RACK
+from wattbound.problems.workflow.graph import Plan, assemble, graph, hosts_needed
 
 _RULES = {"heros-dag": engine.HEROS, "enreal": engine.ENREAL, "random-ff": engine.RANDOM}
+
+
+class Hindsight(NamedTuple):
+    """An offline schedule's order of tasks, and how long each may wait for a host that is awake."""
+
+    order: Ints
+    patience: Ints
 
 
 def j_opt(
@@ -31,13 +39,8 @@ def baseline(instance: workflow.Instance, rng: np.random.Generator, *, rule: str
 
 def earliest_finish(instance: workflow.Instance) -> Plan:
     """Each task joins the parent whose data would come last, if that host has room, and else the fullest host."""
-    return dispatch(instance, engine.EARLIEST)
-
-
-def upward_rank(instance: workflow.Instance) -> Floats:
-    """Equations 4 to 6."""
-    g = graph(instance)
-    return g.ticks + longest_after(g, g.ticks, g.transfer)
+    order = dispatch_order(instance)
+    return dispatch(instance, engine.EARLIEST, hindsight=Hindsight(order, np.zeros_like(order)))
 
 
 def dispatch(
@@ -46,18 +49,17 @@ def dispatch(
     *,
     alpha: float = 0.5,
     seed: int = 0,
-    order: Ints | None = None,
-    patience: Ints | None = None,
+    hindsight: Hindsight | None = None,
 ) -> Plan:
-    """By default, tasks go first come, first served by workflow, and by upward rank within one."""
+    """The schedule is online unless it has `hindsight`."""
     g, hosts = graph(instance), np.arange(instance.network.hosts)
     for task in np.flatnonzero(hosts_needed(instance) > len(hosts)):
         raise DoesNotApply(f"Task {names(instance)[task]} is wider than the cluster, so nothing can schedule it.")
-    if order is None:
-        order = np.lexsort((-upward_rank(instance), g.flow, g.release))
+    order, patience = hindsight or (dispatch_order(instance), np.zeros_like(g.ticks))
     rack, pod = (hosts // instance.network.group_size(tier) for tier in (RACK, POD))
-    patience = np.zeros_like(g.ticks) if patience is None else patience
-    cluster = engine.Cluster(rule, float(alpha), instance.host.cores, rack, pod, _scores(instance.host), patience)
+    cluster = engine.Cluster(
+        rule, float(alpha), instance.host.cores, rack, pod, _scores(instance.host), patience, hindsight is not None
+    )
     return Plan(*engine.dispatch(g, cluster, np.argsort(order), np.append(0, np.cumsum(g.instances)), seed))
 
 

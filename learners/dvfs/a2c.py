@@ -10,11 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from wattbound.core.schema import Flags, Floats
-from wattbound.heuristics.dvfs.power import switch_cost
+from wattbound.core.schema import Flags, Floats, Singles
 from wattbound.heuristics.dvfs.simulator import Action
 from wattbound.learners.dvfs.env import AHEAD, LATE_JOULES, DvfsEnv
 from wattbound.learners.networks import mlp, tensor
+from wattbound.problems.dvfs.costs import costs
 
 _ROLLOUT, _DISCOUNT = 32, 0.95
 _INPUTS = AHEAD + 7
@@ -25,7 +25,7 @@ def network() -> torch.nn.Module:
     return mlp([_INPUTS, 32, 32, 2])
 
 
-def _observe(env: DvfsEnv, state: Floats) -> tuple[Floats, Flags, Flags]:
+def _observe(env: DvfsEnv, state: Singles) -> tuple[Singles, Flags, Flags]:
     """Each agent's inputs, and which agents are idle and which off. Only those have a choice."""
     view, own = env.simulator.present, state[AHEAD:].reshape(-1, 3)
     idle, off = view.idle, own[:, 0] == 0
@@ -78,8 +78,9 @@ def _rollouts(agents: torch.nn.Module, env: DvfsEnv, rng: np.random.Generator) -
             switching, free, was_powered = rng.logistic(size=len(logits)) < logits, idle | off, view.powered
             state, _, done, _, info = env.apply(_action(switching, idle, off))
             own = (idle & ~switching) * cluster.idle_watts * cluster.period
-            own = own + ((switching & off) | (view.powered & ~was_powered & ~np.any(switching & off))) * switch_cost(
-                cluster
+            own = (
+                own
+                + ((switching & off) | (view.powered & ~was_powered & ~np.any(switching & off))) * costs(cluster).switch
             )
             steps.append((switching, free, -(own * cluster.tick_s + LATE_JOULES * info["late"] / len(own)) / 1000))
             inputs, idle, off = _observe(env, state)

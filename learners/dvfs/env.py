@@ -1,15 +1,15 @@
 """`dvfs` as a Gymnasium environment, with the state, actions and reward of Ma et al."""
 
-from typing import Any, Literal
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Flags, Floats, Ints
+from wattbound.core.schema import Flags, Ints, Singles
 from wattbound.heuristics import forecasting
 from wattbound.heuristics.dvfs import engine
-from wattbound.heuristics.dvfs.simulator import Action, Simulator
+from wattbound.heuristics.dvfs.simulator import Action, Allocator, Simulator
 from wattbound.learners.dvfs import meter
 from wattbound.problems import dvfs
 
@@ -31,7 +31,7 @@ def total_reward(objective: float, late: float) -> float:
     return -objective - LATE_JOULES * late
 
 
-class DvfsEnv(gymnasium.Env[Floats, Any]):
+class DvfsEnv(gymnasium.Env[Singles, Any]):
     """Each step is one period, after the allocator has placed its arrivals.
 
     The state is the forecast of arrivals in the next five periods, and each server's state, time in it and wait,
@@ -43,7 +43,7 @@ class DvfsEnv(gymnasium.Env[Floats, Any]):
         self,
         instance: dvfs.Instance,
         *,
-        allocator: Literal["eta", "ff", "bfd"] = "eta",
+        allocator: Allocator = "eta",
         forecaster: forecasting.Forecaster = forecasting.average,
     ) -> None:
         self.instance, self._allocator, servers = instance, allocator, instance.servers
@@ -55,19 +55,21 @@ class DvfsEnv(gymnasium.Env[Floats, Any]):
         self._scale = 6.0 * instance.period
         self.reset()
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Singles, dict[str, Any]]:
         super().reset(seed=seed)
         self.simulator = Simulator(self.instance, allocator=self._allocator)
         self._extra_watts = self.simulator.arrays[-1] - self.instance.idle_watts
         self._live, self._late = np.zeros(len(self.instance.tasks) + 2, np.int64), 0
         return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
         """A masked action does as much as it can."""
         servers = self.instance.servers
         return self.apply(Action(int(action) if action <= servers else servers - int(action)))
 
-    def apply(self, action: Action) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def apply(self, action: Action) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
         """`step`, for any action of the simulator."""
         clock, setup, servers, tasks, _ = self.simulator.arrays
         low = int(clock[engine.NOW])
@@ -87,7 +89,7 @@ class DvfsEnv(gymnasium.Env[Floats, Any]):
     def solution(self) -> dvfs.Solution:
         return self.simulator.solution()
 
-    def _observe(self) -> Floats:
+    def _observe(self) -> Singles:
         clock, setup, servers, _, _ = self.simulator.arrays
         now, state = int(clock[engine.NOW]), np.empty(AHEAD + 3 * self.instance.servers, np.float32)
         state[:AHEAD] = self._forecasts[min(now // self.instance.period + 1, len(self._forecasts) - 1)]

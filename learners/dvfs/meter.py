@@ -1,7 +1,7 @@
 """Kernels that read the simulator's arrays: the energy of one period, and the servers' states."""
 
 from wattbound.core.kernel import leaf
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.schema import Floats, Ints, Singles
 from wattbound.heuristics.dvfs.engine import (
     BOOT,
     BOOT_TICKS,
@@ -60,7 +60,7 @@ def work_energy(tasks: Ints, extra_watts: Floats, live: Ints, seen: int, low: in
 
 
 @leaf
-def describe(setup: Ints, servers: Ints, now: int, scale: float, states: Floats) -> tuple[int, int]:
+def describe(setup: Ints, servers: Ints, now: int, scale: float, states: Singles) -> tuple[int, int]:
     """Write each server's state, its time in it and its wait for a new task, each in [0, 1].
 
     Returns how many servers can boot, and how many can shut down.

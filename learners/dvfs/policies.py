@@ -7,14 +7,15 @@ import torch
 
 from wattbound.core.errors import LOG
 from wattbound.core.schema import fingerprint
+from wattbound.core.training import Part
+from wattbound.heuristics.dvfs.simulator import Allocator
 from wattbound.learners import dqn
 from wattbound.learners.dvfs import a2c, forecasters, spares
 from wattbound.learners.dvfs.env import AHEAD, DvfsEnv
 from wattbound.learners.networks import mlp, restore, seeded
-from wattbound.learners.store import Part, Shelf
+from wattbound.learners.store import Shelf
 from wattbound.problems import dvfs
 
-LEARNERS = ("dqn", "dqn-plus", "a2c")
 Forecaster = Literal["lstm", "arima", "dlinear", "smoothing", "known", "random"]
 
 
@@ -53,7 +54,7 @@ def solve(
     rng: np.random.Generator,
     shelf: Shelf,
     *,
-    allocator: Any,
+    allocator: Allocator,
     learner: str,
     forecaster: Forecaster = "lstm",
 ) -> dvfs.Solution:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from wattbound.core.schema import Flags, Floats
-from wattbound.heuristics.dvfs.power import switch_cost
+from wattbound.core.schema import Flags, Singles
 from wattbound.heuristics.dvfs.simulator import Action, View
 from wattbound.learners.dvfs.env import AHEAD, DvfsEnv, total_reward
+from wattbound.problems.dvfs.costs import costs
 
 SPARES = (0, 1, 2, 3, 5, 8)
 _DECAY = np.array([0.0, 0.6, 0.9, 0.98, 0.998])
@@ -22,15 +22,15 @@ class SparesEnv:
     """Idle servers beyond the chosen number shut down. No server boots but for a task."""
 
     def __init__(self, env: DvfsEnv) -> None:
-        self._env, self._switch = env, switch_cost(env.instance)
+        self._env, self._switch = env, costs(env.instance).switch
 
-    def reset(self) -> tuple[Floats, dict[str, Any]]:
+    def reset(self) -> tuple[Singles, dict[str, Any]]:
         state, info = self._env.reset()
         self._view: View = self._env.simulator.present
         self._arrived, self._late, self._quiet, self._rates = 0, 0, 0, np.zeros((2, len(_DECAY)))
         return self._observe(state), info
 
-    def step(self, action: int) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
         kept, cluster = min(SPARES[action], self._idle), self._view.cluster
         powered = self._powered - (self._idle - kept)
         state, _, done, _, info = self._env.apply(Action(kept - self._idle))
@@ -42,7 +42,7 @@ class SparesEnv:
         """Of the choices that keep every idle server, only the first."""
         return np.array([True, *(fewer < self._idle for fewer in SPARES[:-1])])
 
-    def _observe(self, state: Floats) -> Floats:
+    def _observe(self, state: Singles) -> Singles:
         view, period = self._view, self._view.cluster.period
         news = view.arrived - self._arrived, view.late - self._late
         self._arrived, self._late, self._quiet = view.arrived, view.late, 0 if news[0] else self._quiet + 1

@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ import torch
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Ints, fingerprint
+from wattbound.core.training import Brief, Part
 from wattbound.heuristics import forecasting
 from wattbound.learners import dqn
 from wattbound.learners.dvfs import a2c, forecasters
 from wattbound.learners.dvfs.env import AHEAD, DvfsEnv, arrivals, total_reward
-from wattbound.learners.dvfs.policies import LEARNERS, fits, network_for, play, view_for
+from wattbound.learners.dvfs.policies import fits, network_for, play, view_for
 from wattbound.learners.networks import restore, seeded, weights_of
-from wattbound.learners.store import Part
-from wattbound.learners.training import Brief, Curve, mean_gap
+from wattbound.learners.training import Curve, mean_gap
 from wattbound.problems import dvfs
 
 _SETTINGS = {
@@ -54,7 +55,7 @@ class _Split:
         return self.cut(int(later.min()), min(int(later.min()) + _EPISODE_PERIODS * self._whole.period, self.end))
 
 
-def train(brief: Brief, *, learners: Sequence[str] = LEARNERS) -> list[Part]:
+def train(brief: Brief, learners: Sequence[str]) -> list[Part]:
     whole, rng = _source(brief), brief.rng
     training, validation, test = (_Split(whole, *shares) for shares in ((0, 0.6), (0.6, 0.8), (0.8, 1)))
     meta, seen = whole.meta or {}, dict[str, Any](instance_sha256=fingerprint(whole))
@@ -74,16 +75,19 @@ def train(brief: Brief, *, learners: Sequence[str] = LEARNERS) -> list[Part]:
             part = curve.part(fits(whole, learner), seen=seen)
             restore(network, part.weights, "policy.")
             part.record["table"] = (
-                list(_forecaster_table(learner, network, shared, tested, rng)) if learner != "a2c" else []
+                list(_forecaster_table(learner, network, shared, tested, rng))
+                if learner != "a2c" and not brief.interrupted
+                else []
             )
             parts.append(Part(learner, part.fits, part.weights | shared, part.record))
+            if brief.interrupted:
+                break
     return parts
 
 
 def _source(brief: Brief) -> dvfs.Instance:
-    if brief.like is not None:
-        return brief.like
-    return brief.generate(**({"window": 10**10} if brief.options.get("trace") else _SYNTHETIC) | dict(brief.options))
+    usual = {"window": 10**10} if brief.options.get("trace") else _SYNTHETIC
+    return replace(brief, options={**usual, **brief.options}).instance(dvfs.Instance)
 
 
 def _fit(
@@ -102,7 +106,7 @@ def _fit(
         optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
     else:
         agent = dqn.Agent(network, _SETTINGS[learner], brief.rng)
-    for episode in range(1, curve.episodes + 1):
+    for episode in curve.numbered():
         if learner == "a2c":
             a2c.learn(network, optimiser, new_env(), brief.rng)
         else:

@@ -1,12 +1,20 @@
 """How far is an energy-aware data-centre scheduler from the best possible, provably?"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wattbound.core.errors import BoundError, InputError, InvalidAnswer
 
+_MODULES = ("dispatch", "dvfs", "figures", "placement", "priority", "provisioning", "two_stage", "workflow")
+
 if TYPE_CHECKING:
+    from wattbound import dispatch, dvfs, figures, placement, priority, provisioning, two_stage, workflow
     from wattbound.api import (
+        Bound,
+        Bounded,
+        Comparison,
+        GapRow,
+        Outcome,
         bound,
         check,
         comparisons,
@@ -25,15 +33,32 @@ if TYPE_CHECKING:
         study,
         train,
     )
-    from wattbound.bench import figures
+else:
+
+    def __getattr__(name: str) -> object:
+        # The API loads on first use, so that `wattbound --help` need not wait for NumPy. Type checkers do not see
+        # this function, and so reject a name that does not exist.
+        if name in _MODULES:
+            return import_module(f"wattbound.{name}")
+        if name in __all__:
+            return getattr(import_module("wattbound.api"), name)
+        raise AttributeError(f"module 'wattbound' has no attribute {name!r}")
+
 
 __all__ = [
+    "Bound",
     "BoundError",
+    "Bounded",
+    "Comparison",
+    "GapRow",
     "InputError",
     "InvalidAnswer",
+    "Outcome",
     "bound",
     "check",
     "comparisons",
+    "dispatch",
+    "dvfs",
     "environment",
     "export",
     "figures",
@@ -44,18 +69,14 @@ __all__ = [
     "library",
     "load",
     "methods",
+    "placement",
+    "priority",
+    "provisioning",
     "report",
     "run",
     "save",
     "study",
     "train",
+    "two_stage",
+    "workflow",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    # The API loads on first use, so that `wattbound --help` need not wait for NumPy.
-    if name == "figures":
-        return import_module("wattbound.bench.figures")
-    if name in __all__:
-        return getattr(import_module("wattbound.api"), name)
-    raise AttributeError(f"module 'wattbound' has no attribute {name!r}")

@@ -1,53 +1,75 @@
 """What the API accepts as an instance or an answer: an object, a dictionary, a file or a library name."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar, cast, overload
 
 from wattbound import catalogue
-from wattbound.bench.methods import Outcome, judge
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath, read_document
-from wattbound.core.problem import Problem
-from wattbound.core.schema import Answer, Document
+from wattbound.core.problem import AnyProblem
+from wattbound.core.schema import Answer, Document, Fields
 from wattbound.instances import library as instance_library
+from wattbound.running.methods import Outcome, judge
+
+KindT = TypeVar("KindT", bound=Document)
+T = TypeVar("T")
 
 
 class Opened(NamedTuple):
     """An instance, with its catalogue entry and the name that results give it."""
 
-    problem: Problem[Any, Any]
+    problem: AnyProblem
     instance: Document
     name: str
 
 
-Source = Document | Mapping[str, Any] | FilePath
+Source = Document | Fields | FilePath
 Given = Source | Opened
 Files = FilePath | Sequence[FilePath]
 
 
-def load(source: Source) -> Any:
-    """An instance, a solution or a certificate, from a file or from a dictionary in the same shape."""
+@overload
+def load(source: Source) -> Document: ...
+@overload
+def load(source: Source, kind: type[KindT]) -> KindT: ...
+def load(source: Source, kind: type[Document] = Document) -> Document:
+    """Read an instance, a solution or a certificate.
+
+    Args:
+        source: A file, a name from the library, or a dictionary in the shape of a file.
+        kind: What it must be, such as `wattbound.dvfs.Instance`. Type checkers then know the result's fields.
+    """
     if isinstance(source, Document):
-        return source
-    data, origin = fields_of(source)
-    problem = _problem_of(data, origin)
-    kinds: list[type[Document]] = [problem.instance, problem.solution, *filter(None, [problem.certificate])]
-    return _likeliest(kinds, data).parse(data, origin)
+        document = source
+    else:
+        data, origin = fields_of(source)
+        problem = _problem_of(data, origin)
+        certificates = [problem.oracle.certificates.kind] if problem.oracle.certificates else []
+        document = _likeliest([problem.formats.instance, problem.formats.solution, *certificates], data).parse(
+            data, origin
+        )
+    if not isinstance(document, kind):
+        found = f"{document.problem} {type(document).__name__.lower()}"
+        raise InputError(f"{_name_of(source, document)}: this is a {found}, which is not the kind that was asked for.")
+    return document
 
 
 def opened(source: Given) -> Opened:
     if isinstance(source, Opened):
         return source
     instance = load(source)
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else instance.problem
     if isinstance(instance, Answer):
-        raise InputError(f"{name}: this is a solution or a certificate. Give the instance first.")
-    return Opened(catalogue.problem(instance.problem), instance, name)
+        raise InputError(f"{_name_of(source, instance)}: this is a solution or a certificate. Give the instance first.")
+    return Opened(catalogue.problem(instance.problem), instance, _name_of(source, instance))
 
 
-def fields_of(source: Source) -> tuple[Mapping[str, Any], str]:
+def _name_of(source: Source, document: Document) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else document.problem
+
+
+def fields_of(source: Source) -> tuple[Fields, str]:
     if isinstance(source, Document):
         return source.model_dump(warnings=False), type(source).__name__.lower()
     if isinstance(source, Mapping):
@@ -56,38 +78,38 @@ def fields_of(source: Source) -> tuple[Mapping[str, Any], str]:
     return read_document(instance_library.path(str(source)) if named else source), os.fspath(source)
 
 
-def answer_of(problem: Problem[Any, Any], source: Source) -> tuple[Mapping[str, Any], str]:
+def answer_of(given: Opened, source: Source) -> tuple[Fields, str]:
     if isinstance(source, str | os.PathLike) and {".csv", ".tsv"} & set(Path(os.fspath(source).lower()).suffixes[-2:]):
-        if problem.read_table is None:
-            raise InputError(f"{source}: solutions of {problem.name} are read from JSON only.")
-        return problem.read_table(source), os.fspath(source)
+        if given.problem.formats.read_table is None:
+            raise InputError(f"{source}: solutions of {given.problem.name} are read from JSON only.")
+        return given.problem.formats.read_table(given.instance, source), os.fspath(source)
     return fields_of(source)
 
 
-def _problem_of(data: Mapping[str, Any], origin: str) -> Problem[Any, Any]:
+def _problem_of(data: Fields, origin: str) -> AnyProblem:
     try:
         return catalogue.problem(data.get("problem", ""))
     except InputError as error:
         raise InputError(f"{origin}: problem: {error}") from None
 
 
-def _likeliest(kinds: Sequence[type[Document]], data: Mapping[str, Any]) -> type[Document]:
+def _likeliest(kinds: Sequence[type[Document]], data: Fields) -> type[Document]:
     """The kind of file whose fields differ least from these, so that a faulty file gets the right message."""
     return min(kinds, key=lambda kind: len(kind.model_fields.keys() ^ data.keys()))
 
 
-def judged(problem: Problem[Any, Any], instance: Document, data: Mapping[str, Any], origin: str) -> Outcome:
+def judged(given: Opened, data: Fields, origin: str) -> Outcome[Answer]:
+    formats = given.problem.formats
     if (
-        data.get("problem") == problem.name
-        and _likeliest([problem.solution, problem.instance], data) is problem.instance
+        data.get("problem") == given.problem.name
+        and _likeliest([formats.solution, formats.instance], data) is formats.instance
     ):
         raise InputError(f"{origin}: this is an instance. Give a solution, such as `run -o` writes.")
-    return judge(problem, instance, data, origin)
+    return judge(given.problem, given.instance, data, origin)
 
 
-def listed(items: Any) -> list[Any]:
-    return (
-        [items]
-        if isinstance(items, str | os.PathLike | Document | Mapping | Opened) or callable(items)
-        else list(items or ())
-    )
+def listed(items: T | Iterable[T] | None) -> list[T]:
+    """One item or several, as a list."""
+    if isinstance(items, str | os.PathLike | Document | Mapping | Opened) or callable(items):
+        return [cast(T, items)]
+    return list(cast("Iterable[T]", items or ()))

@@ -2,18 +2,16 @@ from itertools import islice, product
 
 import numpy as np
 import pytest
+from hypothesis import given
+from properties import generators, optimum, tiny_cases
 
 import wattbound
 from wattbound.bench.tiny import dispatch as tiny
-from wattbound.bench.tiny import two_stage as tiny_two_stage
-from wattbound.core.schema import column
-from wattbound.formulations.dispatch import prices, sorting
-from wattbound.formulations.dispatch.auto import _costs
-from wattbound.formulations.dispatch.search import anneal
-from wattbound.formulations.placement.spread import least_watts
-from wattbound.heuristics import dispatch as dispatchers
+from wattbound.formulations.dispatch.bounds import relaxation, sorting, subgradient
+from wattbound.formulations.dispatch.search.annealing import anneal
 from wattbound.heuristics.two_stage import repaired
-from wattbound.problems import dispatch
+from wattbound.problems import assignments, dispatch
+from wattbound.problems.spread import costs_with_power
 
 CENTER = {"cycles_per_s": 1.5e15, "run_watts": 1e5, "bits_per_s": 250e6, "link_watts": 0.2}
 JOB = {"id": "j0", "bytes": 10**8, "cycles": 33 * 10**9}
@@ -66,27 +64,22 @@ def test_sorting_matches_enumeration(seed):
     assert found == pytest.approx(wattbound.run(instance, "enumerate").objective, rel=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_prices_stay_below_the_optimum(seed):
-    rng = np.random.default_rng(seed)
-    while not (instance := tiny_two_stage.draw(rng)[0]).jobs or (best := tiny_two_stage.optimum(instance, 0)) == np.inf:
-        pass
-    vms = column(instance.jobs, "vms")
-    power = np.full((len(instance.centers), vms.sum() + 1), np.inf)
-    for row, site in zip(power, instance.centers, strict=True):
-        table = instance.power_weight * least_watts(site.servers, vms.sum())
-        row[: len(table)] = table
-    costs = _costs(instance, vms, power)
-    for target in (best, 2 * best + 1):
-        assert max(islice(prices.bounds(costs, lambda t=target: t, lambda: False), 6)) <= best * (1 + 1e-10)
+@given(tiny_cases("two-stage", having="jobs"), generators)
+def test_prices_stay_below_the_optimum(case, rng):
+    best, costs = optimum(*case), costs_with_power(case[0])
+    for target in (best, 2 * best + 1) if best < np.inf else ():
+        for ranges in islice(subgradient.find_ranges(costs, lambda t=target: t, lambda: False), 6):
+            assert ranges[0].bound <= best * (1 + 1e-14)
+    for size in (1, 1e3, 1e18):
+        assert relaxation.value(costs, size * rng.normal(1, 1, sum(costs.delay.shape)), np.inf).value <= best
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_annealing_reaches_the_optimum(seed):
     instance = wattbound.generate("dispatch", jobs=20, seed=seed)
-    costs = _costs(instance, np.zeros(20, np.int64), np.zeros((3, 1)))
+    costs = dispatch.weighted_costs(instance)
     center = anneal(costs, np.zeros(20, np.int64), 200_000, np.random.default_rng(seed), lambda: 0)
-    assert dispatchers.costs(instance, center) == pytest.approx(wattbound.bound(instance).objective, rel=1e-3)
+    assert assignments.costs(instance, center) == pytest.approx(wattbound.bound(instance).objective, rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

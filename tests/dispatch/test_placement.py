@@ -1,12 +1,13 @@
 import math
 
-import numpy as np
 import pytest
+from hypothesis import given
+from properties import optimum, tiny_cases
 
 import wattbound
-from wattbound.bench.tiny.placement import draw, optimum
-from wattbound.formulations.placement.bound import migration_bound, unavoidable_rejections
-from wattbound.formulations.placement.spread import least_watts
+from wattbound.formulations.placement.bounds.migration import Migration
+from wattbound.problems.placement import unavoidable_rejections
+from wattbound.problems.spread import least_watts
 
 SERVER = {"slots": 2, "static_watts": 0.2, "knee": 0.5, "alpha": 1, "beta": 8}
 
@@ -39,13 +40,12 @@ def test_placers(method, servers):
     assert [vm.server for vm in wattbound.run(case, method).solution.vms] == servers
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_migration_bound_and_rejection_count_are_valid(seed):
-    rng = np.random.default_rng(seed)
-    while not (case := draw(rng)[0]).vms:
-        pass
+@given(tiny_cases("placement", having="vms"))
+def test_migration_bound_and_rejection_count_are_valid(drawn):
+    case, _ = drawn
     for limit in range(3):
         best = optimum(case, limit)
         assert (unavoidable_rejections(case).sum() > limit) == (best == math.inf)
         if best < math.inf:
-            assert migration_bound(case, least_watts(case.servers, len(case.vms)), limit) <= best * (1 + 1e-10)
+            relaxation = Migration(case, least_watts(case.servers, len(case.vms)), limit)
+            assert max(map(relaxation.value, [relaxation.find_price(), 0.01, 3, 1e18])) <= best * (1 + 1e-14)

@@ -1,11 +1,8 @@
-import numpy as np
 import pytest
 from support import dvfs_instance
 
 import wattbound
 from wattbound.bench.suites import plain_loop
-
-ONLINE = [m["name"] for m in wattbound.methods("dvfs") if m["online"]]
 
 
 def runs(instance, method):
@@ -53,25 +50,6 @@ def test_probability_learns_that_gaps_are_long():
 def test_quiet_periods_cost_no_steps():
     instance = dvfs_instance((0, 12, 60), (10**11 - 100, 12, 10**11), horizon=10**11, period=1)
     assert wattbound.run(instance, "eta+soft-reactive").service == 0
-
-
-@pytest.mark.parametrize("method", ONLINE)
-@pytest.mark.parametrize("seed", range(4))
-def test_the_future_changes_no_earlier_decision(method, seed):
-    rng = np.random.default_rng(seed)
-    instance = wattbound.generate("dvfs", tasks=40, servers=100 if "dqn" in method else 4, arrivals="bursty", seed=seed)
-    instance = instance.replace(horizon=int(rng.integers(500, 2500)))
-    cut = instance.tasks[rng.integers(10, 35)].arrival // 10 * 10
-    past = [task for task in instance.tasks if task.arrival <= cut]
-    future = [t.replace(arrival=t.arrival + 70, work=9, deadline=t.deadline + 90) for t in instance.tasks[len(past) :]]
-
-    def decisions(tasks):
-        solution = wattbound.run(instance.replace(tasks=tasks), method).solution
-        boots = {(spell.server, spell.boot) for spell in solution.power if spell.boot <= cut}
-        shutdowns = {(spell.server, spell.shutdown) for spell in solution.power if spell.shutdown <= cut}
-        return [run for run in solution.tasks if run.start <= cut], boots, shutdowns
-
-    assert decisions(instance.tasks) == decisions(past + future) == decisions(past)
 
 
 def test_planner_lets_a_hopeless_task_wait_for_a_server_that_is_on_anyway():

@@ -4,27 +4,41 @@ from itertools import islice
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-from support import dvfs_instance
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from properties import generators, optimum, tiny_cases
+from support import FAULTS, dvfs_instance
 
 import wattbound
-from wattbound.bench.tiny.dvfs import draw, optimum
-from wattbound.formulations.dvfs.ascent import Ascent, Potential, grid
-from wattbound.formulations.dvfs.certificate import certified
-from wattbound.formulations.dvfs.columns import generate
-from wattbound.formulations.dvfs.guided import first_plan
-from wattbound.formulations.dvfs.potential import potential_bound
-from wattbound.formulations.dvfs.routes import improve
-from wattbound.formulations.dvfs.spells import Spells
-from wattbound.formulations.dvfs.subsets import subset_bounds
+from wattbound.formulations.annealing import Cooling
+from wattbound.formulations.dvfs.bounds import certificate, potential
+from wattbound.formulations.dvfs.bounds.column_generation import find_prices
+from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
+from wattbound.formulations.dvfs.bounds.potential import Potential
+from wattbound.formulations.dvfs.bounds.spells import Spells
+from wattbound.formulations.dvfs.bounds.subsets import subset_bounds
+from wattbound.formulations.dvfs.search.construction import first_plan
+from wattbound.formulations.dvfs.search.routes import improve
 from wattbound.formulations.solvers import highs
 from wattbound.formulations.solvers.matrix import compile_model
-from wattbound.heuristics.dvfs.demand import least_late, servers_needed
-from wattbound.heuristics.dvfs.power import schedule
+from wattbound.problems.dvfs.demand import least_late, servers_needed
+from wattbound.problems.dvfs.power import schedule
 
 
 def ascended(instance, limit):
-    ascent = Ascent(instance, Potential.flat().on(grid(instance, 10**6)), limit, 1.0)
-    return ascent.cool(100, 0.1, 1500, lambda: 0)
+    ascent = Ascent(instance, Iterate.flat().on(grid(instance, 10**6)), limit, 1.0)
+    return ascent.run(Cooling(100, 0.1), 1500, lambda: 0).potential
+
+
+def confirmed(instance, limit, duals, spells=None):
+    """What `check` makes of a certificate with these numbers, which claims next to nothing."""
+    forged = certificate.certified(instance, Potential.flat(), math.inf).certificate.replace(
+        service_limit=limit, lower_bound=-1e20, ticks=duals.ticks.tolist(), potential=duals.values, spells=spells
+    )
+    try:
+        return wattbound.check(instance, forged).lower_bound
+    except wattbound.InvalidAnswer:
+        return -math.inf
 
 
 @pytest.mark.parametrize(("gap", "spells"), [(58, 1), (59, 2)])
@@ -34,20 +48,19 @@ def test_short_gap_is_cheaper_idle_than_off(gap, spells):
     assert len(wattbound.bound(instance).solution.power) == spells
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_no_potential_proves_too_much(seed):
-    rng = np.random.default_rng(seed)
-    instance, limit = draw(rng)
+@given(tiny_cases("dvfs"), generators)
+def test_no_potential_proves_too_much(case, rng):
+    instance, limit = case
     best = optimum(instance, limit)
     good = ascended(instance, limit) if instance.tasks else Potential.flat()
-    candidates = [(good.nodes, good.values + rng.normal(0, noise, len(good.nodes))) for noise in (0, 1, 30)]
+    candidates = [(good.ticks, good.values + rng.normal(0, noise, len(good.ticks))) for noise in (0, 1, 30)]
     for size in (10, 300, 1e18):
         ticks = np.unique(rng.integers(0, 30, 8))
         candidates += [
             (ticks, rng.normal(0, size, len(ticks))),
             (ticks, size + np.sort(rng.normal(0, 300, len(ticks)))),
         ]
-    assert max(potential_bound(instance, ticks, values, limit) for ticks, values in candidates) <= best * (1 + 1e-12)
+    assert max(confirmed(instance, limit, Potential(*duals)) for duals in candidates) <= best
     if best < math.inf:
         assert least_late(instance) <= limit and (limit > 0 or servers_needed(instance) <= instance.servers)
 
@@ -57,11 +70,11 @@ def test_the_potential_reaches_the_linear_programme(changes):
     instance = wattbound.generate("dvfs", tasks=25, max_runtime=15, window=250, seed=2).replace(**changes)
     solver = highs.load(compile_model(wattbound.formulate(instance).model)[0], relaxed=True)
     solver.run()
-    potential = ascended(instance, 0)
-    assert potential_bound(instance, potential.nodes, potential.values, 0) >= 0.998 * solver.getObjectiveValue()
+    assert potential.value(instance, ascended(instance, 0), 0) >= 0.998 * solver.getObjectiveValue()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@given(st.integers(0, 1000))
+@settings(max_examples=40)
 def test_annealing_keeps_schedules_valid(seed):
     rng = np.random.default_rng(seed)
     servers = int(rng.integers(1, 7))
@@ -103,27 +116,31 @@ def test_users_can_add_constraints():
     assert formulation.decode().tasks[0].level == 1
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_no_spell_prices_prove_too_much(seed):
-    rng = np.random.default_rng(2000 + seed)
-    while not (drawn := draw(rng))[0].tasks:
-        pass
-    instance, limit = drawn
-    best, potential, share = optimum(instance, limit), ascended(instance, limit), rng.choice([1, 1, 0.2, 0])
-    spells = Spells(instance, share)
-    start = spells.potential_prices(potential.nodes, potential.values)
-    found = [start, *(p.values for p in islice(generate(spells, start, limit, lambda: 0), 100))][-1]
+@given(tiny_cases("dvfs", having="tasks"), st.sampled_from([1, 0.2, 0]), generators)
+def test_no_spell_prices_prove_too_much(case, idle_share, rng):
+    instance, limit = case
+    best, duals, spells = optimum(instance, limit), ascended(instance, limit), Spells(instance, idle_share)
+    start = spells.potential_prices(duals)
+    found = [start, *(p.values for p in islice(find_prices(spells, start, limit, lambda: 0), 100))][-1]
     for noise, grade in [(0, 1), (0, 4), (20, 1), (20, 3), (500, 2), (1e17, 1)]:
         prices = np.nan_to_num(found, posinf=0) + rng.normal(noise, noise, len(found))
-        listed = {"idle_share": share, "prices": prices, "grades": [grade] * len(found)}
-        assert certified(instance, potential, limit, listed).shaved().lower_bound <= best + 1e-9
+        listed = {"idle_share": idle_share, "prices": prices, "grades": [grade] * len(found)}
+        assert confirmed(instance, limit, duals, listed) <= best
+
+
+@given(st.permutations(range(7)), st.floats(0, 2), st.integers(2, 4))
+def test_no_order_of_levels_makes_a_tolerant_search_lose_a_spell(order, share, grade):
+    # Each level is nearly dominated by another, so labels are dropped in long chains.
+    instance = wattbound.load(FAULTS / "bounds/spell-instance.json")
+    instance = instance.replace(levels=[instance.levels[k] for k in order])
+    listed = {"idle_share": 1, "prices": [9100, 6000 + 300 * share], "grades": [grade] * 2}
+    assert confirmed(instance, 0, Potential.flat(), listed) <= 15_100
 
 
 def test_spells_charge_a_lone_task_its_whole_boot():
     # The potential lets a tenth of a server run it ten times over. Its own spell costs 3,100 + 18 × 88.9 J.
     instance = dvfs_instance((20, 12, 200))
-    potential = ascended(instance, 0)
-    assert potential_bound(instance, potential.nodes, potential.values, 0) < 2000
+    assert potential.value(instance, ascended(instance, 0), 0) < 2000
     certificate = wattbound.bound(instance, certificate=True, time_limit=120).certificate
     assert wattbound.check(instance, certificate).lower_bound == pytest.approx(4700.2)
 
@@ -132,17 +149,31 @@ def test_spells_charge_a_lone_task_its_whole_boot():
 def test_spells_stay_below_the_exact_optimum_on_longer_days(seed):
     instance = wattbound.generate("dvfs", tasks=14, max_runtime=12, window=300, arrivals="bursty", seed=seed)
     spells = Spells(instance)
-    *_, last = generate(spells, spells.potential_prices(np.zeros(1, np.int64), np.zeros(1)), 0, lambda: 0)
+    *_, last = find_prices(spells, spells.potential_prices(Potential.flat()), 0, lambda: 0)
     exact = wattbound.bound(instance, solver="highs", time_limit=120).objective
     assert 0.9 * exact < last.lower_bound <= exact
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_subsets_bound_every_limit_and_are_exact_for_a_cold_roomy_cluster(seed):
-    rng = np.random.default_rng(4000 + seed)
-    while not (instance := draw(rng)[0]).tasks:
-        pass
+@given(tiny_cases("dvfs", having="tasks"))
+def test_subsets_bound_every_limit_and_are_exact_for_a_cold_roomy_cluster(case):
+    instance, _ = case
     roomy = instance.replace(tasks=instance.tasks[:3], servers=3, initially_on=0, off_watts=0)
     for late, bound in enumerate(subset_bounds(instance, 1)):
         assert bound <= optimum(instance, late) * (1 + 1e-12)
     assert subset_bounds(roomy, 1) == pytest.approx([optimum(roomy, 0), optimum(roomy, 1)], abs=1e-6)
+
+
+@given(st.integers(0, 53))
+@settings(max_examples=30)
+def test_stacking_is_optimal_where_each_task_has_one_way_to_be_on_time(seed):
+    rng = np.random.default_rng(seed)
+    tasks = [(int(a), int(w), int(a + w)) for a, w in zip(rng.integers(0, 14, 4), rng.integers(1, 4, 4), strict=True)]
+    hardware = {
+        "boot": {"ticks": seed % 3, "watts": 60},
+        "shutdown": {"ticks": seed % 2 * 2, "watts": 90},
+        "off_watts": seed,
+    }
+    instance = dvfs_instance(
+        *tasks, servers=3, initially_on=3, horizon=17, levels=[{"mhz": 1, "watts": 99}], **hardware
+    )
+    assert (wattbound.bound(instance).objective or np.inf) == pytest.approx(optimum(instance, 0))

@@ -2,15 +2,16 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from properties import generators, optimum, tiny_cases
 
 import wattbound
-from wattbound.bench.tiny.priority import draw, optimum
-from wattbound.formulations.priority import prices
-from wattbound.formulations.priority.search import anneal
+from wattbound.formulations.priority.bounds.multipliers import find_end_duals, find_service_duals
+from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
+from wattbound.formulations.priority.search.annealing import anneal
 
 SLOW = {"cores": 1, "speed": 10, "busy_watts": 95, "idle_watts": 48, "price_per_s": 1}
 FAST = SLOW | {"speed": 20, "price_per_s": 3}
-METHODS = [m["name"] for m in wattbound.methods("priority")]
 
 
 def instance(*tasks, processors=(FAST, SLOW), objective="energy"):
@@ -66,20 +67,20 @@ def test_the_threshold_keeps_a_second_core_idle_under_light_load():
     assert [run.start for run in wattbound.run(case, "double-priority").solution.tasks] == [0, 5]
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_later_tasks_change_no_earlier_start(method):
-    case = wattbound.generate("priority", tasks=60, processors=4, sites=2, cores=2, load=1.5)
-    cut = case.tasks[30].arrival
-    whole, past = (wattbound.run(case.replace(tasks=t), method).solution.tasks for t in (case.tasks, case.tasks[:30]))
-    assert [run for run in whole if run.start < cut] == [run for run in past if run.start < cut]
+def priced(case, limit, steps):
+    relaxation = Relaxation(case, find_end_duals(case, limit), limit)
+    found = find_service_duals(relaxation, limit, steps, lambda: 0) if limit < math.inf else ()
+    return max([relaxation.value(ServiceDuals.none(kinds_of(case))).value, *(value for value, _ in found)])
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_prices_stay_below_the_optimum(seed):
-    rng = np.random.default_rng(500 + seed)
-    while not (drawn := draw(rng))[0].tasks:
-        pass
-    assert max(prices.bounds(*drawn, 200, lambda: 0)) <= optimum(*drawn) * (1 + 1e-10) + 1e-9
+@given(tiny_cases("priority", having="tasks"), generators)
+def test_prices_stay_below_the_optimum(drawn, rng):
+    (case, limit), best, kinds = drawn, optimum(*drawn) * (1 + 1e-14), len(kinds_of(drawn[0]).cores)
+    assert priced(case, limit, 200) <= best
+    for size in (0.1, 30, 1e18) if limit < math.inf else ():
+        end = EndDuals(np.array([0, 2, 50]), size * rng.random((3, kinds)), size * rng.random(len(case.tasks)))
+        service = ServiceDuals(size * rng.random(), np.array([0, 1, 3, 9]), size * rng.random((kinds, 3)))
+        assert Relaxation(case, end, limit).value(service).value <= best
 
 
 @pytest.mark.parametrize("objective", ["energy", "cost"])
@@ -89,9 +90,9 @@ def test_prices_and_annealing_meet_at_scale(objective):
     better = wattbound.check(
         case, anneal(case, start.solution, start.service, 10**6, np.random.default_rng(0), lambda: 0)
     )
-    bound = max(prices.bounds(case, start.service, 2000, lambda: 0))
+    bound = priced(case, start.service, 2000)
     assert better.service <= start.service and bound <= better.objective < min(start.objective, 1.04 * bound)
-    assert max(prices.bounds(case, math.inf, 1, lambda: 0)) <= bound
+    assert priced(case, math.inf, 1) <= bound
 
 
 def test_priorities_follow_the_share_of_the_requested_time(tmp_path):

@@ -2,11 +2,12 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from properties import generators, optimum, tiny_cases
 
 import wattbound
-from wattbound.bench.tiny.provisioning import draw, optimum
-from wattbound.formulations.provisioning import flow
-from wattbound.formulations.provisioning.certificate import price_bound
+from wattbound.formulations.provisioning import min_cost_flow as flow
+from wattbound.formulations.provisioning.bounds.relaxation import Duals, value
 from wattbound.heuristics import forecasting
 from wattbound.heuristics.neural import Neural
 
@@ -23,7 +24,6 @@ CLUSTER = {
     "shutdown": {"ticks": 1, "watts": 150},
     "load": [5, 5, 20],
 }
-ONLINE = [m["name"] for m in wattbound.methods("provisioning") if m["online"]]
 
 
 def test_energy_and_drops():
@@ -62,14 +62,6 @@ def test_clairvoyant_drops_nothing_but_switches_too_much():
         )
 
 
-@pytest.mark.parametrize("method", [*ONLINE, "neural@training=static,training_minutes=3", "neural@spares=1"])
-def test_later_load_changes_no_earlier_decision(method):
-    instance = wattbound.generate("provisioning", window=2500)
-    changed = instance.replace(load=[*instance.load[:300], *[64_000] * 50])
-    first, second = (wattbound.run(case, method).solution for case in (instance, changed))
-    assert (first.boot[:301], first.shutdown[:301]) == (second.boot[:301], second.shutdown[:301])
-
-
 def test_the_network_learns_what_the_last_value_cannot_tell():
     series = np.tile([0.2, 0.2, 0.8], 400)
     network = Neural(np.random.default_rng(0), window=60, threshold=0.002)
@@ -90,18 +82,17 @@ def test_spares_cut_drops():
     assert plain > fewer > fewest
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_no_prices_prove_too_much_and_the_flow_is_exact(seed):
-    rng = np.random.default_rng(500 + seed)
-    instance, limit = draw(rng)
-    best = optimum(instance, limit)
+@given(tiny_cases("provisioning"), generators)
+def test_no_prices_prove_too_much_and_the_flow_is_exact(case, rng):
+    (instance, limit), best = case, optimum(*case)
     for size in (30, 300, 1e18):
         assert (
-            price_bound(instance, size * rng.normal(0.5, 1, len(instance.load)), size * rng.random() / 5, limit) <= best
+            value(instance, Duals(size * rng.random() / 5, size * rng.normal(0.5, 1, len(instance.load))), limit)
+            <= best
         )
     if instance.load and (best := optimum(instance, 0)) < math.inf:
         found = []
-        flow.solve(found.append, instance, 0, math.inf)
+        flow.solve(found.append, instance)
         assert [wattbound.check(instance, found[0]).objective, found[1]] == pytest.approx([best, best])
 
 

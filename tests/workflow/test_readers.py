@@ -5,9 +5,9 @@ import pytest
 from support import trace
 
 import wattbound
-from wattbound.heuristics.workflow.graph import assemble
 from wattbound.heuristics.workflow.methods import earliest_finish
-from wattbound.instances.workflow.generate import read_workflows
+from wattbound.instances.workflow import read_workflows
+from wattbound.problems.workflow.graph import assemble
 
 DAX = """<?xml version="1.0"?><adag xmlns="http://pegasus.isi.edu/schema/DAX">
 <job id="a" runtime="1.25"><uses file="f" link="output" size="30"/><uses file="g" link="output" size="-4"/></job>

@@ -2,16 +2,18 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from properties import generators, optimum, tiny_cases
 
 import wattbound
-from wattbound.bench.tiny.workflow import draw, optimum
-from wattbound.formulations.workflow.awake import host_ticks
-from wattbound.formulations.workflow.moments import moments
-from wattbound.formulations.workflow.search import Search
-from wattbound.formulations.workflow.traffic import least_network
-from wattbound.formulations.workflow.windows import windows
-from wattbound.heuristics.workflow.graph import assemble, graph
+from wattbound.formulations.workflow.bounds import host_time
+from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
+from wattbound.formulations.workflow.bounds.network import least_network
+from wattbound.formulations.workflow.bounds.subgradient import find_prices
+from wattbound.formulations.workflow.search.annealing import Search
 from wattbound.heuristics.workflow.methods import earliest_finish
+from wattbound.problems.workflow.graph import assemble
+from wattbound.problems.workflow.windows import windows
 
 
 def instance(tasks, edges=(), deadline=4, hosts=2, cores=2):
@@ -95,11 +97,13 @@ def test_alpha_trades_closeness_for_load(alpha, host):
     assert runs[-1].hosts == (host,)
 
 
-@pytest.mark.parametrize("seed", range(120))
-def test_scalable_bounds_stay_below_the_optimum(seed):
-    rng = np.random.default_rng(1000 + seed)
-    while not len(graph((drawn := draw(rng))[0]).ticks):
-        pass
+def host_ticks(case, spans, steps, **changes):
+    cases = cases_of(case, spans, decompose(case, spans)._replace(**changes))
+    return max(value for value, _ in find_prices(case, cases, steps, lambda: 0))
+
+
+@given(tiny_cases("workflow", having="workflows"), generators)
+def test_scalable_bounds_stay_below_the_optimum(drawn, rng):
     case, limit = drawn
     spans = windows(case, limit)
     only_hosts = case.replace(
@@ -110,8 +114,13 @@ def test_scalable_bounds_stay_below_the_optimum(seed):
     least = optimum(only_hosts, limit)
     assert spans.possible or least == math.inf
     if spans.possible:
-        for parts in ({}, {"intervals": False}, {"spines": False}):
-            assert max(host_ticks(case, moments(case, spans, **parts), 300, lambda: 0)) <= least * (1 + 1e-10)
+        parts = decompose(case, spans)
+        one_interval = {"cuts": parts.cuts[[0, -1]], "leads": [np.array(parts.paths[0])]}
+        for changes in ({}, one_interval, {"leads": [leads[:0] for leads in parts.leads]}):
+            assert host_ticks(case, spans, 300, **changes) <= least
+        for size in (1, 1e18):
+            prices = size * rng.normal(0.5, 1, len(spans.latest))
+            assert host_time.value(case, cases_of(case, spans, parts), prices)[0] <= least
         only_network = case.replace(tick_s=1, host=case.host.replace(idle_watts=0, peak_watts=0))
         assert least_network(case, spans) <= optimum(only_network, limit) + 1e-9
 
@@ -120,7 +129,7 @@ def test_bounds_see_what_the_floor_misses():
     # A chain keeps a host awake for all 6 of its ticks; its wide, chatty end holds one switch and two ports for 2 + 3.
     case = instance({"A": (3, 1, 1, False), "B": (3, 2, 2, True)}, [("A", "B", 200)], deadline=20)
     spans = windows(case, 0)
-    assert max(host_ticks(case, moments(case, spans), 2000, lambda: 0)) == pytest.approx(3 + 2 * 3, rel=1e-3)
+    assert host_ticks(case, spans, 2000) == pytest.approx(3 + 2 * 3, rel=1e-3)
     assert least_network(case, spans) == pytest.approx(5 * 68.7)
 
 

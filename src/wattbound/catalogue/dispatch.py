@@ -1,23 +1,58 @@
 """The catalogue entry for `dispatch`."""
 
-from wattbound.catalogue.roles import DISPATCHERS, ONLINE_DISPATCHERS, cast
-from wattbound.core.problem import Lazy, Problem
-from wattbound.problems import dispatch
+from collections.abc import Callable
 
-PROBLEM: Problem[dispatch.Instance, dispatch.Solution] = Problem(
-    name="dispatch",
-    instance=dispatch.Instance,
-    solution=dispatch.Solution,
-    evaluate=dispatch.evaluate,
-    floor=dispatch.floor,
-    generate=Lazy("instances.dispatch:generate"),
-    methods=[
-        cast(name, "heuristics.dispatch:solve", online=name in ONLINE_DISPATCHERS, dispatcher=player)
+from numpy.random import Generator
+
+from wattbound.core.ledger import Ledger
+from wattbound.core.methods import Method
+from wattbound.core.problem import Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
+from wattbound.problems import dispatch
+from wattbound.problems.dispatch import Instance, Solution
+
+
+def _methods() -> list[Method[Solution]]:
+    from wattbound.catalogue.roles import DISPATCHERS, ONLINE_DISPATCHERS, with_roles
+    from wattbound.heuristics.dispatch import solve
+
+    return [
+        with_roles(name, solve, online=name in ONLINE_DISPATCHERS, dispatcher=player)
         for name, player in DISPATCHERS.items()
-    ],
-    milp=Lazy("formulations.dispatch.milp:build"),
-    auto=Lazy("formulations.dispatch.auto:auto"),
-    service_name=None,
-    objective_name="weighted cost",
-    front=Lazy("bench.front:dispatch_front"),
+    ]
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.dispatch import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.dispatch.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.dispatch.milp import build
+
+    return build(instance, limit)
+
+
+def _front(instance: Instance, rng: Generator) -> list[dict[str, object]]:
+    from wattbound.running.fronts import dispatch_front
+
+    return dispatch_front(instance, rng)
+
+
+PROBLEM = Problem(
+    name="dispatch",
+    formats=Formats(Instance, Solution),
+    rules=Rules(dispatch.evaluate, dispatch.floor),
+    measures=Measures(service=None, objective="weighted cost"),
+    oracle=Oracle(_auto, _milp),
+    generator=_generator,
+    methods=_methods,
+    displays=Displays(front=_front),
 )

@@ -1,63 +1,140 @@
 """The catalogue entry for `dvfs`."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from wattbound.core.problem import OURS, Lazy, Method, Problem
+from wattbound.core.files import FilePath
+from wattbound.core.ledger import Ledger
+from wattbound.core.methods import OURS, Deferred, Method
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
+from wattbound.core.schema import Fields
+from wattbound.core.training import Brief, Part
 from wattbound.problems import dvfs
+from wattbound.problems.dvfs import Certificate, Instance, Solution
+from wattbound.reporting import timelines
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.dvfs.simulator import Allocator, Simulator
+    from wattbound.learners.dvfs.env import DvfsEnv
 
 _PAPER = "Ma et al., DVFS and On/Off Switching"
-_POLICIES = ("always-on", "reactive", "soft-reactive", "probability")
+_ALLOCATORS: "tuple[Allocator, ...]" = ("eta", "ff", "bfd")
+_LEARNERS = ("a2c", "dqn", "dqn-plus")
 _MAIN_BASELINES = ("ff+soft-reactive", "bfd+reactive", "bfd+soft-reactive")
-_ALLOCATORS = ("eta", "ff", "bfd")
-_TIMEOUT = Lazy("heuristics.dvfs.policies:timeout")
-_TRAIN = Lazy("learners.dvfs.training:train")
-_TRAINERS = {learner: partial(_TRAIN, learners=[learner]) for learner in ("a2c", "dqn", "dqn-plus")}
 
 
-def _heuristic(allocator: str, policy: str) -> Method[dvfs.Instance, dvfs.Solution]:
-    name, run = f"{allocator}+{policy}", Lazy("heuristics.dvfs.policies:simulate")
-    main = allocator == "eta" or name in _MAIN_BASELINES
-    return Method(name, partial(run, allocator=allocator, policy=policy), online=True, source=_PAPER, main=main)
+def _methods() -> list[Method[Solution]]:
+    from wattbound.heuristics.dvfs.planner import planner
+    from wattbound.heuristics.dvfs.policies import POLICIES, simulate, timeout
+
+    def heuristic(allocator: "Allocator", policy: str) -> Method[Solution]:
+        name, run = f"{allocator}+{policy}", partial(simulate, allocator=allocator, policy=policy)
+        return Method(name, run, online=True, source=_PAPER, main=allocator == "eta" or name in _MAIN_BASELINES)
+
+    return [
+        *(heuristic(allocator, policy) for allocator in _ALLOCATORS for policy in POLICIES),
+        *(_learned(allocator, learner) for allocator in _ALLOCATORS for learner in _LEARNERS),
+        *(
+            Method(f"{a}+timeout", partial(timeout, allocator=a), online=True, source=OURS, main=False)
+            for a in _ALLOCATORS
+        ),
+        Method("planner", planner, online=True, source=OURS),
+    ]
 
 
-def _learned(allocator: str, learner: str) -> Method[dvfs.Instance, dvfs.Solution]:
+def _learned(allocator: "Allocator", learner: str) -> Method[Solution]:
     """Not main: loading torch alone would double the time of a small `gap`."""
+
+    def load() -> Callable[..., Solution]:
+        from wattbound.learners.dvfs.policies import solve
+
+        return partial(solve, allocator=allocator, learner=learner)
+
     return Method(
         f"{allocator}+{learner}",
-        partial(Lazy("learners.dvfs.policies:solve"), allocator=allocator, learner=learner),
+        Deferred(load),
         online=True,
         source=OURS if learner == "dqn-plus" else _PAPER,
         main=False,
         learners=[learner],
-        train=_TRAINERS[learner],
+        train=partial(_train, [learner]),
         offline_options={"forecaster": "known"},
     )
 
 
-PROBLEM: Problem[dvfs.Instance, dvfs.Solution] = Problem(
+def _train(learners: Sequence[str], brief: Brief) -> list[Part]:
+    from wattbound.learners.dvfs.training import train
+
+    return train(brief, learners)
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.dvfs.simulator import Simulator
+
+    return Simulator
+
+
+def _environment() -> "type[DvfsEnv]":
+    from wattbound.learners.dvfs.env import DvfsEnv
+
+    return DvfsEnv
+
+
+def _read_table(instance: Instance, path: FilePath) -> Fields:
+    from wattbound.instances.readers.dvfs_schedule import read_runs
+
+    return read_runs(path)
+
+
+def _complete(instance: Instance, solution: Fields, origin: str) -> Fields:
+    if "power" in solution:
+        return solution
+    from wattbound.instances.readers.dvfs_schedule import with_power
+
+    return with_power(instance, solution, origin)
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.dvfs import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.dvfs.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.dvfs.milp import build
+
+    return build(instance, limit)
+
+
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.dvfs.bounds.certificate import value
+
+    return value(instance, certificate)
+
+
+PROBLEM = Problem(
     name="dvfs",
-    instance=dvfs.Instance,
-    solution=dvfs.Solution,
-    evaluate=dvfs.evaluate,
-    floor=dvfs.floor,
-    generate=Lazy("instances.dvfs:generate"),
-    methods=[
-        *(_heuristic(allocator, policy) for allocator in _ALLOCATORS for policy in _POLICIES),
-        *(_learned(allocator, learner) for allocator in _ALLOCATORS for learner in _TRAINERS),
-        *(Method(f"{name}+timeout", partial(_TIMEOUT, allocator=name), True, OURS, main=False) for name in _ALLOCATORS),
-        Method("planner", Lazy("heuristics.dvfs.planner:planner"), online=True, source=OURS),
-    ],
-    milp=Lazy("formulations.dvfs.milp:build"),
-    auto=Lazy("formulations.dvfs.auto:auto"),
-    service_name="late tasks",
-    timeline=Lazy("bench.timelines:of_dvfs"),
-    environment=Lazy("learners.dvfs.env:DvfsEnv"),
-    trainers={**_TRAINERS, "all": _TRAIN},
-    simulation=Lazy("heuristics.dvfs.simulator:Simulator"),
-    read_table=Lazy("instances.dvfs_schedule:read_runs"),
-    complete=Lazy("instances.dvfs_schedule:with_power"),
-    own_methods=Lazy("bench.savings:methods"),
-    own_figures=Lazy("bench.savings:figures"),
-    certificate=dvfs.Certificate,
-    verify=Lazy("formulations.dvfs.certificate:verify"),
+    formats=Formats(Instance, Solution, read_table=_read_table, complete=_complete),
+    rules=Rules(dvfs.evaluate, dvfs.floor, dvfs.match),
+    measures=Measures(service="late tasks", is_count=True),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value)),
+    generator=_generator,
+    methods=_methods,
+    online=Online(
+        _simulator,
+        _environment,
+        trainers={
+            **{learner: partial(_train, [learner]) for learner in _LEARNERS},
+            "all": partial(_train, ["dqn", "dqn-plus", "a2c"]),
+        },
+    ),
+    displays=Displays(timeline=timelines.of_dvfs),
 )

@@ -1,19 +1,57 @@
 """The catalogue entry for `placement`."""
 
-from wattbound.catalogue.roles import PLACERS, cast
-from wattbound.core.problem import Lazy, Problem
-from wattbound.problems import placement
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-PROBLEM: Problem[placement.Instance, placement.Solution] = Problem(
+from wattbound.core.ledger import Ledger
+from wattbound.core.methods import Method
+from wattbound.core.problem import Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
+from wattbound.problems import placement
+from wattbound.problems.placement import Instance, Solution
+
+if TYPE_CHECKING:
+    from wattbound.learners.placement_env import PlacementEnv
+
+
+def _methods() -> list[Method[Solution]]:
+    from wattbound.catalogue.roles import PLACERS, with_roles
+    from wattbound.heuristics.placement import solve
+
+    return [with_roles(name, solve, online=True, placer=player) for name, player in PLACERS.items()]
+
+
+def _environment() -> "type[PlacementEnv]":
+    from wattbound.learners.placement_env import PlacementEnv
+
+    return PlacementEnv
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.placement import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.placement.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.placement.milp import build
+
+    return build(instance, limit)
+
+
+PROBLEM = Problem(
     name="placement",
-    instance=placement.Instance,
-    solution=placement.Solution,
-    evaluate=placement.evaluate,
-    floor=placement.floor,
-    generate=Lazy("instances.placement:generate"),
-    methods=[cast(name, "heuristics.placement:solve", online=True, placer=player) for name, player in PLACERS.items()],
-    milp=Lazy("formulations.placement.milp:build"),
-    auto=Lazy("formulations.placement.auto:auto"),
-    service_name="rejected VMs",
-    environment=Lazy("learners.placement_env:PlacementEnv"),
+    formats=Formats(Instance, Solution),
+    rules=Rules(placement.evaluate, placement.floor, placement.match, placement.carry),
+    measures=Measures(service="rejected VMs", is_count=True),
+    oracle=Oracle(_auto, _milp),
+    generator=_generator,
+    methods=_methods,
+    online=Online(environment=_environment),
 )

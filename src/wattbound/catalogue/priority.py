@@ -1,32 +1,61 @@
 """The catalogue entry for `priority`."""
 
 import math
+from collections.abc import Callable
 
-from wattbound.core.problem import Lazy, Method, Problem
+from wattbound.core.ledger import Emit, Ledger
+from wattbound.core.methods import Method
+from wattbound.core.problem import Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
 from wattbound.problems import priority
+from wattbound.problems.priority import Instance, Solution
+from wattbound.reporting import timelines
 
 
-def _unit(instance: priority.Instance) -> str:
+def _unit(instance: Instance) -> str:
     return "energy (J)" if instance.objective == "energy" else "cost"
 
 
-PROBLEM: Problem[priority.Instance, priority.Solution] = Problem(
+def _methods() -> list[Method[Solution]]:
+    from wattbound.heuristics.priority import double_priority, min_cost, min_turnaround, sequential
+
+    return [
+        Method(run.__name__.replace("_", "-"), run, online=True, source="Priority-based scheduler paper")
+        for run in (sequential, min_turnaround, min_cost, double_priority)
+    ]
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.priority import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.priority.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.priority.milp import build
+
+    return build(instance, limit)
+
+
+def _cpsat(emit: Emit[Solution], instance: Instance, limit: float, deadline: float) -> None:
+    from wattbound.formulations.priority.cpsat import solve
+
+    solve(emit, instance, limit, deadline)
+
+
+PROBLEM = Problem(
     name="priority",
-    instance=priority.Instance,
-    solution=priority.Solution,
-    evaluate=priority.evaluate,
-    floor=priority.floor,
-    generate=Lazy("instances.priority:generate"),
-    methods=[
-        Method(name, Lazy(f"heuristics.priority:{name.replace('-', '_')}"), True, "Priority-based scheduler paper")
-        for name in ("sequential", "min-turnaround", "min-cost", "double-priority")
-    ],
-    milp=Lazy("formulations.priority.milp:build"),
-    cpsat=Lazy("formulations.priority.intervals:solve"),
-    auto=Lazy("formulations.priority.auto:auto"),
-    service_name="weighted ticks",
-    beside_service="completion_ticks",
-    objective_name=_unit,
-    default_service_limit=math.inf,
-    timeline=Lazy("bench.timelines:of_priority"),
+    formats=Formats(Instance, Solution),
+    rules=Rules(priority.evaluate, priority.floor),
+    measures=Measures("weighted ticks", _unit, beside_service="completion_ticks", default_service_limit=math.inf),
+    oracle=Oracle(_auto, _milp, cpsat=_cpsat),
+    generator=_generator,
+    methods=_methods,
+    displays=Displays(timeline=timelines.of_priority),
 )

@@ -1,43 +1,78 @@
 """The catalogue entry for `provisioning`."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-from wattbound.core.problem import Lazy, Method, Problem
+from wattbound.core.ledger import Ledger
+from wattbound.core.methods import Method
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
 from wattbound.problems import provisioning
+from wattbound.problems.provisioning import Certificate, Instance, Solution
+from wattbound.reporting import timelines
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.provisioning.simulator import Simulator
 
 _PAPER = "Duy et al., Green Scheduler"
 
 
-def _mode(name: str, function: str, *, online: bool = True, main: bool = True, **fixed: Any) -> Method[Any, Any]:
-    return Method(name, partial(Lazy(f"heuristics.provisioning.methods:{function}"), **fixed), online, _PAPER, main)
+def _methods() -> list[Method[Solution]]:
+    from wattbound.heuristics.provisioning.methods import always_on, clairvoyant, forecast, neural, rajamani
+
+    return [
+        Method("always-on", always_on, online=True, source=_PAPER),
+        Method("clairvoyant", clairvoyant, online=False, source=_PAPER),
+        Method("neural", partial(neural, spare_share=0), online=True, source=_PAPER),
+        Method("neural+10", partial(neural, spare_share=0.1), online=True, source=_PAPER),
+        Method("neural+20", partial(neural, spare_share=0.2), online=True, source=_PAPER),
+        Method("tendency", partial(forecast, forecaster="tendency"), online=True, source=_PAPER),
+        Method("heath", partial(forecast, forecaster="heath"), online=True, source=_PAPER),
+        Method("rajamani-max", partial(rajamani, scheme="max"), online=False, source=_PAPER, main=False),
+        Method("rajamani-n", partial(rajamani, scheme="n"), online=True, source=_PAPER),
+        Method("rajamani-t", partial(rajamani, scheme="t"), online=False, source=_PAPER, main=False),
+    ]
 
 
-PROBLEM: Problem[provisioning.Instance, provisioning.Solution] = Problem(
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.provisioning.simulator import Simulator
+
+    return Simulator
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.provisioning import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.provisioning.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.provisioning.milp import build
+
+    return build(instance, limit)
+
+
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.provisioning.bounds.relaxation import certificate_value
+
+    return certificate_value(instance, certificate)
+
+
+PROBLEM = Problem(
     name="provisioning",
-    instance=provisioning.Instance,
-    solution=provisioning.Solution,
-    evaluate=provisioning.evaluate,
-    floor=provisioning.floor,
-    generate=Lazy("instances.provisioning:generate"),
-    methods=[
-        _mode("always-on", "always_on"),
-        _mode("clairvoyant", "clairvoyant", online=False),
-        _mode("neural", "neural", spare_share=0),
-        _mode("neural+10", "neural", spare_share=0.1),
-        _mode("neural+20", "neural", spare_share=0.2),
-        _mode("tendency", "forecast", forecaster="tendency"),
-        _mode("heath", "forecast", forecaster="heath"),
-        _mode("rajamani-max", "rajamani", online=False, main=False, scheme="max"),
-        _mode("rajamani-n", "rajamani", scheme="n"),
-        _mode("rajamani-t", "rajamani", online=False, main=False, scheme="t"),
-    ],
-    milp=Lazy("formulations.provisioning.milp:build"),
-    auto=Lazy("formulations.provisioning.auto:auto"),
-    service_name="dropped requests",
-    beside_service="drop_rate",
-    timeline=Lazy("bench.timelines:of_provisioning"),
-    simulation=Lazy("heuristics.provisioning.simulator:Simulator"),
-    certificate=provisioning.Certificate,
-    verify=Lazy("formulations.provisioning.certificate:verify"),
+    formats=Formats(Instance, Solution),
+    rules=Rules(provisioning.evaluate, provisioning.floor),
+    measures=Measures(service="dropped requests", is_count=True, beside_service="drop_rate"),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value)),
+    generator=_generator,
+    methods=_methods,
+    online=Online(_simulator),
+    displays=Displays(timeline=timelines.of_provisioning),
 )

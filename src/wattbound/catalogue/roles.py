@@ -1,42 +1,54 @@
 """The dispatchers and placers that `dispatch`, `placement` and `two-stage` share. A learner stands as its name."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
-from wattbound.core.problem import OURS, Lazy, Method
+from wattbound.core.methods import OURS, Deferred, Method
+from wattbound.core.schema import SolutionT
+from wattbound.core.training import Brief, Part
+from wattbound.heuristics import dispatch, mopso, placement
 
 PAPER = "Lin et al. (2020), two-stage framework"
 _OUR_LEARNERS = ("hddl-plus", "hddl-taught", "dqn-plus")
 
-DISPATCHERS: dict[str, Any] = {
-    "random": Lazy("heuristics.dispatch:random"),
-    "round-robin": Lazy("heuristics.dispatch:round_robin"),
-    "enumerate": Lazy("heuristics.dispatch:enumerate_all"),
-    "mopso": Lazy("heuristics.mopso:mopso"),
+Player = Callable[..., object] | str
+
+DISPATCHERS: dict[str, Player] = {
+    "random": dispatch.random,
+    "round-robin": dispatch.round_robin,
+    "enumerate": dispatch.enumerate_all,
+    "mopso": mopso.mopso,
     **{name: name for name in ("hddl", "hddl-plus", "hddl-taught")},
 }
-PLACERS: dict[str, Any] = {
-    **{
-        name: Lazy(f"heuristics.placement:{name.replace('-', '_')}")
-        for name in ("random", "round-robin", "mlf", "ferpts")
-    },
+PLACERS: dict[str, Player] = {
+    "random": placement.random,
+    "round-robin": placement.round_robin,
+    "mlf": placement.mlf,
+    "ferpts": placement.ferpts,
     **{name: name for name in ("dqn", "dqn-plus")},
 }
 # The other dispatchers weigh all the jobs together.
 ONLINE_DISPATCHERS = ("random", "round-robin")
 
 
-def cast(name: str, solver: str, *, online: bool, main: bool = True, **roles: Any) -> Method[Any, Any]:
+def with_roles(
+    name: str, solver: Callable[..., SolutionT], *, online: bool, main: bool = True, **roles: Player
+) -> Method[SolutionT]:
     """The method in which these players fill the solver's roles."""
     learners = tuple(player for player in roles.values() if isinstance(player, str))
     if not learners:
-        return Method(name, partial(Lazy(solver), **roles), online, PAPER, main)
-    return Method(
-        name,
-        partial(Lazy("learners.pairs:solve"), solver=Lazy(solver), roles=roles),
-        online,
-        OURS if set(learners) & set(_OUR_LEARNERS) else PAPER,
-        main,
-        learners=learners,
-        train=partial(Lazy("learners.pairs:train"), roles=roles),
-    )
+        return Method(name, partial(solver, **roles), online, PAPER, main)
+
+    def load() -> Callable[..., SolutionT]:
+        from wattbound.learners.pairs import solve
+
+        return partial(solve, solver=solver, roles=roles)
+
+    source = OURS if set(learners) & set(_OUR_LEARNERS) else PAPER
+    return Method(name, Deferred(load), online, source, main, learners, train=partial(_train, roles))
+
+
+def _train(roles: Mapping[str, Player], brief: Brief) -> list[Part]:
+    from wattbound.learners.pairs import train
+
+    return train(brief, {role: player for role, player in roles.items() if isinstance(player, str)})

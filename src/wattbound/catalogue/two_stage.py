@@ -1,8 +1,14 @@
 """The catalogue entry for `two-stage`."""
 
-from wattbound.catalogue.roles import DISPATCHERS, ONLINE_DISPATCHERS, PLACERS, cast
-from wattbound.core.problem import OURS, Lazy, Method, Problem
+from collections.abc import Callable
+from functools import partial
+
+from wattbound.core.ledger import Ledger
+from wattbound.core.methods import OURS, Method
+from wattbound.core.problem import Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
 from wattbound.problems import dispatch, two_stage
+from wattbound.problems.two_stage import Instance, Solution
 
 # The pairs of the paper's Table 3, and one that needs no trained model.
 _MAIN = {
@@ -11,30 +17,47 @@ _MAIN = {
     "mopso+ferpts",
 }
 
-PROBLEM: Problem[two_stage.Instance, two_stage.Solution] = Problem(
+
+def _methods() -> list[Method[Solution]]:
+    from wattbound.catalogue.roles import DISPATCHERS, ONLINE_DISPATCHERS, PLACERS, with_roles
+    from wattbound.formulations.dispatch.search.staged import staged_optimal
+    from wattbound.heuristics.two_stage import solve
+
+    def pair(first: str, second: str) -> Method[Solution]:
+        name, online = f"{first}+{second}", first in ONLINE_DISPATCHERS
+        players = {"dispatcher": DISPATCHERS[first], "placer": PLACERS[second]}
+        return with_roles(name, partial(solve, online=online), online=online, main=name in _MAIN, **players)
+
+    return [
+        *(pair(first, second) for first in DISPATCHERS for second in PLACERS),
+        Method("staged-optimal", staged_optimal, online=False, source=OURS),
+    ]
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.dispatch import generate_two_stage
+
+    return generate_two_stage
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.dispatch.auto import auto_two_stage
+
+    auto_two_stage(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.dispatch.milp import build_two_stage
+
+    return build_two_stage(instance, limit)
+
+
+PROBLEM: Problem[Instance, Solution] = Problem(
     name="two-stage",
-    instance=two_stage.Instance,
-    solution=two_stage.Solution,
-    evaluate=two_stage.evaluate,
-    floor=dispatch.floor,
-    generate=Lazy("instances.dispatch:generate_two_stage"),
-    methods=[
-        *(
-            cast(
-                f"{first}+{second}",
-                "heuristics.two_stage:solve",
-                online=first in ONLINE_DISPATCHERS,
-                main=f"{first}+{second}" in _MAIN,
-                dispatcher=dispatcher,
-                placer=placer,
-            )
-            for first, dispatcher in DISPATCHERS.items()
-            for second, placer in PLACERS.items()
-        ),
-        Method("staged-optimal", Lazy("formulations.dispatch.auto:staged_optimal"), online=False, source=OURS),
-    ],
-    milp=Lazy("formulations.dispatch.milp:build_two_stage"),
-    auto=Lazy("formulations.dispatch.auto:auto_two_stage"),
-    service_name=None,
-    objective_name="weighted cost",
+    formats=Formats(Instance, Solution),
+    rules=Rules(two_stage.evaluate, dispatch.floor),
+    measures=Measures(service=None, objective="weighted cost"),
+    oracle=Oracle(_auto, _milp),
+    generator=_generator,
+    methods=_methods,
 )

@@ -1,29 +1,60 @@
 """The catalogue entry for `workflow`."""
 
+from collections.abc import Callable
 from functools import partial
 
-from wattbound.core.problem import Lazy, Method, Problem
+from wattbound.core.ledger import Emit, Ledger
+from wattbound.core.methods import Method
+from wattbound.core.problem import Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
 from wattbound.problems import workflow
+from wattbound.problems.workflow import Instance, Solution
+from wattbound.reporting import timelines
 
 _PAPER = "Jayanetti and Buyya, J-OPT"
 
-PROBLEM: Problem[workflow.Instance, workflow.Solution] = Problem(
+
+def _methods() -> list[Method[Solution]]:
+    from wattbound.heuristics.workflow.methods import baseline, j_opt
+
+    rules = ("heros-dag", "enreal", "random-ff")
+    return [
+        Method("j-opt", j_opt, online=True, source=_PAPER),
+        *(Method(rule, partial(baseline, rule=rule), online=True, source=_PAPER) for rule in rules),
+    ]
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.workflow import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.workflow.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.workflow.milp import build
+
+    return build(instance, limit)
+
+
+def _cpsat(emit: Emit[Solution], instance: Instance, limit: float, deadline: float) -> None:
+    from wattbound.formulations.workflow.cpsat import solve
+
+    solve(emit, instance, limit, deadline)
+
+
+PROBLEM = Problem(
     name="workflow",
-    instance=workflow.Instance,
-    solution=workflow.Solution,
-    evaluate=workflow.evaluate,
-    floor=workflow.floor,
-    generate=Lazy("instances.workflow.generate:generate"),
-    methods=[
-        Method("j-opt", Lazy("heuristics.workflow.methods:j_opt"), online=True, source=_PAPER),
-        *(
-            Method(rule, partial(Lazy("heuristics.workflow.methods:baseline"), rule=rule), online=True, source=_PAPER)
-            for rule in ("heros-dag", "enreal", "random-ff")
-        ),
-    ],
-    milp=Lazy("formulations.workflow.milp:build"),
-    cpsat=Lazy("formulations.workflow.intervals:solve"),
-    auto=Lazy("formulations.workflow.auto:auto"),
-    service_name="ticks late",
-    timeline=Lazy("bench.timelines:of_workflow"),
+    formats=Formats(Instance, Solution),
+    rules=Rules(workflow.evaluate, workflow.floor, workflow.match),
+    measures=Measures(service="ticks late"),
+    oracle=Oracle(_auto, _milp, cpsat=_cpsat),
+    generator=_generator,
+    methods=_methods,
+    displays=Displays(timeline=timelines.of_workflow),
 )

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import os
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -10,6 +11,9 @@ import typer
 
 from wattbound.cli import options as opt
 from wattbound.core.errors import BoundError, InputError, InvalidAnswer
+
+# The shell's usual status after Ctrl-C.
+INTERRUPTED = 130
 
 app = typer.Typer(
     help="How far is an energy-aware data-centre scheduler from the best possible, provably?",
@@ -72,20 +76,26 @@ def run(
     """Run one method, and evaluate its solution."""
     from wattbound import api
     from wattbound.cli import show
-    from wattbound.core.files import require_writable
+    from wattbound.core.outputs import planned
+    from wattbound.sources import opened
 
-    require_writable([output], inputs=[instance, *(model or ())])
-    problem, loaded, _ = opened = api.opened(instance)
-    outcome = api.run(opened, method, seed=seed, model=model or ())
-    if output and outcome.feasible:
-        api.save(outcome.solution, output)
-    show.outcome(problem, loaded, method, outcome, as_json)
+    with planned(output):
+        outcome = api.run(given := opened(instance), method, seed=seed, model=model or ())
+        if output and outcome.solution and outcome.feasible:
+            api.save(outcome.solution, output)
+    show.outcome(given, method, outcome, as_json)
 
 
 @app.command()
 def bound(
     instances: opt.Instances,
     service_limit: opt.ServiceLimit = None,
+    match: Annotated[
+        str | None,
+        typer.Option(metavar="METHOD_OR_FILE", help="Count only solutions that serve no item worse than this one."),
+    ] = None,
+    seed: opt.Seed = 0,
+    model: opt.Models = None,
     solver: Annotated[str, typer.Option(help="auto, highs, cpsat or pyomo:NAME.")] = "auto",
     time_limit: opt.TimeLimit = 30,
     output: opt.SolutionOut = None,
@@ -95,26 +105,37 @@ def bound(
     """Prove a lower bound, and find the best solution that time allows."""
     from wattbound import api
     from wattbound.cli import show
-    from wattbound.core.files import require_writable
+    from wattbound.core.outputs import planned
+    from wattbound.sources import opened
 
     if len(instances) > 1 and (output or certificate):
         raise InputError("-o and --certificate each name one file. Give one instance at a time.")
-    require_writable([output, certificate], inputs=instances)
-    for opened in [api.opened(instance) for instance in instances]:
-        result = api.bound(
-            opened, service_limit=service_limit, solver=solver, time_limit=time_limit, certificate=bool(certificate)
-        )
-        for path, kind, answer in [
-            (output, "solution", result.solution),
-            (certificate, "certificate", result.certificate),
-        ]:
-            if path and answer:
-                api.save(answer, path)
-            elif path:
-                show.note(f"{path} was not written: there is no {kind} (status {result.status}).")
-        show.bounded(opened.problem, opened.instance, result, as_json)
-        if result.interrupted:
-            break
+    with planned(output, certificate):
+        waiting = [opened(instance) for instance in instances]
+        while waiting:
+            result = api.bound(
+                given := waiting.pop(0),
+                service_limit=service_limit,
+                match=match,
+                solver=solver,
+                time_limit=time_limit,
+                certificate=bool(certificate),
+                seed=seed,
+                model=model or (),
+            )
+            answers = [(output, "solution", result.solution), (certificate, "certificate", result.certificate)]
+            for path, kind, answer in answers:
+                if path and answer:
+                    api.save(answer, path)
+                elif path:
+                    show.note(f"{path} was not written: there is no {kind} (status {result.status}).")
+            show.bounded(given, result, as_json)
+            if result.interrupted:
+                show.note(f"{given.name}: interrupted, so this is what was found so far.")
+                break
+    if waiting:
+        show.note(f"Not bounded: {', '.join(given.name for given in waiting)}.")
+        raise typer.Exit(INTERRUPTED)
 
 
 @app.command()
@@ -126,14 +147,14 @@ def check(
     """Evaluate a solution, or recompute a certificate's bound with no solver."""
     from wattbound import api
     from wattbound.cli import show
-    from wattbound.core.problem import Bound
+    from wattbound.core.results import Bound
+    from wattbound.sources import opened
 
-    problem, loaded, _ = api.opened(instance)
-    result = api.check(loaded, file)
+    result = api.check(given := opened(instance), file)
     if isinstance(result, Bound):
-        show.certified(problem, loaded, file, result, as_json)
+        show.certified(given, file, result, as_json)
     else:
-        show.outcome(problem, loaded, file, result, as_json)
+        show.outcome(given, file, result, as_json)
 
 
 @app.command()
@@ -143,38 +164,51 @@ def gap(
     solution: Annotated[list[str] | None, typer.Option(help="A solution made elsewhere. Repeatable.")] = None,
     seed: opt.Seed = 0,
     model: opt.Models = None,
+    match: opt.Match = None,
     service_limit: opt.ServiceLimit = None,
     time_limit: opt.TimeLimit = 30,
     csv: Annotated[Path | None, typer.Option(help="Write the table here too.")] = None,
     report: opt.Report = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Measure methods against the bound at their own service. By default, the problem's main methods."""
+    """Measure methods against the best solution that serves no worse. By default, the problem's main methods."""
     from wattbound import api
     from wattbound.cli import show
-    from wattbound.core.files import require_writable
+    from wattbound.core.outputs import planned
+    from wattbound.reporting.tables import write_csv
+    from wattbound.running.gaps import NOT_RUN
+    from wattbound.running.matching import parse_match
 
-    require_writable([csv, report], inputs=[*instances, *(solution or ()), *(model or ())])
-    found = api.comparisons(
-        instances,
-        method or (),
-        solutions=solution or (),
-        seed=seed,
-        model=model or (),
-        service_limit=service_limit,
-        time_limit=time_limit,
-    )
-    shown = show.comparisons(found, as_json)
-    rows = [row for comparison in shown for row in comparison.rows]
-    if report:
-        api.report(shown, report)
-        show.note(f"Wrote {report}.")
-    if csv:
-        from wattbound.bench.tables import write_csv
-
-        write_csv(rows, csv)
+    with planned(csv, report):
+        found = api.comparisons(
+            instances,
+            method or (),
+            solutions=solution or (),
+            seed=seed,
+            model=model or (),
+            match=parse_match(match or "items"),
+            service_limit=service_limit,
+            time_limit=time_limit,
+        )
+        done = []
+        try:
+            for comparison in found:
+                done.append(comparison)
+                show.comparison(comparison, as_json)
+        finally:
+            # Whatever stopped the command, the instances that are done are written.
+            rows = [row for comparison in done for row in comparison.rows]
+            if csv and done:
+                write_csv(rows, csv)
+            if report and done:
+                api.report(done, report)
+                show.note(f"Wrote {report}.")
+            if done and len(done) < len(instances):
+                show.note(f"Not measured: {', '.join(instances[len(done) :])}.")
+    if not as_json:
+        show.legend(rows)
     if any(row["error"] for row in rows):
-        raise typer.Exit(1)
+        raise typer.Exit(INTERRUPTED if any(row["error"] == NOT_RUN for row in rows) else 1)
 
 
 @app.command()
@@ -183,6 +217,7 @@ def study(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Results folder (default: FILE-results).")
     ] = None,
+    match: opt.Match = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Local workers (default: one for two cores).")] = None,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve Dask's dashboard on loopback.")] = False,
@@ -191,18 +226,22 @@ def study(
 ) -> None:
     """Run many instances, methods and seeds. Run again, it does only what is missing."""
     from wattbound import api
-    from wattbound.bench.summary import summarise
     from wattbound.cli import show
-    from wattbound.core.files import require_writable
+    from wattbound.core.outputs import planned
+    from wattbound.reporting.summary import summarise
 
-    require_writable([report], inputs=[file])
     output = output or Path(f"{file.stem}-results")
-    results = api.study(file, output, scheduler=scheduler, workers=workers, dashboard=dashboard)
-    show.records(results.rows if as_json else summarise(results.table), as_json)
-    show.failures(results.rows)
-    if report:
-        api.report(results, report)
-    show.note(f"Wrote the tables in {output}" + f", and {report}" * bool(report) + ".")
+    with planned(report):
+        try:
+            results = api.study(file, output, match=match, scheduler=scheduler, workers=workers, dashboard=dashboard)
+        except KeyboardInterrupt:
+            show.note(f"What is finished is stored in {output}, but the tables are not written. Run the study again.")
+            raise
+        show.records(results.rows if as_json else summarise(results.table), as_json)
+        show.failures(results.rows)
+        if report:
+            api.report(results, report)
+    show.note(f"Wrote the tables in {output}, and {report}." if report else f"Wrote the tables in {output}.")
 
 
 @app.command()
@@ -224,10 +263,10 @@ def export(
     """Write the exact model, for any other solver."""
     from wattbound import api
     from wattbound.cli import show
-    from wattbound.core.files import require_writable
+    from wattbound.core.outputs import planned
 
-    require_writable([output], inputs=[instance])
-    api.export(instance, output, service_limit=service_limit)
+    with planned(output):
+        api.export(instance, output, service_limit=service_limit)
     show.written(output, {}, as_json)
 
 
@@ -247,11 +286,10 @@ def benchmark(
     as_json: opt.Json = False,
 ) -> None:
     """Measure the figures that the docs give."""
-    from wattbound import catalogue
     from wattbound.bench.suites import run_suite
     from wattbound.cli import show
 
-    show.records(run_suite(name, catalogue.problems(), data), as_json)
+    show.records(run_suite(name, data), as_json)
 
 
 def invoke(arguments: list[str]) -> int:
@@ -273,6 +311,8 @@ def invoke(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # A batch system ends a job with SIGTERM, which should keep what is done just as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = invoke(sys.argv[1:])
     if any(thread.name == "oracle" for thread in threading.enumerate()):
         # An oracle that missed its deadline may be inside native code, which a normal shutdown could crash.

@@ -18,3 +18,10 @@ TimeLimit = Annotated[float, typer.Option(help="Wall seconds for each instance's
 SolutionOut = Annotated[Path | None, typer.Option("--output", "-o", help="Write the solution here.")]
 Models = Annotated[list[Path] | None, typer.Option(help="A model file from `train`, in place of the shipped one.")]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]
+Match = Annotated[
+    str | None,
+    typer.Option(
+        metavar="items|total",
+        help="Compare with solutions that serve no item worse (the default), or only no worse in total.",
+    ),
+]

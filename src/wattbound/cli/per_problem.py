@@ -12,8 +12,8 @@ from wattbound import api, catalogue
 from wattbound.cli import options as opt
 from wattbound.cli import show
 from wattbound.core.errors import InputError
-from wattbound.core.files import make_folder, require_writable
 from wattbound.core.options import parameters
+from wattbound.core.outputs import make_folder, planned
 
 
 def dispatch(verb: str, build: Callable[[str], Callable[..., None]], arguments: list[str]) -> None:
@@ -24,13 +24,13 @@ def dispatch(verb: str, build: Callable[[str], Callable[..., None]], arguments: 
         print(f"{usage}\n`wattbound {verb} PROBLEM --help` lists its options.")
         return
     name = arguments[0].lower()
-    command, generator = build(name), catalogue.problem(name).generate
+    command, generator = build(name), catalogue.problem(name).generator()
     own = [_option(parameter) for parameter in parameters(generator).values()]
     *common, _ = inspect.signature(command).parameters.values()
     command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
     command.__annotations__ = {p.name: p.annotation for p in (*own, *common)}
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command(help=command.__doc__ or getattr(generator, "resolve", lambda: generator)().__doc__)(command)
+    app.command(help=command.__doc__ or generator.__doc__)(command)
     app(arguments[1:], prog_name=f"wattbound {verb} {name}")
 
 
@@ -44,13 +44,11 @@ def generate_command(name: str) -> Callable[..., None]:
         **options: Any,
     ) -> None:
         given = {key: value for key, value in options.items() if value is not None}
-        inputs = [v for value in given.values() for v in (value if isinstance(value, list) else [str(value)])]
         for offset in range(count or 1):
-            instance = api.generate(name, seed=seed + offset, **given)
             path = make_folder(output) / f"{name}-{seed + offset:04}.json" if count else output
-            require_writable([path], inputs=inputs)
-            api.save(instance, path)
-            show.written(path, instance.meta, as_json)
+            with planned(path):
+                api.save(instance := api.generate(name, seed=seed + offset, **given), path)
+            show.written(path, instance.meta or {}, as_json)
 
     return command
 
@@ -69,13 +67,17 @@ def train_command(name: str) -> Callable[..., None]:
     ) -> None:
         """Train a learner for the instances that these options describe."""
         given = {key: value for key, value in options.items() if value is not None}
-        require_writable([output, curve])
-        rows = api.train(name, output, method=method, like=like, seed=seed, episodes=episodes, **given)
-        show.records(rows, as_json)
         if curve:
-            from wattbound.bench import figures
+            from wattbound.reporting.canvas import require_figure_name
 
-            figures.save(figures.learning_curves(rows), curve)
+            require_figure_name(curve)
+        with planned(output, curve):
+            rows = api.train(name, output, method=method, like=like, seed=seed, episodes=episodes, **given)
+            show.records(rows, as_json)
+            if curve:
+                from wattbound import figures
+
+                figures.save(figures.learning_curves(rows), curve)
         show.note(f"Wrote {output}, with the weights that did best on the validation instances.")
 
     return command

@@ -6,25 +6,28 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, takewhile
 from pathlib import Path
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from wattbound.bench.gap import Bounded, Comparison, summarise
-from wattbound.bench.methods import Outcome
-from wattbound.bench.wording import figure, gap_cells, percent, verdict, worded
 from wattbound.core.errors import InvalidAnswer
-from wattbound.core.problem import Bound, Problem
-from wattbound.core.schema import Document
+from wattbound.core.results import Bound
+from wattbound.core.schema import Answer, Document, Fields
+from wattbound.reporting.wording import figure, gap_cells, gap_legend, header, percent, verdict, worded
+from wattbound.running.bounding import Bounded
+from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
+from wattbound.running.methods import Outcome, summarise
+from wattbound.sources import Opened
+
+Row = Mapping[str, object]
 
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def lines(rows: Iterable[Mapping[str, Any]]) -> None:
+def lines(rows: Iterable[Row]) -> None:
     for row in rows:
         print(json.dumps(row, allow_nan=False), flush=True)
 
@@ -32,14 +35,14 @@ def lines(rows: Iterable[Mapping[str, Any]]) -> None:
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
     """The first `left` columns are text, and the rest figures. No cell is cut, however narrow the terminal."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), show_header=any(headers))
-    for index, header in enumerate(headers):
-        grid.add_column(header, justify="left" if index < left else "right")
+    for index, name in enumerate(headers):
+        grid.add_column(name, justify="left" if index < left else "right")
     for row in rows:
         grid.add_row(*row)
     Console(markup=False, emoji=False, highlight=False, width=10_000).print(grid)
 
 
-def records(rows: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+def records(rows: Iterable[Row], as_json: bool) -> None:
     """Any rows. Those with the same fields share a table."""
     if as_json:
         lines(rows)
@@ -47,33 +50,35 @@ def records(rows: Iterable[Mapping[str, Any]], as_json: bool) -> None:
     for fields, group in groupby(rows, key=list):
         alike = list(group)
         text = len(list(takewhile(lambda value: isinstance(value, str), alike[0].values())))
-        table(
-            [name.replace("_", " ") for name in fields],
-            [[worded(*item) for item in row.items()] for row in alike],
-            left=text,
-        )
+        table(list(map(header, fields)), [[worded(*item) for item in row.items()] for row in alike], left=text)
         print(flush=True)
 
 
-def written(path: Path, meta: Mapping[str, Any], as_json: bool) -> None:
+def written(path: Path, meta: Fields, as_json: bool) -> None:
     if as_json:
         lines([{"file": str(path), **meta}])
     else:
         print(f"Wrote {path}.", *meta.get("notes", ()), sep="\n")
 
 
-def methods(rows: list[dict[str, Any]], as_json: bool) -> None:
+def methods(rows: Sequence[Row], as_json: bool) -> None:
     if as_json:
         lines(rows)
         return
     cells = [
-        (r["problem"], r["name"] + " *" * r["main"], "online" if r["online"] else "offline", r["source"]) for r in rows
+        (
+            str(r["problem"]),
+            f"{r['name']} *" if r["main"] else str(r["name"]),
+            "online" if r["online"] else "offline",
+            str(r["source"]),
+        )
+        for r in rows
     ]
     table(["problem", "method", "kind", "source"], cells, left=4)
     print("* `gap` runs these by default. An offline method sees the whole instance at once.")
 
 
-def outcome(problem: Problem[Any, Any], instance: Document, name: str, result: Outcome, as_json: bool) -> None:
+def outcome(given: Opened, name: str, result: Outcome[Answer], as_json: bool) -> None:
     if as_json:
         lines([result.as_dict()])
     if not result.feasible:
@@ -81,64 +86,63 @@ def outcome(problem: Problem[Any, Any], instance: Document, name: str, result: O
     if as_json:
         return
     print(f"{name}: valid solution")
-    cells = [(problem.unit(instance), figure(result.objective))]
-    cells += [(f"  {part.replace('_', ' ')}", figure(value)) for part, value in result.breakdown.items()]
-    cells += [(problem.service_name, figure(result.service))] if problem.service_name else []
-    table(["", ""], cells + [(key.replace("_", " "), worded(key, value)) for key, value in result.details.items()])
+    measures = given.problem.measures
+    cells = [(measures.unit(given.instance), figure(result.objective))]
+    cells += [(f"  {header(part)}", figure(value)) for part, value in result.breakdown.items()]
+    cells += [(measures.service, figure(result.service))] if measures.service else []
+    table(["", ""], cells + [(header(key), worded(key, value)) for key, value in result.details.items()])
 
 
-def certified(problem: Problem[Any, Any], instance: Document, name: str, bound: Bound, as_json: bool) -> None:
+def certified(given: Opened, name: str, bound: Bound, as_json: bool) -> None:
     lower = bound.lower_bound if math.isfinite(bound.lower_bound) else None
+    matched = bound.certificate is not None and bound.certificate.matched_to is not None
     if as_json:
-        lines([{"lower_bound": lower, "service_limit": bound.service_limit}])
+        lines([{"lower_bound": lower, "service_limit": bound.service_limit, "matched": matched}])
         return
-    scope = f"With {problem.service_name} at most {figure(bound.service_limit)}"
-    claim = "no solution exists" if lower is None else f"{problem.unit(instance)} is at least {figure(lower)}"
+    measures = given.problem.measures
+    scope = f"With {measures.service} at most {figure(bound.service_limit)}"
+    if matched:
+        scope = "With no item served worse than in the solution that it holds"
+    claim = "no solution exists" if lower is None else f"{measures.unit(given.instance)} is at least {figure(lower)}"
     print(f"{name}: valid certificate. {scope}, {claim}.")
 
 
-def bounded(problem: Problem[Any, Any], instance: Document, result: Bounded, as_json: bool) -> None:
+def bounded(given: Opened, result: Bounded[Answer], as_json: bool) -> None:
     if as_json:
         lines([result.as_dict()])
         return
     print(f"{result.instance}: {result.status} ({result.solver}, {result.seconds:.1f} s)")
-    unit = problem.unit(instance)
+    if result.match:
+        print(f"Only solutions that serve no worse than {result.match} count.")
+    unit, service = given.problem.measures.unit(given.instance), given.problem.measures.service
     cells = [(f"best solution, {unit}", figure(result.objective)), (f"lower bound, {unit}", figure(result.lower_bound))]
     cells += [("gap, at most", percent(result.gap)), (f"floor, {unit}", figure(result.floor))]
-    if problem.service_name:
+    if service:
         limit = "no limit" if result.service_limit is None else f"limit {figure(result.service_limit)}"
-        cells.append((f"{problem.service_name} ({limit})", figure(result.service)))
+        cells.append((service if result.match else f"{service} ({limit})", figure(result.service)))
     if result.certificate:
         cells.append((f"certificate proves, {unit}", figure(result.certificate.lower_bound)))
     table(["", ""], cells)
 
 
-def comparisons(found: Iterable[Comparison], as_json: bool) -> list[Comparison]:
-    """Show each as soon as it is ready."""
-    shown: list[Comparison] = []
-    for comparison in found:
-        if as_json:
-            lines(comparison.rows)
-        else:
-            _gap_table(comparison)
-        failures(comparison.rows)
-        shown.append(comparison)
-    if not as_json:
-        print(
-            "gap:    how far above the best possible at the method's own service; the true figure is in the interval."
-        )
-        print("excess: how far above the bound at the common service limit. The oracle knows the future.")
-    return shown
+def comparison(found: Comparison[Document, Answer], as_json: bool) -> None:
+    if as_json:
+        lines(found.rows)
+    elif any(row["error"] != NOT_RUN for row in found.rows):
+        headers, *cells = gap_cells(found)
+        print(found.oracle.instance)
+        table(headers, cells)
+        print(verdict(found), end="\n\n", flush=True)
+    failures(found.rows)
+    if found.oracle.interrupted and any(row["error"] is None for row in found.rows):
+        note(f"{found.oracle.instance}: interrupted, so its bounds are those found so far.")
 
 
-def failures(rows: Iterable[Mapping[str, Any]]) -> None:
-    for row in rows:
-        if row["error"]:
-            note(f"{row['instance']}: {row['method']}: {row['error']}")
+def legend(rows: Sequence[GapRow]) -> None:
+    print(*gap_legend({row["match"] for row in rows}), sep="\n")
 
 
-def _gap_table(comparison: Comparison) -> None:
-    headers, *cells = gap_cells(comparison)
-    print(comparison.oracle.instance)
-    table(headers, cells)
-    print(verdict(comparison), end="\n\n", flush=True)
+def failures(rows: Iterable[GapRow]) -> None:
+    for (instance, error), alike in groupby(rows, key=lambda row: (row["instance"], row["error"])):
+        if error:
+            note(f"{instance}: {', '.join(row['method'] for row in alike)}: {error}")

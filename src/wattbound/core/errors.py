@@ -20,6 +20,10 @@ class DoesNotApply(InputError):
     """A method cannot serve this instance, such as one that is too large for it. Default runs skip the method."""
 
 
+class Stuck(DoesNotApply):
+    """A method's own decisions left it no way to go on. In a gap table, it gets a row with this error."""
+
+
 class BoundError(RuntimeError):
     """An oracle contradicted the evaluator. This is a fault in wattbound, never in the input."""
 

@@ -1,19 +1,15 @@
-"""Reading and writing files, plain or gzipped. A file is written whole or not at all."""
+"""Reading files, plain or gzipped."""
 
 import gzip
 import json
 import os
 import tomllib
-import uuid
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Document
 
 MAX_BYTES, MAX_OBJECTS, MAX_VALUES = 256 * 2**20, 2_500_000, 25_000_000
 MAX_TOML_BYTES = 2**20
@@ -93,51 +89,3 @@ def read_document(path: FilePath) -> dict[str, Any]:
     if data["format"] != 1 or data["format"] is True:
         raise InputError(f"{path}: format: this release reads format 1, not {data['format']!r}. Upgrade wattbound.")
     return data
-
-
-def require_writable(outputs: Iterable[FilePath | None], *, inputs: Iterable[FilePath] = ()) -> None:
-    """Before long work begins, refuse an output that cannot be written, or that would replace another file in use."""
-    taken = {Path(path).resolve() for path in inputs}
-    for path in map(Path, filter(None, outputs)):
-        if path.is_dir():
-            raise InputError(f"{path}: is a folder. Give a file name.")
-        if not os.access(path.parent, os.W_OK):
-            raise InputError(f"{path}: the folder {path.parent} is missing or read-only. Choose another path.")
-        if path.resolve() in taken:
-            raise InputError(f"{path}: this command already uses that file. Choose another name for the output.")
-        taken.add(path.resolve())
-
-
-def make_folder(path: Path) -> Path:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be used as a folder ({error.strerror}). Choose another path.") from None
-    return path
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` when the block succeeds."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path}: is not a regular file. Give a file name.")
-    scratch = target.with_name(f".{uuid.uuid4().hex}.part{target.suffix}")
-    try:
-        yield scratch
-        scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}). Free space or choose another path.") from None
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def write_text(path: FilePath, text: str) -> None:
-    content = text.encode(errors="replace")
-    with replacing(path) as scratch:
-        scratch.write_bytes(gzip.compress(content, 6, mtime=0) if scratch.suffix.lower() == ".gz" else content)
-
-
-def save(document: Document, path: FilePath) -> None:
-    """Write an instance, a solution or a certificate as JSON, gzipped if `path` ends in .gz."""
-    write_text(path, document.model_dump_json(exclude={"meta"} if document.meta is None else None) + "\n")

@@ -5,12 +5,21 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, Literal, TypeVar
 
 from wattbound.core.errors import BoundError
-from wattbound.core.problem import Bound, InstanceT, Problem, SolutionT
+from wattbound.core.problem import Problem
+from wattbound.core.results import Bound
+from wattbound.core.schema import InstanceT, SolutionT
 
 OPTIMAL_GAP = 1e-6
+
+Status = Literal["optimal", "feasible", "bounded", "infeasible"]
+# The share of some allotted time that has passed.
+Clock = Callable[[], float]
+# How a solver in a child process hands in a solution, or a bound as a number.
+Emit = Callable[[SolutionT | float], None]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,10 +31,27 @@ class Found(Generic[SolutionT]):
     service: float
 
 
+class WarmStarts:
+    """What one search leaves for the next, on an instance that differs by matching alone: one value of each type.
+
+    These only steer a search. Every bound is valued afresh on its own instance.
+    """
+
+    def __init__(self) -> None:
+        self._values: dict[type, object] = {}
+
+    def keep(self, value: object) -> None:
+        self._values[type(value)] = value
+
+    def get(self, kind: type[T]) -> T | None:
+        value = self._values.get(kind)
+        return value if isinstance(value, kind) else None
+
+
 class Ledger(Generic[InstanceT, SolutionT]):
     """Oracles `offer` solutions and `prove` bounds, from any thread, until the search is `over`.
 
-    A bound serves every smaller service limit, and a solution every larger one.
+    Service limits are whole numbers or infinity. A bound serves every smaller one, and a solution every larger one.
     """
 
     def __init__(
@@ -33,27 +59,29 @@ class Ledger(Generic[InstanceT, SolutionT]):
         problem: Problem[InstanceT, SolutionT],
         instance: InstanceT,
         limits: Iterable[float],
-        seconds: float,
         *,
         wants_certificate: bool = False,
+        warm_starts: WarmStarts | None = None,
     ) -> None:
         self.problem = problem
         self.instance = instance
         self.limits = sorted(set(limits))
         self.wants_certificate = wants_certificate
+        self.warm_starts = warm_starts or WarmStarts()
         self.interrupted = False
         self.failure: BaseException | None = None
-        self._deadline = time.monotonic() + seconds
+        self._deadline = -math.inf
         self._lock = threading.Lock()
         self._closed = False
         self._found: list[Found[SolutionT]] = []
         self._bounds: list[Bound] = []
-        for limit in self.limits:
-            self.prove(Bound(problem.floor(instance, limit), limit))
+        self.floors = {limit: problem.rules.floor(instance, limit) for limit in self.limits}
+        for limit, floor in self.floors.items():
+            self.prove(Bound(floor, limit))
 
     def offer(self, solution: SolutionT) -> Found[SolutionT]:
         """Evaluate a solution, and keep it unless another is as good in both objective and service."""
-        score = self.problem.evaluate(self.instance, solution)
+        score = self.problem.rules.evaluate(self.instance, solution)
         if score.objective is None or score.service is None:
             raise BoundError(f"an oracle made an invalid solution: {score.violations[0]}")
         found = Found(solution, score.objective, score.service)
@@ -76,6 +104,11 @@ class Ledger(Generic[InstanceT, SolutionT]):
                 self._bounds = [*(old for old in self._bounds if not _covers(bound, old)), bound]
                 self._audit()
 
+    def prove_least_service(self, service: int) -> None:
+        """No solution has better service than this."""
+        if service > 0:
+            self.prove(Bound(math.inf, service - 1))
+
     def best(self, limit: float) -> Found[SolutionT] | None:
         return min((f for f in self._found if f.service <= limit), key=lambda f: f.objective, default=None)
 
@@ -91,7 +124,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
         bounds = (b for b in self._bounds if b.certificate and b.service_limit >= limit)
         return max(bounds, key=lambda b: b.lower_bound, default=None)
 
-    def status(self, limit: float) -> str:
+    def status(self, limit: float) -> Status:
         lower, best = self.lower(limit), self.best(limit)
         if best is None:
             return "infeasible" if lower == math.inf else "bounded"
@@ -99,6 +132,10 @@ class Ledger(Generic[InstanceT, SolutionT]):
 
     def settled(self, limit: float) -> bool:
         return self.status(limit) in ("optimal", "infeasible")
+
+    def open(self, seconds: float) -> None:
+        """Start the clock."""
+        self._deadline = time.monotonic() + seconds
 
     def turns(self, share: float = 1.0, *, settled_too: bool = False) -> Iterable[tuple[float, float]]:
         """Each unsettled service limit in rising order, with an equal part of `share` of the time left."""
@@ -115,7 +152,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
     def over(self) -> bool:
         return self.seconds_left() <= 0
 
-    def clock(self, seconds: float, limit: float | None = None) -> Callable[[], float]:
+    def clock(self, seconds: float, limit: float | None = None) -> Clock:
         """The share of `seconds` that has passed; 1 at once when the search is over, or `limit` is settled."""
         start = time.monotonic()
 
@@ -125,19 +162,6 @@ class Ledger(Generic[InstanceT, SolutionT]):
             return (time.monotonic() - start) / seconds if seconds > 0 else 1.0
 
         return passed
-
-    def runs(self, limit: float, seconds: float, first: int, most: float) -> Iterable[tuple[int, Callable[[], float]]]:
-        """Lengths and clocks for repeated annealing runs, from `first` steps up to `most`.
-
-        Each run is four times the one before, so that a good solution is in hand early. The last takes the time left.
-        """
-        end, steps = time.monotonic() + seconds, first
-        while (left := end - time.monotonic()) > 0 and not self.over and not self.settled(limit):
-            yield steps, self.clock(left, limit)
-            if steps >= most:
-                return
-            now_left = end - time.monotonic()
-            steps = int(min(4 * steps if now_left > 20 * (left - now_left) else math.inf, most))
 
     def stop(self) -> None:
         """Ask the oracles to hand in what they have."""

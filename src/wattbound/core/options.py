@@ -8,23 +8,17 @@ from typing import Any
 from pydantic import ConfigDict, ValidationError, create_model
 
 from wattbound.core.errors import InputError, unknown
-from wattbound.core.problem import Lazy
 from wattbound.core.schema import explain
 
 
-def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+def parameters(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
     """A function's options: its keyword-only parameters, less those that a `partial` has fixed."""
-    fixed: Mapping[str, Any] = {}
-    if isinstance(function, partial):
-        fixed = function.keywords
-        function = function.func
-    if isinstance(function, Lazy):
-        function = function.resolve()
+    fixed = function.keywords if isinstance(function, partial) else {}
     found = inspect.signature(function, eval_str=True).parameters
     return {name: p for name, p in found.items() if p.kind is p.KEYWORD_ONLY and name not in fixed}
 
 
-def validated(function: Callable[..., Any], options: Mapping[str, Any], origin: str) -> dict[str, Any]:
+def validated(function: Callable[..., object], options: Mapping[str, object], origin: str) -> dict[str, Any]:
     """Every option of `function`, with the given values checked and converted, and defaults for the rest."""
     known = parameters(function)
     given = {name.replace("-", "_"): value for name, value in options.items()}

@@ -5,11 +5,12 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import wraps
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import to_jsonable_python
 
 from wattbound.core.errors import InputError, InvalidAnswer, some
 
@@ -17,19 +18,21 @@ MAX_TICK = 10**11
 MAX_MACHINES = 10**6
 MAX_NESTING = 50
 
-# The names say what an array holds; its width is left to the code that makes it.
-Ints = NDArray[Any]
-Floats = NDArray[Any]
-Flags = NDArray[Any]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+# A JSON object as it was read, before it is validated.
+Fields = Mapping[str, Any]
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> object:
     if isinstance(value, bool | str):
         raise ValueError(f"expected a number, not {value!r}. Write numbers without quotes.")
     return value
 
 
-def _numbers(values: Any) -> Any:
+def _numbers(values: object) -> object:
     if isinstance(values, list | tuple) and {bool, str} & set(map(type, values)):
         return [_number(value) for value in values]
     return values.tolist() if isinstance(values, np.ndarray) else values
@@ -58,18 +61,22 @@ class Record(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A validated copy with some fields changed."""
         return self.parse({**dict(self), **changes}, type(self).__name__)
 
     @classmethod
-    def parse(cls, data: Mapping[str, Any], origin: str) -> Self:
+    def parse(cls, data: Fields, origin: str) -> Self:
         """Validate `data`. An error names `origin` and the place in it."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
             broken_rule = issubclass(cls, Answer) and all(e["type"] in _OUT_OF_RANGE for e in error.errors())
             raise (InvalidAnswer if broken_rule else InputError)(f"{origin}: {explain(error, data)}") from None
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 class Document(Record):
@@ -81,14 +88,14 @@ class Document(Record):
 
     @field_validator("meta")
     @classmethod
-    def _is_shallow(cls, meta: Any) -> Any:
-        level = [meta]
+    def _is_shallow_json(cls, meta: object) -> object:
+        level: list[object] = [meta]
         for _ in range(MAX_NESTING):
             nested = (
                 part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)
             )
             if not (level := [value for values in nested for value in values]):
-                return meta
+                return to_jsonable_python(meta, fallback=_plain)
         raise ValueError(f"is nested more than the limit of {MAX_NESTING} deep. Flatten it.")
 
 
@@ -97,11 +104,26 @@ class Answer(Document):
 
 
 class Certificate(Answer):
-    """Numbers from which arithmetic alone recomputes `lower_bound` for the instance with this fingerprint."""
+    """Numbers from which arithmetic alone recomputes `lower_bound` for the instance with this fingerprint.
+
+    If it was `matched_to` a solution, the bound and the service limit are those of the matched instance.
+    """
 
     instance_sha256: str
     service_limit: Amount
     lower_bound: Real
+    matched_to: dict[str, Any] | None = Field(default=None, repr=False)
+
+
+InstanceT = TypeVar("InstanceT", bound=Document)
+SolutionT = TypeVar("SolutionT", bound=Answer)
+
+
+class Solvable(Document, Generic[SolutionT]):
+    """An instance. The parameter tells type checkers what its solutions are."""
+
+    def __class_getitem__(cls, solution: object) -> type[Self]:
+        return cls
 
 
 class Transition(Record):
@@ -176,8 +198,19 @@ def derived(compute: Callable[[R], T]) -> Callable[[R], T]:
     return lookup
 
 
-def column(records: Iterable[Record], field: str, dtype: type = np.int64) -> NDArray[Any]:
-    return np.array([getattr(record, field) for record in records], dtype=dtype)
+def column(records: Iterable[Record], field: str) -> Ints:
+    return np.array([getattr(record, field) for record in records], np.int64)
+
+
+def float_column(records: Iterable[Record], field: str) -> Floats:
+    return np.array([getattr(record, field) for record in records], np.float64)
+
+
+def read_only(array: Ints) -> Ints:
+    """A window on the array that follows its changes, but through which a policy cannot write."""
+    window = array.view()
+    window.flags.writeable = False
+    return window
 
 
 @derived
@@ -186,7 +219,15 @@ def fingerprint(document: Document) -> str:
     return hashlib.sha256(document.model_dump_json(exclude={"meta"}).encode()).hexdigest()
 
 
-def in_order(wanted: Iterable[Any], given: Iterable[Any]) -> list[Any]:
+class _Named(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+NamedT = TypeVar("NamedT", bound=_Named)
+
+
+def in_order(wanted: Iterable[_Named], given: Iterable[NamedT]) -> list[NamedT]:
     """A solution's entries, in the order of the instance's items with the same ids."""
     by_id = {entry.id: entry for entry in given}
     return [by_id[item.id] for item in wanted]

@@ -1,0 +1,84 @@
+"""The driver that every offline search shares: cooling, penalties on service, and restarts of growing length.
+
+A problem supplies only its kernel, which makes moves at one temperature and one penalty.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.schema import InstanceT, SolutionT
+
+# Each run is this many times as long as the one before, so that a good solution is in hand early.
+_GROWTH = 4
+# Once the time left is under this many times the last run's, one final run takes it all.
+_FINAL_RUN = 20
+
+
+class Cooling(NamedTuple):
+    """A geometric schedule of temperatures."""
+
+    hot: float
+    cold: float
+
+    def temperature(self, done: float) -> float:
+        return self.hot * math.pow(self.cold / self.hot, done)
+
+
+class Round(NamedTuple):
+    """One call of a kernel. `done` is the share of the run that came before it."""
+
+    done: float
+    temperature: float
+    steps: int
+    seed: int
+
+
+@dataclass
+class Penalty:
+    """The price of breaking the service limit. It settles where the limit is just met (strategic oscillation)."""
+
+    price: float
+    lowest: float
+    highest: float
+
+    def adjust(self, *, broken: bool, rise: float, fall: float) -> None:
+        self.price = min(self.price * rise, self.highest) if broken else max(self.price / fall, self.lowest)
+
+
+def paced(steps: int, stride: int, clock: Clock) -> Iterator[float]:
+    """The share that is done before each `stride` of steps. A clock that is ahead counts, so a run ends cold."""
+    for step in range(0, steps, stride):
+        if (done := max(step / steps, clock())) >= 1:
+            return
+        yield done
+
+
+def rounds(cooling: Cooling, steps: int, per_round: int, rng: np.random.Generator, clock: Clock) -> Iterator[Round]:
+    """One run of simulated annealing, in rounds between which the clock is read."""
+    for done in paced(steps, per_round, clock):
+        yield Round(done, cooling.temperature(done), per_round, int(rng.integers(1, 2**31)))
+
+
+def restart(
+    ledger: Ledger[InstanceT, SolutionT],
+    limit: float,
+    seconds: float,
+    run: Callable[[int, Clock], None],
+    *,
+    first: int,
+    most: int,
+) -> None:
+    """Call `run(steps, clock)` with ever more steps, from `first` to `most`, until time is up or `limit` settled."""
+    end, steps = time.monotonic() + seconds, first
+    while (left := end - time.monotonic()) > 0 and not ledger.over and not ledger.settled(limit):
+        run(steps, ledger.clock(left, limit))
+        if steps >= most:
+            return
+        now_left = end - time.monotonic()
+        steps = min(_GROWTH * steps, most) if now_left > _FINAL_RUN * (left - now_left) else most

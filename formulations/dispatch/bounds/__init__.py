@@ -1,0 +1,1 @@
+"""Lower bounds for `dispatch`; see docs/bounds/dispatch.md."""

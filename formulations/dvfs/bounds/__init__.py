@@ -1,0 +1,1 @@
+"""Lower bounds for `dvfs`; see docs/bounds/dvfs.md."""

@@ -1,0 +1,57 @@
+"""Certificates. One proves the better of its potential's bound and, if it has spell prices, theirs."""
+
+import math
+
+import numpy as np
+
+from wattbound.core.errors import InvalidAnswer
+from wattbound.core.results import Bound
+from wattbound.core.schema import fingerprint
+from wattbound.formulations.dvfs.bounds import potential
+from wattbound.formulations.dvfs.bounds.potential import Potential
+from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, TOLERANCES, Effort, Spells
+from wattbound.problems import dvfs
+
+# Well above what an oracle allows itself, so that a check never gives up on a search that an oracle finished.
+_CHECK_EFFORT = Effort(labels=600_000, comparisons=20_000_000)
+
+
+def certified(instance: dvfs.Instance, duals: Potential, limit: float, spells: dvfs.SpellPrices | None = None) -> Bound:
+    """The bound that these numbers prove, as `check` will find it."""
+    claim = {
+        "instance_sha256": fingerprint(instance),
+        "service_limit": min(limit, len(instance.tasks)),
+        "lower_bound": 0,
+    }
+    ticks, values = potential.feasible(instance, duals)
+    draft = dvfs.Certificate.model_validate(claim | {"ticks": ticks.tolist(), "potential": values, "spells": spells})
+    proved = value(instance, draft)
+    return Bound(proved, limit, draft.model_copy(update={"lower_bound": proved}) if math.isfinite(proved) else None)
+
+
+def value(instance: dvfs.Instance, certificate: dvfs.Certificate) -> float:
+    duals = Potential(np.array(certificate.ticks, np.int64), np.array(certificate.potential))
+    if len(duals.ticks) != len(duals.values):
+        raise InvalidAnswer(f"there are {len(duals.ticks):,} ticks but {len(duals.values):,} values of the potential")
+    if (out_of_order := np.diff(duals.ticks) <= 0).any():
+        raise InvalidAnswer(f"ticks[{np.argmax(out_of_order) + 1}] is not after the tick before it")
+    proved = potential.value(instance, duals, certificate.service_limit)
+    if certificate.spells is None:
+        return proved
+    return max(proved, _spell_bound(instance, duals, certificate.spells, certificate.service_limit))
+
+
+def _spell_bound(instance: dvfs.Instance, duals: Potential, listed: dvfs.SpellPrices, limit: float) -> float:
+    if not len(listed.prices) == len(listed.grades) == len(instance.tasks):
+        raise InvalidAnswer("spells: there must be one price and one grade for each task")
+    spells, given, shortfalls = Spells(instance, listed.idle_share, _CHECK_EFFORT), np.array(listed.prices), []
+    prices = spells.potential_prices(duals)
+    for members in spells.groups():
+        if grade := listed.grades[members[0]]:
+            searchable = grade < len(TOLERANCES) and len(members) <= MAX_GROUP
+            if not searchable or (priced := spells.price(spells.group(members, grade), given[members])) is None:
+                first_task = instance.tasks[members[0]].id
+                raise InvalidAnswer(f'spells: the search from task "{first_task}" on is past its limits')
+            prices[members] = given[members]
+            shortfalls.append(priced.shortfall)
+    return spells.value(prices, math.fsum(shortfalls), limit)

@@ -1,0 +1,121 @@
+"""The spell bound: the Lagrangian dual of covering the tasks with spells. `column_generation.py` finds the duals.
+
+The rows "each task runs once" are relaxed, with a price for each task. A solution costs the sum of the prices, plus
+each spell's cost less its tasks' prices, and no two spells end with the same task. This is tighter than the potential
+bound where tasks are few and far between, as that lets a fraction of a server run one task over and over.
+
+Servers are unlimited here, transitions take no time, and costs are net of off power. See docs/bounds/dvfs.md.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wattbound.core.rounding import lowered, margin
+from wattbound.core.schema import Floats, Ints
+from wattbound.formulations.dvfs.bounds import labelling, potential
+from wattbound.formulations.dvfs.bounds.potential import Potential
+from wattbound.problems import dvfs
+from wattbound.problems.dvfs.costs import costs, late_costs
+from wattbound.problems.dvfs.demand import earliest_starts
+
+MAX_GROUP = 2000
+# The size of each task's ng-neighbourhood.
+_NEIGHBOURS = 8
+# A certificate's "grade" for a group is an index into these dominance tolerances, which are shares of the cost of
+# switching. Grade 0 means that the group is not searched, and takes the potential's prices.
+TOLERANCES = (math.nan, 0, 0.003, 0.012, 0.04)
+# Extending a label and comparing it take at most so many roundings, of numbers up to so many times the largest.
+_LABEL_ROUNDINGS, _LABEL_MAGNITUDES = 12, 6
+
+
+class Effort(NamedTuple):
+    """The limits of one search of a group."""
+
+    labels: int
+    comparisons: int
+
+
+SEARCH_EFFORT = Effort(labels=150_000, comparisons=4_000_000)
+
+
+@dataclass(frozen=True)
+class Priced:
+    """One group's cheapest spells. `shortfall`, at most 0, is the sum of their reduced costs."""
+
+    shortfall: float
+    best: Ints
+    pool: labelling.Pool
+
+    def cheap_spells(self, below: float) -> Iterator[tuple[list[int], float]]:
+        """Each spell's tasks, by their place in the group, and its reduced cost."""
+        labels, cost = self.pool.labels, self.pool.cost
+        for last in self.best[(self.best >= 0) & (cost[self.best] < below)].tolist():
+            tasks, label = [], last
+            while label >= 0:
+                tasks.append(int(labels[label, labelling.TASK]))
+                label = labels[label, labelling.PARENT]
+            yield tasks, float(cost[last])
+
+
+class Spells:
+    """The relaxation. Counting only `idle_share` of the idle power weakens it, but leaves late tasks less to gain."""
+
+    def __init__(self, instance: dvfs.Instance, idle_share: float = 1.0, effort: Effort | None = None) -> None:
+        tasks, net = dvfs.task_arrays(instance), costs(instance)
+        self.instance, self._effort = instance, effort or SEARCH_EFFORT
+        self.idle, self.switch, self.energy = idle_share * net.idle_watts, net.switch, net.energy
+        self.first, self.deadline, self.ticks = earliest_starts(instance), tasks.deadline, tasks.ticks
+        self.late_cost = lowered(late_costs(instance, self.idle, self.switch), 6, 2 * self.switch)
+        # What does not depend on the tasks: off power, and the one boot that a server which starts on can save.
+        self.fixed_terms = [instance.servers * instance.horizon * net.off_watts, -instance.initially_on * net.boot]
+        self._labels = np.empty((self._effort.labels, labelling.COLUMNS), np.int64)
+        self._costs = np.empty(self._effort.labels)
+
+    def value(self, prices: Floats, shortfall: float, late_limit: float) -> float:
+        """A lower bound in joules, where `shortfall` is that of all the groups at these prices."""
+        tasks = dvfs.least_total(prices, self.late_cost, late_limit)
+        return potential.in_joules(self.instance, [tasks, shortfall, *self.fixed_terms])
+
+    def groups(self) -> list[Ints]:
+        """The tasks that can be on time, split wherever idling through a quiet period costs as much as switching."""
+        order = np.argsort(self.first, kind="stable")
+        order = order[(self.first + self.ticks.min(axis=1) <= self.deadline)[order]]
+        quiet = self.first[order[1:]] - np.maximum.accumulate(self.deadline[order])[:-1]
+        return np.split(order, np.flatnonzero(self.idle * quiet >= self.switch) + 1) if len(order) else []
+
+    def group(self, members: Ints, grade: int) -> labelling.Group:
+        """A task's neighbours are those that could run both before and after it, with the most alike windows."""
+        first, deadline, least = self.first[members], self.deadline[members], self.ticks[members].min(axis=1)
+        back = np.maximum(first + least, first[:, None]) + least[:, None]
+        around = (back <= deadline[:, None]) & (back + least <= deadline)
+        shared = np.minimum(deadline, deadline[:, None]) - np.maximum(first, first[:, None])
+        alike = around * shared / (np.maximum(deadline, deadline[:, None]) - np.minimum(first, first[:, None]))
+        np.fill_diagonal(alike, 2)
+        neighbours = np.argsort(-alike, axis=1, kind="stable")[:, :_NEIGHBOURS]
+        neighbours = np.where(np.take_along_axis(alike, neighbours, axis=1) > 0, neighbours, -1)
+        arrays = first, deadline, self.ticks[members], self.energy[members], deadline - least, neighbours
+        return labelling.Group(*arrays, self.idle, self.switch, TOLERANCES[grade] * self.switch)
+
+    def price(self, group: labelling.Group, prices: Floats) -> Priced | None:
+        """None if there are too many spells to tell. The result lasts until the next call."""
+        pool = labelling.Pool(self._labels, self._costs, np.full(len(prices), -1), np.zeros(2, np.int64))
+        finished, best = labelling.cheapest_spells(group, prices, pool, self._effort.comparisons)
+        if not finished:
+            return None
+        reduced_costs = pool.cost[best[best >= 0]].clip(max=0)
+        magnitude = float(self.switch - reduced_costs.min(initial=0) + np.abs(prices).max())
+        per_task = group.tolerance + margin(_LABEL_ROUNDINGS, _LABEL_MAGNITUDES * magnitude)
+        return Priced(math.fsum([*reduced_costs, -len(prices) * per_task]), best, pool)
+
+    def potential_prices(self, given: Potential) -> Floats:
+        """Prices that no spell undercuts: those of a potential that is held between 0 and the cost of switching."""
+        ticks = np.union1d(given.ticks, [0])
+        held = potential.raised(given.at(ticks).clip(0, self.switch), self.idle * np.diff(ticks))
+        cost = potential.cheapest_arcs(self.instance, Potential(ticks, held), self.energy).cost
+        # Rounding may have lifted the potential past the cost of switching. Each spell has a task to pay for that.
+        overshoot = max(float(held.max()) - self.switch, 0)
+        return lowered(cost - overshoot, potential.ARC_ROUNDINGS + 4, potential.ARC_CANCELLATION * self.switch)

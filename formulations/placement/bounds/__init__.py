@@ -1,0 +1,1 @@
+"""Lower bounds for `placement`; see docs/bounds/placement.md."""

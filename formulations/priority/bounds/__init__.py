@@ -1,0 +1,1 @@
+"""Lower bounds for `priority`; see docs/bounds/priority.md."""

@@ -1,0 +1,94 @@
+"""Finding duals for `relaxation.py`: an assignment LP prices the last end, and subgradient steps price the rest.
+
+Nothing here can make a bound wrong.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from wattbound.core.ledger import Clock
+from wattbound.formulations.annealing import paced
+from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
+from wattbound.problems import priority
+
+# The LP has at most this many cuts, and this many assignment variables, and it gets this long.
+MAX_CUTS, MAX_ASSIGNMENTS, _LP_SECONDS = 2000, 200_000, 10
+_BACKLOG_NODES = 100
+_STEPS_PER_REPORT = 50
+# A core's price follows Adam (Kingma and Ba, 2015): the decay of the mean and the square of its subgradient, a floor on
+# that square, its step alone and as a share of the price, and what is left of the step at the end.
+_MEAN_DECAY, _SQUARE_DECAY, _SQUARE_FLOOR = 0.8, 0.98, 0.05
+_CORE_STEP, _CORE_STEP_SHARE, _LAST_CORE_STEP = 0.3, 0.05, 0.01
+# The price of service moves by a share that shrinks likewise, within a range around its first value.
+_SERVICE_STEP, _LAST_SERVICE_STEP, _LOWEST, _HIGHEST = 0.05, 0.02, 1e-6, 1e12
+
+
+def find_end_duals(instance: priority.Instance, service_limit: float) -> EndDuals:
+    kinds, waiting = kinds_of(instance), priority.task_arrays(instance).waiting
+    count, width = kinds.ticks.shape
+    if waiting == 0 or kinds.ticks.size > MAX_ASSIGNMENTS:
+        return EndDuals.none(kinds)
+    # Late arrivals matter most, so past the limit on cuts they are kept at falling density.
+    from_the_end = np.ceil(np.geomspace(1, count, MAX_CUTS)).astype(int).clip(1, count)
+    cuts = np.union1d(np.sort(kinds.arrival)[count - from_the_end], kinds.arrival.min())
+    block = np.searchsorted(cuts, kinds.arrival, side="right") - 1
+    rows, x = len(cuts) * width, np.arange(count * width)
+    task, kind = np.divmod(x, width)
+    # The variables are the assignment, the work per core from each cut on, and the last end.
+    own_work = sparse.coo_array(((kinds.ticks / kinds.cores).ravel(), (block[task] * width + kind, x)), (rows, len(x)))
+    equal = [
+        [sparse.coo_array((np.ones(len(x)), (task, x))), None, sparse.coo_array((count, 1))],
+        [own_work, sparse.eye_array(rows, k=width) - sparse.eye_array(rows), None],
+    ]
+    upper = [
+        [None, sparse.eye_array(rows), -np.ones((rows, 1))],
+        [sparse.coo_array((kinds.ticks.ravel(), (task, x))), None, -np.ones((count, 1))],
+    ]
+    right = [-np.repeat(cuts, width), -kinds.arrival]
+    if priority.binds(instance, service_limit):
+        upper.append([sparse.coo_array((kinds.weight[:, None] * kinds.ticks).reshape(1, -1)), None, None])
+        right.append(np.array([service_limit]))
+    result = linprog(
+        np.concatenate([kinds.cost.ravel() / waiting, np.zeros(rows), [1]]),
+        A_ub=sparse.block_array(upper),
+        b_ub=np.concatenate(right),
+        A_eq=sparse.block_array(equal),
+        b_eq=np.append(np.ones(count), np.zeros(rows)),
+        options={"time_limit": _LP_SECONDS},
+    )
+    if result.status != 0:
+        return EndDuals.none(kinds)
+    shares = (-result.ineqlin.marginals[: rows + count]).clip(0)
+    return EndDuals(cuts, shares[:rows].reshape(-1, width), shares[rows:])
+
+
+def find_service_duals(
+    relaxation: Relaxation, service_limit: float, steps: int, clock: Clock
+) -> Iterator[tuple[float, ServiceDuals]]:
+    """The best value and duals so far, now and then."""
+    kinds = relaxation.kinds
+    fastest, slowest = kinds.ticks.min(axis=1), kinds.ticks.max(axis=1)
+    backlog = np.geomspace(1, slowest.sum(), _BACKLOG_NODES).astype(np.int64) + kinds.arrival.max()
+    ticks = np.unique(np.concatenate([[0], *(kinds.arrival + t for t in (0, fastest, slowest, 3 * slowest)), backlog]))
+    supply = kinds.cores[:, None] * np.diff(ticks)
+    core_prices, mean, square = np.zeros((3, *supply.shape))
+    price = first_price = float(np.ptp(kinds.cost, axis=1).sum() / (kinds.weight @ slowest)) or 1.0
+    best = -np.inf, ServiceDuals.none(kinds)
+    for step, done in enumerate(paced(steps, 1, clock)):
+        relaxed = relaxation.value(duals := ServiceDuals(price, ticks, core_prices))
+        best = max(best, (relaxed.value, duals), key=lambda pair: pair[0])
+        if step % _STEPS_PER_REPORT == 0:
+            yield best
+        # Service with the cores' prices counted, against the limit, is the slope of the bound in the price of service.
+        excess = relaxed.charged - np.sum(core_prices * supply) - service_limit
+        overuse = relaxed.used / supply - 1
+        mean += (1 - _MEAN_DECAY) * (overuse - mean)
+        square += (1 - _SQUARE_DECAY) * (overuse**2 - square)
+        stride = (_CORE_STEP + _CORE_STEP_SHARE * core_prices) * _LAST_CORE_STEP**done
+        core_prices = (core_prices + stride * mean / np.sqrt(square + _SQUARE_FLOOR)).clip(0)
+        price *= (1 + _SERVICE_STEP * _LAST_SERVICE_STEP**done) ** float(np.sign(excess))
+        price = min(max(price, _LOWEST * first_price), _HIGHEST * first_price)
+    yield best

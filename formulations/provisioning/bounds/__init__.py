@@ -1,0 +1,1 @@
+"""Lower bounds for `provisioning`; see docs/bounds/provisioning.md."""

@@ -1,0 +1,84 @@
+"""The Lagrangian bound of `provisioning`. `levels.py` finds the duals.
+
+The rows "a tick's servers serve its load" and "few requests are dropped" are relaxed. Each tick buys servers at its
+price, or drops requests at theirs, whichever is cheaper. Each server earns the ticks' prices while it is on, and picks
+its cheapest life. Their sum, less the price of the permitted drops, is a bound. See docs/bounds/provisioning.md.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wattbound.core.errors import InvalidAnswer
+from wattbound.core.kernel import kernel
+from wattbound.core.results import Bound
+from wattbound.core.rounding import margin
+from wattbound.core.schema import Floats, fingerprint
+from wattbound.problems import provisioning
+
+# The roundings of any term, beyond the one for each tick of a server's life.
+_TERM_ROUNDINGS = 8
+
+
+class Duals(NamedTuple):
+    """In watt-ticks: the price of a dropped request, and that of a server that is on in each tick."""
+
+    drop_price: float
+    prices: Floats
+
+
+def certified(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> Bound:
+    allowed = int(min(drop_limit, int(provisioning.loads(instance).sum())))
+    # A certificate holds its limit as a float, which must not fall short of a very large one.
+    stated = float(allowed) if float(allowed) >= allowed else math.nextafter(allowed, math.inf)
+    proved = value(instance, duals, stated)
+    claim = {"instance_sha256": fingerprint(instance), "service_limit": stated, "lower_bound": proved}
+    return Bound(proved, drop_limit, provisioning.Certificate.model_validate(claim | duals._asdict()))
+
+
+def certificate_value(instance: provisioning.Instance, certificate: provisioning.Certificate) -> float:
+    if len(certificate.prices) != len(instance.load):
+        raise InvalidAnswer(f"there are {len(certificate.prices):,} prices for {len(instance.load):,} ticks")
+    return value(instance, Duals(certificate.drop_price, np.array(certificate.prices)), certificate.service_limit)
+
+
+def value(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> float:
+    """A lower bound in joules, valid for any prices. With no drops allowed, their price plays no part."""
+    load, drop_price, prices = provisioning.loads(instance), duals.drop_price, duals.prices.clip(0)
+    allowed = int(min(drop_limit, int(load.sum())))
+    bought = prices * provisioning.needed(instance)
+    if allowed:
+        # The cost is linear in the servers up to the last whole one, so the least is at none, there, or one more.
+        full, rest = np.divmod(load, instance.capacity)
+        bought = np.minimum(bought, np.minimum(drop_price * load, prices * full + drop_price * rest))
+    transitions = [(t.ticks, t.watts) for t in (instance.boot, instance.shutdown)]
+    warm, cold = _cheapest_life(instance.idle_watts - prices, instance.off_watts, *transitions[0], *transitions[1])
+    lives = [instance.initially_on * warm, (instance.servers - instance.initially_on) * cold]
+    terms = [
+        math.fsum(bought),
+        *lives,
+        -drop_price * allowed,
+        (int(load.sum()) - allowed) * instance.request_watts,
+    ]
+    # The magnitude of a server's life is its value plus twice the prices that it earns.
+    magnitude = sum(map(abs, lives)) + 2 * instance.servers * float(prices.sum())
+    rounding = margin(len(load), magnitude) + margin(_TERM_ROUNDINGS, magnitude + sum(map(abs, terms)))
+    return instance.tick_s * (math.fsum(terms) - rounding)
+
+
+@kernel
+def _cheapest_life(
+    on_cost: Floats, off_watts: float, boot_ticks: int, boot_watts: float, shutdown_ticks: int, shutdown_watts: float
+) -> tuple[float, float]:
+    """The least cost of a server that starts on, and of one that starts off."""
+    end = len(on_cost)
+    on, off = np.zeros(end + 1), np.zeros(end + 1)
+    for t in range(end - 1, -1, -1):
+        on[t], off[t] = on_cost[t] + on[t + 1], off_watts + off[t + 1]
+        ready, stopped = min(t + boot_ticks, end), min(t + shutdown_ticks, end)
+        # Twice, since a transition of no ticks may lead to the other one within the tick.
+        for _ in range(2):
+            off[t] = min(off[t], boot_watts * (ready - t) + on[ready])
+            on[t] = min(on[t], shutdown_watts * (stopped - t) + off[stopped])
+    return on[0], off[0]

@@ -1,0 +1,1 @@
+"""Lower bounds for `workflow`; see docs/bounds/workflow.md."""

@@ -1,0 +1,74 @@
+"""A Lagrangian bound on the ticks for which hosts are awake. `subgradient.py` finds the duals.
+
+The rows "each task runs for its ticks" are relaxed, with a price per tick for each task. Every solution then has at
+least Σ price × ticks, plus for each tick the least of [hosts awake − the prices of the tasks that run], over all that
+could run then. That is a fractional knapsack for each count of hosts. See docs/bounds/workflow.md.
+"""
+
+import numpy as np
+
+from wattbound.core.kernel import kernel
+from wattbound.core.rounding import margin
+from wattbound.core.schema import Floats, Ints
+from wattbound.formulations.workflow.bounds.cases import Cases
+from wattbound.problems import workflow
+from wattbound.problems.workflow.graph import graph
+
+
+def value(instance: workflow.Instance, cases: Cases, prices: Floats) -> tuple[float, Floats]:
+    """A bound in host-ticks, valid for any prices; and the ticks for which each task runs in the relaxation."""
+    g, hosts = graph(instance), instance.network.hosts
+    width = g.instances * g.cores
+    total, served = _cheapest(cases, np.argsort(-prices / width), prices, width, instance.host.cores, hosts)
+    # In any one tick, the hosts and every price together bound the magnitude.
+    magnitude = float(np.abs(prices) @ g.ticks + cases.length.sum() * (hosts + np.abs(prices).sum()))
+    return total + float(prices @ g.ticks) - margin(len(prices) + len(cases.length) + 8, magnitude), served
+
+
+@kernel
+def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int, hosts: int) -> tuple[float, Floats]:
+    """The total over all ticks, and those for which each task runs. `order` is by falling price per core."""
+    count = len(cases.least_hosts)
+    used, earned = np.zeros(count, np.int64), np.zeros(count)
+    for task in range(len(price)):
+        for entry in range(cases.first_entry[task], cases.first_entry[task + 1]):
+            used[cases.case[entry]] += cases.forced[entry] * width[task]
+            earned[cases.case[entry]] += cases.forced[entry] * price[task]
+    awake = np.maximum(cases.least_hosts, (used + cores - 1) // cores)
+    best, best_awake = np.full(count, np.inf), np.zeros(count, np.int64)
+    taken, offset = np.zeros(len(cases.slot), np.bool_), np.full(len(cases.slot), -1)
+    # Take tasks by falling price per core, and note the balance whenever a host is full.
+    for task in order:
+        for entry in range(cases.first_entry[task], cases.first_entry[task + 1]):
+            k = cases.case[entry]
+            if price[task] <= 0 or cases.forced[entry] or awake[k] > hosts or taken[cases.slot[entry]]:
+                continue
+            taken[cases.slot[entry]], offset[entry] = True, used[k]
+            while awake[k] <= hosts and used[k] + width[task] >= awake[k] * cores:
+                balance = awake[k] - earned[k] - price[task] * (awake[k] * cores - used[k]) / width[task]
+                if balance < best[k]:
+                    best[k], best_awake[k] = balance, awake[k]
+                awake[k] += 1
+            used[k] += width[task]
+            earned[k] += price[task]
+
+    total, length = 0.0, np.zeros(count)
+    for interval in range(len(cases.length)):
+        least, choice = np.inf, -1
+        for k in range(cases.first_case[interval], cases.first_case[interval + 1]):
+            if awake[k] <= hosts and awake[k] - earned[k] < best[k]:
+                best[k], best_awake[k] = awake[k] - earned[k], awake[k]
+            if best[k] < least:
+                least, choice = best[k], k
+        total += least * cases.length[interval]
+        if choice >= 0:
+            length[choice] = cases.length[interval]
+    served = np.zeros(len(price))
+    for task in range(len(price)):
+        for entry in range(cases.first_entry[task], cases.first_entry[task + 1]):
+            k = cases.case[entry]
+            if cases.forced[entry]:
+                served[task] += length[k]
+            elif offset[entry] >= 0 and length[k] > 0:
+                served[task] += length[k] * min(max((best_awake[k] * cores - offset[entry]) / width[task], 0), 1)
+    return total, served

@@ -1,0 +1,1 @@
+"""Offline solutions for `workflow`."""

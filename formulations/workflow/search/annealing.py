@@ -1,0 +1,127 @@
+"""Offline schedules: dispatching with hindsight, and then annealing."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+
+from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.schema import Ints
+from wattbound.formulations.annealing import Cooling, Penalty, restart, rounds
+from wattbound.formulations.workflow.search import moves
+from wattbound.heuristics.workflow import engine
+from wattbound.heuristics.workflow.methods import Hindsight, dispatch
+from wattbound.problems import workflow
+from wattbound.problems.workflow.fat_tree import POD, RACK
+from wattbound.problems.workflow.graph import Plan, assemble, graph, plan_of
+from wattbound.problems.workflow.windows import Windows, windows
+
+# Each move walks every core of every host, so a larger cluster is not searched.
+_MAX_CORES = 100_000
+_TASK_MOVES_PER_ROUND, _FEWEST_ROUNDS, _FEWEST_MOVES = 200_000, 200, 20
+# Temperatures, as shares of keeping a host awake for a task of mean length.
+_HOT, _COLD = 0.02, 6e-5
+# A late tick is priced in awake ticks. The price rises faster than it falls, as only schedules on time count.
+_PENALTY_RISE, _PENALTY_FALL = 1.3, 1.05
+# Shares of the time left for all turns, and of a turn for dispatching and for annealing.
+_TURNS_SHARE, _DISPATCH_SHARE, _ANNEALING_SHARE = 0.95, 0.1, 0.85
+
+
+def search(ledger: Ledger[workflow.Instance, workflow.Solution], seed: int) -> None:
+    """At each limit, take the best of many dispatches, and anneal it."""
+    instance, rng, count = ledger.instance, np.random.default_rng(seed), len(graph(ledger.instance).ticks)
+    if instance.network.hosts * instance.host.cores > _MAX_CORES:
+        return
+
+    def run(own: Search, plan: Plan, steps: int, clock: Clock) -> None:
+        ledger.offer(assemble(instance, own.anneal(plan, steps, clock)))
+
+    for limit, seconds in ledger.turns(_TURNS_SHARE):
+        own, clock = Search(instance, windows(instance, limit), rng), ledger.clock(_DISPATCH_SHARE * seconds, limit)
+        known = ledger.closest(limit)
+        assert known is not None, "the earliest-finish schedule is in the ledger"
+        rivals = islice(own.dispatched(clock), 20 * count)
+        plan = min(chain([plan_of(instance, known.solution)], rivals), key=own.cost)
+        ledger.offer(assemble(instance, plan))
+        restart(
+            ledger, limit, _ANNEALING_SHARE * seconds, partial(run, own, plan), first=100 * count, most=5000 * count**2
+        )
+
+
+class Search:
+    """The search at one lateness limit."""
+
+    def __init__(self, instance: workflow.Instance, spans: Windows, rng: np.random.Generator) -> None:
+        self.instance, self.spans, self.rng, self.g = instance, spans, rng, graph(instance)
+
+    def dispatched(self, clock: Clock) -> Iterator[Plan]:
+        """Random schedules in which urgent tasks go first and others wait a while rather than wake a host."""
+        slack, rng = self.spans.latest - self.spans.earliest, self.rng
+        while clock() < 1:
+            noise = rng.normal(size=len(slack)) * self.g.ticks * rng.choice([0, 0.01, 0.1, 0.5])
+            urgency = self.spans.latest + noise - rng.choice([0, 0, 1]) * self.g.ticks * rng.random()
+            patience = (slack * rng.choice([0, 0.1, 0.3, 1]) * rng.random()).astype(np.int64)
+            rule = rng.choice([engine.EARLIEST, engine.EARLIEST, engine.HEROS, engine.ENREAL, engine.J_OPT])
+            yield dispatch(
+                self.instance, int(rule), alpha=rng.random(), hindsight=Hindsight(np.argsort(urgency), patience)
+            )
+
+    def cost(self, plan: Plan) -> tuple[int, float]:
+        """Ticks late, and an estimate of the energy that differs between plans."""
+        setting, schedule = self._encoded(plan)
+        return moves.decode(self.g, setting, schedule)[::-1]
+
+    def anneal(self, plan: Plan, steps: int, clock: Clock) -> Plan:
+        """The best schedule met that has nothing late or, if there was none, the last."""
+        g, (setting, schedule) = self.g, self._encoded(plan)
+        schedules = np.array([schedule] * 3)
+        energy, late = moves.decode(g, setting, schedules[moves.BEST])
+        least = np.inf if late else energy
+        per_tick = setting.awake_watts + setting.switch_watts / 10 or 1.0
+        scale, penalty = per_tick * float(g.ticks.mean()), Penalty(10.0, lowest=0.1, highest=1e7)
+        per_round = max(min(steps // _FEWEST_ROUNDS, _TASK_MOVES_PER_ROUND // len(g.ticks)), _FEWEST_MOVES)
+        for now in rounds(Cooling(_HOT * scale, _COLD * scale), steps, per_round, self.rng, clock):
+            late_price = max(now.temperature, per_tick) * penalty.price
+            least, late = moves.anneal(g, setting, schedules, least, now.temperature, late_price, now.steps, now.seed)
+            penalty.adjust(broken=late > 0, rise=_PENALTY_RISE, fall=_PENALTY_FALL)
+            _sort(schedules[moves.CURRENT])
+        best = schedules[moves.BEST if least < np.inf else moves.CURRENT]
+        home = np.repeat(best[moves.HOME], g.instances)
+        return Plan(best[moves.START], np.where(home >= 0, home, plan.hosts))
+
+    def _encoded(self, plan: Plan) -> tuple[moves.Setting, Ints]:
+        g, network, count = self.g, self.instance.network, len(plan.start)
+        keys, instances = np.unique(
+            np.repeat(np.arange(count), g.instances) * network.hosts + plan.hosts, return_counts=True
+        )
+        task, host = np.divmod(keys, network.hosts)
+        first, hosts = np.searchsorted(task, np.arange(count + 1)), np.arange(network.hosts)
+        racks = len(network.groups(RACK))
+        setting = moves.Setting(
+            first=first,
+            pieces=np.column_stack([host, instances * g.cores[task]]),
+            finish_by=np.where(np.diff(g.out_of) == 0, self.spans.latest + g.ticks, 2**62),
+            switches=np.column_stack([hosts // network.group_size(RACK), racks + hosts // network.group_size(POD)]),
+            awake_watts=self.instance.host.idle_watts,
+            switch_watts=network.switch_watts + 2 * network.port_watts,
+            lanes=np.zeros((network.hosts, self.instance.host.cores), np.int64),
+            marks=np.zeros((network.hosts, 2), np.int64),
+            spans=np.zeros((2 * racks + 1, 2), np.int64),
+        )
+        schedule = np.zeros((6, count), np.int64)
+        schedule[moves.ORDER], schedule[moves.START] = np.arange(count), plan.start
+        schedule[moves.HOME] = np.where(np.diff(first) == 1, host[first[:-1]], -1)
+        _sort(schedule)
+        # Hold back only the tasks that would otherwise start earlier, so that the rest stay free to follow changes.
+        schedule[moves.HOLD] = plan.start - 1
+        moves.decode(g, setting, schedule)
+        schedule[moves.HOLD] = np.where(schedule[moves.START] < plan.start, plan.start, 0)
+        return setting, schedule
+
+
+def _sort(schedule: Ints) -> None:
+    """Put the list in order of start, which changes no start, so that neighbours in it are neighbours in time."""
+    order = schedule[moves.ORDER]
+    order[:] = order[np.argsort(schedule[moves.START][order], kind="stable")]
+    schedule[moves.PLACE][order] = np.arange(len(order))

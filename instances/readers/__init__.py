@@ -1,0 +1,1 @@
+"""Readers of logs, traces, tables and hardware files."""

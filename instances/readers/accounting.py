@@ -1,0 +1,115 @@
+"""Job logs as tables: the output of Slurm's `sacct`, and plain CSV."""
+
+from collections import Counter
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from wattbound.core.errors import InputError
+from wattbound.instances.readers.dates import UNIX_TIMES, Moments, moments
+from wattbound.instances.readers.job_log import JobLog, job_table
+from wattbound.instances.readers.layouts import find_layout, given_layout, simplified
+from wattbound.instances.readers.rows import FreeText, read_table
+from wattbound.instances.readers.table import Table
+
+SACCT_COMMAND = (
+    "TZ=UTC SLURM_TIME_FORMAT=%Y-%m-%dT%H:%M:%S%z sacct --allusers --allocations --duplicates --parsable2 "
+    "--starttime DATE --endtime now "
+    "--format JobID,Cluster,Partition,State,Submit,Start,End,Elapsed,Timelimit,NNodes,ConsumedEnergyRaw,NodeList"
+)
+ADVICE = f"A log that can be read comes from `{SACCT_COMMAND}`."
+_COLUMNS = {
+    "id": ["jobid", "jobidraw", "id", "job", "task"],
+    "submit": ["submit", "submit time", "submitted", "submission time", "arrival", "arrival time"],
+    "start": ["start", "start time", "started", "starting time"],
+    "end": ["end", "end time", "ended", "finish time"],
+    "run_time": ["elapsed", "elapsedraw", "run time", "duration", "work"],
+    "requested": ["timelimit", "timelimitraw", "requested", "requested time", "wallclock req"],
+    "deadline": ["deadline"],
+    "node_list": ["node list"],
+    "nodes": ["nodes", "allocnodes", "nnodes", "num nodes", "node count", "width", "nodes req"],
+    "processors": ["processors", "alloccpus", "ncpus", "cpus", "cores", "procs", "num cpus", "processors req"],
+    "partition": ["partition", "queue"],
+    "cluster": ["cluster"],
+    "state": ["state"],
+    "joules": ["joules", "consumedenergyraw"],
+}
+_MOMENT, _DURATION = r"\d[\d\-T:/. +]{8,}|Unknown|None|", r"(\d+-)?[\d:.]+|UNLIMITED|INVALID|Partition_Limit|"
+# sacct escapes neither its separator nor a line break, so these may contain them. The other columns' shapes show where.
+_FREE_TEXT = FreeText(
+    ["jobname", "constraints", "submitline", "comment", "admincomment", "systemcomment", "workdir", "extra"],
+    dict.fromkeys(["submit", "eligible", "start", "end"], _MOMENT)
+    | dict.fromkeys(["elapsed", "timelimit", "suspended", "systemcpu", "totalcpu", "cputime"], _DURATION)
+    | dict.fromkeys(
+        ["uid", "gid", "ncpus", "nnodes", "timelimitraw", "elapsedraw"], r"[\d.]*K?|UNLIMITED|Partition_Limit"
+    )
+    | {"jobid": r"\d\S*", "state": r"[A-Z_]+( by \d+)?\+?"},
+)
+# Slurm writes a count of nodes or processors from 1,024 on as, for example, 1.50K.
+_MULTIPLES = {"K": 2**10, "M": 2**20}
+# It writes one of the largest 64-bit numbers for an energy that it could not measure.
+_NO_ENERGY = 1e18
+
+
+def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo) -> JobLog:
+    """`columns` names the fields of a file with no header, or renames those of one with a header."""
+    telling = ["jobid", "jobidraw", *_COLUMNS["submit"], *_COLUMNS["start"], *_COLUMNS["run_time"]]
+    layout = given_layout(text, origin, columns, _COLUMNS) if columns else find_layout(text, {"any": telling})
+    if layout is None:
+        raise InputError(
+            f"{origin}: holds no job in SWF or PBS form, and has no header that is known. Give --columns: the fields, "
+            f"as for `sacct --format`, or pairs THEIR_NAME=OUR_NAME. {ADVICE}"
+        )
+    table = read_table(text, origin, layout, _COLUMNS, _FREE_TEXT)
+    times = {name: _times(table, name, zone) for name in ("submit", "start", "end", "deadline")}
+    submit, start, end, deadline = times.values()
+    relative = (deadline.seconds < submit.seconds) | (deadline.seconds.notna() & (submit.dates != deadline.dates))
+    table.refuse(
+        "deadline", relative, "is before the submit time. Deadlines are moments on the log's clock, not durations."
+    )
+    given = [one for one in (submit, start, end) if one.seconds.notna().any()]
+    if len({one.dates for one in given}) > 1:
+        raise InputError(f"{origin}: some of submit, start and end are dates, and some plain numbers. Write all alike.")
+    in_minutes = simplified(table.headers.get("requested", "")) == "timelimitraw"
+    cells = table.cells.assign(id=table.cells.id.where(table.cells.id != "", table.cells.index.astype(str)))
+    # A column named "nodes" may list them as well as count them.
+    lists_nodes = "node_list" not in table.headers and cells.nodes[~table.blank("nodes")].str.match("[A-Za-z]").any()
+    jobs = cells.assign(
+        **{name: one.seconds for name, one in times.items()},
+        run_time=table.durations("run_time").fillna(end.seconds - start.seconds),
+        requested=table.durations("requested", 60 if in_minutes else None),
+        node_list=cells.nodes if lists_nodes else cells.node_list,
+        nodes=float("nan") if lists_nodes else _counts(table, "nodes"),
+        processors=_counts(table, "processors"),
+        joules=table.numbers("joules").where(lambda joules: joules.between(0, _NO_ENERGY, "neither")),
+    )
+    # A step's id is its job's, a dot and more: 5.batch, 5_1.0 or 5.0+1. A spreadsheet may write a job's own as 5.0.
+    stem = cells.id.str.replace(r"\..*", "", regex=True)
+    steps = cells.id.str.fullmatch(r"\d[\d_+]*\.\S+") & (stem.isin(cells.id) | ~cells.id.str.endswith(".0"))
+    steps &= layout.position(["jobid", "jobidraw"]) is not None
+    repeats = cells.duplicated() & ~steps
+    dropped = table.dropped + Counter({"job step": int(steps.sum()), "repeated row": int(repeats.sum())})
+    dated = any(one.dates or UNIX_TIMES[0] < one.seconds.min() < UNIX_TIMES[1] for one in given)
+    kind = "sacct" if layout.separator in "| " else "table"
+    unzoned = any(one.unzoned for one in given)
+    return JobLog(origin, kind, job_table(jobs[~steps & ~repeats]), dropped, 0 if dated else None, unzoned)
+
+
+def _times(table: Table, column: str, zone: ZoneInfo) -> Moments:
+    advice = "Write times as 2024-03-31T14:05:00; for sacct, set SLURM_TIME_FORMAT=standard."
+    text = table.cells[column][~table.blank(column)]
+    relative = text.str.fullmatch(r"(?:[A-Za-z]+ |\d\d? [A-Za-z]+ )?\d\d?:\d\d(?::\d\d)?")
+    table.refuse(column, relative, f"is not a full date. {advice}")
+    found = moments(table, column, zone)
+    if found.dates and column != "deadline":
+        # Among full times, a spreadsheet may write midnight as the date alone.
+        untimed = ~text.str.contains(r"\d:\d\d|T\d{4}")
+        doubtful = untimed if untimed.all() else untimed & text.str.contains("[A-Za-z]")
+        table.refuse(column, doubtful, f"has no time of day. {advice}")
+    return found
+
+
+def _counts(table: Table, column: str) -> pd.Series:
+    text = table.cells[column]
+    multiple = text.str[-1:].map(_MULTIPLES).astype(float).fillna(1)
+    return (table.rewritten(column, text.str.rstrip("KM")).numbers(column) * multiple).round()

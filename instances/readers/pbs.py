@@ -1,0 +1,69 @@
+"""The accounting logs of PBS Professional, OpenPBS and Torque: lines of `date;type;job;key=value ...`."""
+
+import io
+import math
+import re
+from collections import Counter
+
+import pandas as pd
+
+from wattbound.core.errors import InputError
+from wattbound.instances.readers.job_log import JobLog, job_table
+from wattbound.instances.readers.rows import require_line_limits
+from wattbound.instances.readers.table import Table
+
+_RECORD = re.compile(r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;(\w);([^;\n]*);", re.MULTILINE)
+# A run has a record when it starts (S), and one when it ends (E) or is cut short to be run again (R).
+_STATES = {"S": "RUNNING", "E": "COMPLETED", "R": "REQUEUED"}
+_KEYS = {"submit": "ctime", "start": "start", "end": "end", "partition": "queue", "hosts": "exec_host"}
+_KEYS |= {"requested": "Resource_List.walltime", "run_time": "resources_used.walltime"}
+# A quoted value is matched whole, so that a job's name cannot pass for another field.
+_FIELD = re.compile(r"""([\w.]+)=("[^"]*"|'[^']*'|\S*)""")
+
+
+def is_pbs(text: str) -> bool:
+    return _RECORD.search(text[: 10**5]) is not None
+
+
+def read_pbs(text: str, origin: str) -> JobLog:
+    """Its times are Unix time. The date that begins each line is in the server's zone, and is not used."""
+    require_line_limits(text, origin)
+    rows: dict[int, list[str]] = {}
+    dropped: Counter[str] = Counter()
+    for number, line in enumerate(io.StringIO(text, None), start=1):
+        if not line.strip():
+            continue
+        if (record := _RECORD.match(line)) is None:
+            if rows or dropped["other record"]:
+                raise InputError(
+                    f"{origin}: line {number} is not a record of date;type;job;fields. Correct or remove it."
+                )
+            dropped["heading"] += 1
+        elif record[1] not in _STATES or "[]" in record[2]:
+            # An array's own record, as opposed to those of its jobs, stands for no run.
+            dropped["other record"] += 1
+        else:
+            fields = dict(_FIELD.findall(line, record.end()))
+            rows[number] = [record[2], _STATES[record[1]], *(fields.get(key, "") for key in _KEYS.values())]
+    table = Table(pd.DataFrame(list(rows.values()), list(rows), ["id", "state", *_KEYS], dtype=str), origin)
+    cells, times = (
+        table.cells,
+        {name: table.numbers(name).where(lambda t: t > 0) for name in ("submit", "start", "end")},
+    )
+    unfinished = (cells.state != "RUNNING") & times["start"].notna() & times["end"].isna()
+    table.refuse("id", unfinished, "has a record of its end with no end= field. Is the line cut short?")
+    # exec_host is written as n1/0*4+n2/0*4, or as n1/0+n1/1.
+    hosts = [list(dict.fromkeys(re.findall(r"(?:^|\+)([^/+*]+)", listed))) for listed in cells.hosts]
+    jobs = cells.assign(
+        **times,
+        run_time=table.durations("run_time").fillna(times["end"] - times["start"]),
+        requested=table.durations("requested"),
+        node_list=[",".join(names) for names in hosts],
+        nodes=[len(names) or math.nan for names in hosts],
+    )
+    # Only a job's last record can be that of a run that is still going on.
+    order = jobs.assign(running=jobs.state == "RUNNING").sort_values(["start", "running"], ascending=[True, False])
+    superseded = (order.running & order.id.duplicated(keep="last")).reindex(jobs.index)
+    repeats = cells.duplicated() & ~superseded
+    dropped += Counter({"start of a run that ended": int(superseded.sum()), "repeated row": int(repeats.sum())})
+    return JobLog(origin, "PBS", job_table(jobs[~superseded & ~repeats]), +dropped, epoch=0)

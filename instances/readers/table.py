@@ -1,0 +1,90 @@
+"""A table's cells as text, and as the numbers and durations that people and spreadsheets really write."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from wattbound.core.errors import InputError
+
+_BLANKS = ("", "na", "n/a", "nan", "null", "none", "unknown", "-")
+_NO_LIMIT = ("UNLIMITED", "INVALID", "PARTITION_LIMIT")
+SECONDS_IN = {
+    **dict.fromkeys(["ms", "millisecond", "milliseconds"], 0.001),
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600),
+    **dict.fromkeys(["d", "day", "days"], 86_400),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells by wanted column, indexed by line number.
+
+    `dropped` counts the lines that hold no row. `headers` has the file's own name for each column that it has.
+    """
+
+    cells: pd.DataFrame
+    origin: str
+    separator: str = ","
+    dropped: Counter[str] = field(default_factory=Counter)
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def refuse(self, column: str, bad: pd.Series, fault: str) -> None:
+        """Raise an error about the first bad row, if there is one."""
+        if bad.any():
+            line = int(bad.index[bad.to_numpy(bool)][0])
+            raise InputError(f'{self.origin}: line {line}, {column}: "{self.cells[column][line]:.60}" {fault}')
+
+    def blank(self, column: str) -> pd.Series:
+        return self.cells[column].str.lower().isin(_BLANKS)
+
+    def rewritten(self, column: str, text: pd.Series) -> "Table":
+        return replace(self, cells=text.to_frame(column))
+
+    def numbers(self, column: str) -> pd.Series:
+        """NaN where blank. Decimal commas and digit grouping are read, unless the column leaves them ambiguous."""
+        text = self.cells[column].str.replace("[ \u00a0\u202f']", "", regex=True).str.replace("−", "-")
+        decimal = self._decimal_mark(column, text)
+        group = "." if decimal == "," else ","
+        grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(\{group}\d{{3}})+(\{decimal}\d*)?")
+        text = text.mask(grouped, text.str.replace(group, "")).mask(
+            ~grouped & text.str.contains(group, regex=False), "?"
+        )
+        values = pd.to_numeric(text.str.replace(decimal, "."), errors="coerce").astype(float)
+        self.refuse(
+            column, ~(values.abs() < 1e20) & ~self.blank(column), "is not a number. Correct it, or leave it empty."
+        )
+        return values
+
+    def _decimal_mark(self, column: str, text: pd.Series) -> str:
+        marked = text[text.str.contains("[.,]")]
+        unsure = marked.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+        for sample in marked[~unsure][:1]:
+            last = re.findall("[.,]", sample)[-1]
+            return last if sample.count(last) == 1 else ".,".replace(last, "")
+        if self.separator != ",":
+            doubtful = marked.str.contains("[.,]" if self.separator == ";" else ",")
+            self.refuse(column, doubtful, "could be thousands or a decimal. Save numbers without digit grouping.")
+        return "."
+
+    def unit_of_time(self, column: str) -> float:
+        """The seconds in the unit that the header gives in brackets, as in "runtime (min)"; by default, 1."""
+        bracketed = re.search(r"[(\[]\s*(?:in )?(\w+)\.?\s*[)\]]", self.headers.get(column, "").lower())
+        return SECONDS_IN.get(bracketed[1], 1) if bracketed else 1
+
+    def durations(self, column: str, plain_unit_s: float | None = None) -> pd.Series:
+        """Seconds, from plain numbers or from Slurm's forms: MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS."""
+        text = self.cells[column]
+        clock = text[text.str.fullmatch(r"\d{1,6}-\d\d?(:\d\d){0,2}(\.\d+)?|(\d{1,9}:)?\d{1,9}:\d\d(\.\d+)?")]
+        days, colons = clock.str.contains("-"), clock.str.count(":")
+        # With days, the first field is hours. Without them, the last is seconds.
+        full = clock.mask(days & (colons == 0), clock + ":00").mask(days & (colons < 2), lambda short: short + ":00")
+        full = full.mask(~days & (colons == 1), "0:" + full).mask(~days, lambda dayless: "0-" + dayless)
+        parts = full.str.replace("-", ":").str.split(":", expand=True).reindex(columns=range(4)).astype(float)
+        plain = text.mask(text.index.isin(clock.index) | text.str.upper().isin(_NO_LIMIT), "")
+        seconds = self.rewritten(column, plain).numbers(column) * (plain_unit_s or self.unit_of_time(column))
+        return seconds.fillna(parts @ [86_400, 3600, 60, 1])

@@ -1,1 +1,0 @@
-"""Workflow readers, and the generator that puts workflows on a cluster."""

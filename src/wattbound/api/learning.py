@@ -1,0 +1,71 @@
+"""Training learners, and environments to train your own in."""
+
+from typing import TYPE_CHECKING, Any
+
+from wattbound import catalogue
+from wattbound.core.errors import InputError
+from wattbound.core.extras import require_extra
+from wattbound.core.files import FilePath
+from wattbound.core.options import validated
+from wattbound.core.outputs import planned
+from wattbound.running.limits import seed_of
+from wattbound.running.making import make_model
+from wattbound.sources import Given, Source, opened
+
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+
+def train(
+    problem: str,
+    output: FilePath,
+    *,
+    method: str | None = None,
+    like: Source | None = None,
+    seed: int = 0,
+    episodes: int | None = None,
+    **options: object,
+) -> list[dict[str, object]]:
+    """Train a learner, and write its model. After Ctrl-C, it writes the best weights so far.
+
+    Args:
+        problem: The problem's name.
+        output: The model file to write.
+        method: A learned method. For `dvfs`, by default, all of them.
+        like: Train for this instance's set-up, in place of the one that `options` describe.
+        seed: The same seed gives the same model.
+        episodes: How long to train. By default, as long as the paper does.
+        **options: Those of `generate`.
+
+    Returns:
+        The learning curve (the mean gap on validation instances, by episode), and then any table of tests.
+    """
+    with planned(output):
+        entry, template = catalogue.problem(problem), None if like is None else opened(like).instance
+        if template is not None and template.problem != problem:
+            raise InputError(f"--like gives an instance of {template.problem}, not of {problem}.")
+        if episodes is not None and episodes < 1:
+            raise InputError(f"--episodes must be 1 or more, not {episodes}.")
+        checked = validated(entry.generator(), options, f"train {problem}")
+        parts = make_model(
+            entry, method, template, seed_of(seed), episodes, {key: checked[key] for key in checked if key in options}
+        )
+        from wattbound.learners.store import save_model
+
+        save_model(parts, output)
+    curves = [{"learner": p.learner, "part": k, **point} for k, p in enumerate(parts) for point in p.record["curve"]]
+    return curves + [row for part in parts for row in part.record.get("table", ())]
+
+
+def environment(instance: Given, **options: object) -> "Env[Any, Any]":
+    """A Gymnasium environment. It has `action_masks()` and, once an episode is over, `solution()`.
+
+    Args:
+        instance: An instance, a file, or a name from the library.
+        **options: Those of the problem's environment; see docs/learners.md.
+    """
+    problem, loaded, _ = opened(instance)
+    if problem.online.environment is None:
+        raise InputError(f"{problem.name} has no Gymnasium environment.")
+    require_extra("learn")
+    return problem.online.environment()(loaded, **options)

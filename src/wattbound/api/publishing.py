@@ -1,0 +1,53 @@
+"""Studies and reports."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wattbound.core.files import FilePath
+from wattbound.core.schema import Answer, Document
+from wattbound.running.gaps import Comparison
+
+if TYPE_CHECKING:
+    from wattbound.bench.study.results import Results
+
+
+def report(
+    found: "Iterable[Comparison[Document, Answer]] | Results", path: FilePath, *, title: str = "Gap report"
+) -> None:
+    """Write a self-contained HTML report.
+
+    Args:
+        found: What `comparisons` or `study` returned.
+        path: Where to write it.
+        title: Its heading. A study's report takes the study's name.
+    """
+    from wattbound.reporting.gap_report import write_report
+
+    write_report(getattr(found, "name", title), list(found if isinstance(found, Iterable) else found.comparisons), path)
+
+
+def study(
+    path: FilePath,
+    output: FilePath | None = None,
+    *,
+    match: str | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    dashboard: bool = False,
+) -> "Results":
+    """Run what a study file describes and is not stored yet, and write the tables.
+
+    Args:
+        path: The study file.
+        output: The folder of results. By default, NAME-results for NAME.toml.
+        match: "items" or "total", in place of the file's own.
+        scheduler: The address of a running Dask scheduler. By default, a local cluster starts.
+        workers: The size of that local cluster. By default, one worker for every two cores.
+        dashboard: Whether the local cluster serves Dask's dashboard, on loopback.
+    """
+    from wattbound.bench.study.cluster import Cluster
+    from wattbound.bench.study.runner import run_study
+
+    folder = Path(output or f"{Path(path).stem}-results")
+    return run_study(Path(path), folder, match, Cluster(scheduler, workers, dashboard))

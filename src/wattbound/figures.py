@@ -1,0 +1,7 @@
+"""Figures. Each function returns a matplotlib figure, which `save` writes as SVG, PDF or PNG."""
+
+from wattbound.reporting.canvas import save
+from wattbound.reporting.solution_figures import breakdown, frontier, timeline
+from wattbound.reporting.table_figures import gaps, learning_curves, profile
+
+__all__ = ["breakdown", "frontier", "gaps", "learning_curves", "profile", "save", "timeline"]

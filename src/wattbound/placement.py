@@ -1,0 +1,5 @@
+"""The public types of `placement`."""
+
+from wattbound.problems.placement import Instance, Solution
+
+__all__ = ["Instance", "Solution"]

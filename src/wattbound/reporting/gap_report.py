@@ -1,0 +1,101 @@
+"""The report: one HTML page with no script and nothing to fetch."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
+from itertools import groupby
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from wattbound.core.files import FilePath
+from wattbound.core.ledger import OPTIMAL_GAP
+from wattbound.core.outputs import write_text
+from wattbound.core.schema import Answer, Document
+from wattbound.reporting import ranking, solution_figures, summary, table_figures
+from wattbound.reporting.wording import gap_cells, header, interval, verdict, worded
+from wattbound.running.gaps import Comparison
+
+
+def write_report(title: str, comparisons: Sequence[Comparison[Document, Answer]], path: FilePath) -> None:
+    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
+    order = list(dict.fromkeys(comparison.problem.name for comparison in comparisons))
+    ordered = sorted((c for c in comparisons if c.rows), key=lambda c: order.index(c.problem.name))
+    sections = [_section(list(group)) for _, group in groupby(ordered, key=lambda c: c.problem.name)]
+    by_items = any(row["match"] == "items" for comparison in ordered for row in comparison.rows)
+    page = pages.get_template("report.html")
+    write_text(path, page.render(title=title, sections=sections, by_items=by_items, version=version("wattbound")))
+
+
+def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, object]:
+    first, table = comparisons[0], pd.DataFrame([row for comparison in comparisons for row in comparison.rows])
+    single = len(comparisons) == 1 and table.method.is_unique
+    tables = [{"caption": first.oracle.instance, "rows": gap_cells(first)}] if single else list(_summaries(table))
+    failed = table[table.error.notna()]
+    return {
+        "problem": first.problem.name,
+        "answer": _answer(comparisons, table),
+        "oracle": verdict(first) if single else f"The figures of single schedules show {first.oracle.instance}.",
+        "tables": tables,
+        "figures": list(_figures(first, table, single)),
+        "failures": [f"{row.instance}, {row.method}: {row.error}" for row in failed.itertuples()][:50],
+    }
+
+
+def _summaries(table: pd.DataFrame) -> Iterator[dict[str, object]]:
+    for caption, rows in (("Gaps by method", summary.summarise(table)), ("Methods in pairs", summary.paired(table))):
+        shown = [
+            name
+            for name in (rows[0] if rows else ())
+            if name != "problem" and any(row[name] not in ("", None) for row in rows)
+        ]
+        cells = [[header(name) for name in shown], *([worded(n, row[n]) for n in shown] for row in rows)]
+        yield {"caption": caption, "rows": cells, "folded": caption != "Gaps by method"}
+
+
+def _answer(comparisons: list[Comparison[Document, Answer]], table: pd.DataFrame) -> str:
+    """The finding in a few sentences. It calls no method better than another that beats it in anything."""
+    means = ranking.by_instance(table, ["gap_min", "gap_max"]).groupby(level=0, sort=False).mean().dropna()
+    if means.empty:
+        return "No method has a gap to show."
+    measures, offline = comparisons[0].problem.measures, set(table.method[table.online.eq(False)])
+
+    def listed(methods: list[str]) -> str:
+        *others, last = [f"{name} (offline)" if name in offline else name for name in methods]
+        return f"{', '.join(others)} and {last}" if others else last
+
+    subject = f"{listed(list(means.index))} is" if len(means) == 1 else f"the {len(means)} methods are"
+    distance = f"{interval(means.gap_min.min(), means.gap_max.max())} above the best possible"
+    distance += " that serves no worse" if measures.service else ""
+    scope = f"On average over {len(comparisons):,} instances" if len(comparisons) > 1 else "Here"
+    finding = f"{scope}, {subject} {'optimal' if means.gap_max.max() < OPTIMAL_GAP else distance}."
+    if len(means) == 1:
+        return finding
+    criteria = measures.unit(comparisons[0].instance)
+    if measures.service:
+        criteria += f", {measures.service} or lateness" if "lateness_s" in table else f" or {measures.service}"
+    if best := ranking.best_of_all(table):
+        return f"{finding} No method does better than {listed(best)} in {criteria}."
+    rivals = listed(ranking.unbeaten(table))
+    return f"{finding} None is best in every respect: each of {rivals} gives up something in {criteria}."
+
+
+def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: bool) -> Iterator[dict[str, str]]:
+    solved = any(entry.outcome.feasible for entry in first.entries)
+    wanted: list[tuple[object, str, Callable[[], Figure]]] = [
+        (table.gap_max.notna().any(), "Gap by method", lambda: table_figures.gaps(table)),
+        (not single and table.gap_max.notna().any(), "Performance profile", lambda: table_figures.profile(table)),
+        (solved and first.problem.measures.service, "The price of service", lambda: solution_figures.frontier(first)),
+        (solved, "What lies above the floor", lambda: solution_figures.breakdown(first)),
+        (solved and first.problem.displays.timeline, "Two schedules", lambda: solution_figures.timeline(first)),
+    ]
+    for applies, caption, draw in wanted:
+        if applies:
+            # A name may hold characters that the figure's font lacks; the tables still show them.
+            with warnings.catch_warnings(action="ignore"):
+                draw().savefig(image := io.BytesIO(), format="svg")
+            yield {"caption": caption, "data": base64.b64encode(image.getvalue()).decode()}

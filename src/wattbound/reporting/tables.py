@@ -1,0 +1,18 @@
+"""Result tables as files."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from wattbound.core.files import FilePath
+from wattbound.core.outputs import write_text
+
+
+def write_csv(rows: Iterable[Mapping[str, object]], path: FilePath) -> None:
+    table = pd.DataFrame(list(rows), dtype=object)
+    write_text(path, table.map(_as_text).to_csv(index=False, lineterminator="\n"))
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,98 @@
+"""Figures and findings in words, for the terminal and for reports."""
+
+import math
+from collections.abc import Callable, Collection
+from functools import partial
+
+from wattbound.core.schema import Answer, Document
+from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
+
+_SHARES = {"gap", "excess", "share", "saving", "rate"}
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if abs(value) >= 1e5 or float(value).is_integer():
+        return f"{value:,.0f}"
+    return f"{value:,.{min(max(5 - math.floor(math.log10(abs(value))), 1), 9)}f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return f"{round(share, 6) + 0.0:,.{2 if abs(share) < 0.1 else 1}%}"
+
+
+def header(field: str) -> str:
+    """A field's name as a column's heading."""
+    return (f"{field.removesuffix('_s')} (s)" if field.endswith("_s") else field).replace("_", " ")
+
+
+def worded(field: str, value: object) -> str:
+    """A table cell. Fields named as gaps, shares or savings are percentages."""
+    if value is None or isinstance(value, float):
+        return percent(value) if _SHARES.intersection(field.split("_")) else figure(value)
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return percent(low) if percent(low) == percent(high) else f"{percent(low)} to {percent(high)}"
+
+
+def verdict(comparison: Comparison[Document, Answer]) -> str:
+    """What the oracle established at the common service limit."""
+    oracle, service = comparison.oracle, comparison.problem.measures.service
+    scope = (
+        f" with {service} at most {figure(oracle.service_limit)}"
+        if service and oracle.service_limit is not None
+        else ""
+    )
+    if oracle.status == "infeasible":
+        return f"No solution exists{scope}."
+    if oracle.status == "optimal":
+        found = f"is {figure(oracle.objective)}, proved"
+    elif oracle.objective is None:
+        found = f"is at least {figure(oracle.lower_bound)}; no such solution was found"
+    else:
+        found = f"lies between {figure(oracle.lower_bound)} and {figure(oracle.objective)}"
+    floor = f"the work alone costs {figure(oracle.floor)}" + (
+        " at that service, and less at a worse one" if scope else ""
+    )
+    return f"The optimum{scope} {found}. Its floor: {floor}."
+
+
+def gap_legend(matches: Collection[str]) -> list[str]:
+    rival = "serves no task, job, workflow or VM worse" if "items" in matches else "has no worse total service"
+    if len(matches) > 1:
+        rival += " (elsewhere, no worse in total)"
+    return [
+        f"gap:    how far above the best possible solution that {rival}.",
+        "        The true figure is in the interval. A small gap means little waste, not a better scheduler.",
+        "excess: how far above the bound at the common service limit. The oracle knows the future.",
+    ]
+
+
+def _detail(name: str, row: GapRow) -> str:
+    return worded(name, row.get(name))
+
+
+def _objective(row: GapRow) -> str:
+    return "not run" if row["error"] == NOT_RUN else "failed" if row["error"] else figure(row["objective"])
+
+
+def gap_cells(comparison: Comparison[Document, Answer]) -> list[list[str]]:
+    """The gap table, headers first."""
+    measures = comparison.problem.measures
+    details = [name for name in (measures.beside_service, "lateness_s") if any(name in row for row in comparison.rows)]
+    columns: dict[str | None, Callable[[GapRow], str]] = {
+        "method": lambda row: f"{row['method']} (offline)" if row["online"] is False else row["method"],
+        measures.unit(comparison.instance): _objective,
+        measures.service: lambda row: figure(row["service"]),
+        **{header(name): partial(_detail, name) for name in details if name},
+        "lower bound": lambda row: figure(row["lower_bound"]),
+        "gap": lambda row: interval(row["gap_min"], row["gap_max"]),
+        "excess": lambda row: percent(row["excess"]),
+    }
+    shown = {name: cell for name, cell in columns.items() if name}
+    return [list(shown), *([cell(row) for cell in shown.values()] for row in comparison.rows)]

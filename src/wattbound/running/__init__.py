@@ -1,0 +1,1 @@
+"""Running methods, oracles and checks on one instance."""

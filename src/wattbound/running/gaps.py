@@ -1,0 +1,207 @@
+"""Gap analysis: each method against the best solution that serves no worse than it did."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, NotRequired, TypedDict, cast
+
+from wattbound.core.errors import InputError, Stuck
+from wattbound.core.ledger import Status
+from wattbound.core.methods import USER, Method
+from wattbound.core.problem import Problem
+from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.training import Part
+from wattbound.running.bounding import Bounded, above, finite, search_in_turn, summed_up
+from wattbound.running.matching import Ledgers, Match, Target, effective_match, target_of
+from wattbound.running.methods import Outcome, run_method, summarise
+
+NOT_RUN = "Not run: the command was interrupted."
+
+
+class GapRow(TypedDict):
+    """One method on one instance; see docs/commands.md. The evaluator's other details follow these fields."""
+
+    problem: str
+    instance: str
+    method: str
+    online: bool | None
+    objective: float | None
+    service: float | None
+    match: Match
+    lower_bound: float | None
+    best: float | None
+    gap_min: float | None
+    gap_max: float | None
+    excess: float | None
+    floor: float | None
+    status: Status | None
+    seconds: float | None
+    interrupted: bool
+    error: str | None
+    lateness_s: NotRequired[float]
+    max_lateness_s: NotRequired[float]
+
+
+COLUMNS = tuple(name for name in GapRow.__annotations__ if name in GapRow.__required_keys__)
+
+
+@dataclass(frozen=True)
+class Entry(Generic[SolutionT]):
+    """A method's result, or a given solution, before it meets the bound."""
+
+    name: str
+    online: bool | None
+    outcome: Outcome[SolutionT]
+
+
+class FrontierPoint(NamedTuple):
+    service_limit: float
+    lower_bound: float
+    best: float | None
+
+
+@dataclass(frozen=True)
+class Comparison(Generic[InstanceT, SolutionT]):
+    """The gap table of one instance. `oracle` is the result at the common service limit.
+
+    `best` has the best solution known for each row. `frontier` has the service limits bounded on the instance itself.
+    """
+
+    problem: Problem[InstanceT, SolutionT]
+    instance: InstanceT
+    entries: Sequence[Entry[SolutionT]]
+    rows: list[GapRow]
+    best: Sequence[SolutionT | None]
+    oracle: Bounded[SolutionT]
+    frontier: list[FrontierPoint]
+
+
+def attempt(
+    problem: Problem[InstanceT, SolutionT],
+    instance: InstanceT,
+    method: Method[SolutionT],
+    seed: int,
+    models: Sequence[Part],
+    name: str,
+) -> Entry[SolutionT]:
+    """Run a method. One that is stuck, or a user's that fails, gets a row that says why, so that the others stand."""
+    try:
+        outcome = run_method(problem, instance, method, seed, models, name)
+    except InputError as error:
+        if method.source != USER and not isinstance(error, Stuck):
+            raise
+        outcome = Outcome(violations=[str(error)])
+    return Entry(method.name, method.online, outcome)
+
+
+class Contest(Generic[InstanceT, SolutionT]):
+    """Some entries on one instance, each with the target that it is measured against, and those targets' books."""
+
+    def __init__(
+        self,
+        problem: Problem[InstanceT, SolutionT],
+        instance: InstanceT,
+        entries: Sequence[Entry[SolutionT]],
+        common: Target[InstanceT, SolutionT],
+        match: Match,
+    ) -> None:
+        self.problem, self.instance, self.common = problem, instance, common
+        self.match = effective_match(problem, match)
+        self.entries: list[Entry[SolutionT]] = []
+        self.targets: list[Target[InstanceT, SolutionT] | None] = []
+        for entry in entries:
+            try:
+                target = target_of(problem, instance, entry.outcome, match) if entry.outcome.feasible else None
+            except InputError as error:
+                entry, target = replace(entry, outcome=Outcome(violations=[str(error)])), None
+            self.entries.append(entry)
+            self.targets.append(target)
+        self.ledgers = Ledgers(problem, [common, *filter(None, self.targets)])
+        self._offer_the_entries()
+
+    def _offer_the_entries(self) -> None:
+        """Each target gets its own entry's solution, and then any cheaper one that might serve as well."""
+        valid = [(e.outcome, t) for e, t in zip(self.entries, self.targets, strict=True) if t is not None]
+        for own, target in [*valid, (None, self.common)]:
+            ledger = self.ledgers[target]
+            rivals = sorted((other for other, _ in valid if other is not own), key=lambda other: other.objective or 0)
+            for outcome in [own, *rivals] if own else rivals:
+                best = ledger.best(target.limit)
+                cheaper = best is None or (outcome.objective or 0) < best.objective
+                within = outcome.serves_as_well_as(own) if own else (outcome.service or 0) <= target.limit
+                if cheaper and within and outcome.solution is not None:
+                    ledger.offer(self.problem.rules.carry(target.instance, outcome.solution))
+
+    def comparison(
+        self, name: str, seconds: float = 0, *, interrupted: bool = False
+    ) -> Comparison[InstanceT, SolutionT]:
+        """The table as the books now stand."""
+        ledger, carry = self.ledgers[self.common], self.problem.rules.carry
+        oracle = summed_up(ledger, self.instance, self.common, name, None, "auto", seconds)
+        found = [self.ledgers[target].best(target.limit) if target else None for target in self.targets]
+        return Comparison(
+            self.problem,
+            self.instance,
+            self.entries,
+            rows=[self._row(name, *pair, interrupted) for pair in zip(self.entries, self.targets, strict=True)],
+            best=[carry(self.instance, best.solution) if best else None for best in found],
+            oracle=replace(oracle, interrupted=interrupted),
+            frontier=[
+                FrontierPoint(limit, ledger.lower(limit), best.objective if (best := ledger.best(limit)) else None)
+                for limit in ledger.limits
+            ],
+        )
+
+    def _row(
+        self, name: str, entry: Entry[SolutionT], target: Target[InstanceT, SolutionT] | None, interrupted: bool
+    ) -> GapRow:
+        outcome, row = entry.outcome, cast(GapRow, dict.fromkeys(COLUMNS))
+        row.update(
+            {
+                "problem": self.problem.name,
+                "instance": name,
+                "method": entry.name,
+                "online": entry.online,
+                "match": self.match,
+                "interrupted": interrupted,
+            }
+        )
+        if target is None:
+            row["error"] = summarise(outcome.violations)
+            return row
+        ledger = self.ledgers[target]
+        best, lower = ledger.best(target.limit), ledger.lower(target.limit)
+        assert best is not None, "the entry's own solution is in the ledger"
+        row.update(
+            {
+                "objective": outcome.objective,
+                "service": outcome.service,
+                "lower_bound": lower,
+                "best": best.objective,
+                "gap_min": above(outcome.objective, best.objective),
+                "gap_max": above(outcome.objective, lower),
+                "excess": above(outcome.objective, finite(self.ledgers[self.common].lower(self.common.limit))),
+                "floor": ledger.floors[target.limit],
+                "status": ledger.status(target.limit),
+                "seconds": outcome.seconds,
+            }
+        )
+        return cast(GapRow, {**row, **outcome.details})
+
+
+def compare(
+    problem: Problem[InstanceT, SolutionT],
+    instance: InstanceT,
+    name: str,
+    entries: Sequence[Entry[SolutionT]],
+    common: Target[InstanceT, SolutionT],
+    match: Match,
+    seconds: float,
+) -> Comparison[InstanceT, SolutionT]:
+    started = time.perf_counter()
+    contest = Contest(problem, instance, entries, common, match)
+    try:
+        interrupted = search_in_turn(contest.ledgers.all(), seconds - (time.perf_counter() - started))
+    except KeyboardInterrupt:
+        interrupted = True
+    return contest.comparison(name, time.perf_counter() - started, interrupted=interrupted)

@@ -1,0 +1,86 @@
+"""Like is compared with like: the instance and the service limit that a solution is measured against."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, Literal
+
+from wattbound.core.errors import InputError, unknown
+from wattbound.core.ledger import Ledger, WarmStarts
+from wattbound.core.problem import Problem
+from wattbound.core.schema import MAX_TICK, InstanceT, SolutionT, fingerprint
+from wattbound.running.methods import Outcome
+
+Match = Literal["items", "total"]
+MATCHES: tuple[Match, ...] = ("items", "total")
+
+
+@dataclass(frozen=True)
+class Target(Generic[InstanceT, SolutionT]):
+    """The solutions of `instance` within `limit`.
+
+    They may stand for those that serve no worse than a `reference`. If that took a new instance, it `is_matched`.
+    """
+
+    instance: InstanceT
+    limit: float
+    reference: SolutionT | None = None
+    is_matched: bool = False
+
+
+def parse_match(name: str) -> Match:
+    for match in MATCHES:
+        if name.lower() == match:
+            return match
+    raise unknown("--match", name, MATCHES)
+
+
+def effective_match(problem: Problem[InstanceT, SolutionT], match: Match) -> Match:
+    """A problem with no items to tell apart is matched by its total."""
+    return match if problem.rules.match else "total"
+
+
+def target_of(
+    problem: Problem[InstanceT, SolutionT], instance: InstanceT, outcome: Outcome[SolutionT], match: Match
+) -> Target[InstanceT, SolutionT]:
+    """The solutions that serve no worse than this valid one."""
+    assert outcome.solution is not None and outcome.service is not None
+    if match == "total" or problem.rules.match is None or outcome.service == 0:
+        return Target(instance, outcome.service, outcome.solution)
+    try:
+        return Target(problem.rules.match(instance, outcome.solution), 0, outcome.solution, is_matched=True)
+    except InputError:
+        raise InputError(
+            f"it ends past the last tick that an instance can hold, {MAX_TICK:,}. Use --match total."
+        ) from None
+
+
+class Ledgers(Generic[InstanceT, SolutionT]):
+    """One ledger for each distinct instance among some targets. Their searches share warm starts."""
+
+    def __init__(
+        self,
+        problem: Problem[InstanceT, SolutionT],
+        targets: Iterable[Target[InstanceT, SolutionT]],
+        *,
+        wants_certificate: bool = False,
+    ) -> None:
+        alike, warm_starts = defaultdict(list), WarmStarts()
+        for target in targets:
+            alike[fingerprint(target.instance)].append(target)
+        self.by_fingerprint = {
+            name: Ledger(
+                problem,
+                group[0].instance,
+                [target.limit for target in group],
+                wants_certificate=wants_certificate,
+                warm_starts=warm_starts,
+            )
+            for name, group in alike.items()
+        }
+
+    def __getitem__(self, target: Target[InstanceT, SolutionT]) -> Ledger[InstanceT, SolutionT]:
+        return self.by_fingerprint[fingerprint(target.instance)]
+
+    def all(self) -> list[Ledger[InstanceT, SolutionT]]:
+        return list(self.by_fingerprint.values())

@@ -1,0 +1,138 @@
+"""Users' own methods: from a function, a file or an installed package."""
+
+import inspect
+import sys
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import replace
+from functools import partial, wraps
+from importlib import invalidate_caches
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from wattbound.core.errors import InputError, unknown
+from wattbound.core.files import read_text
+from wattbound.core.methods import USER, Method, play
+from wattbound.core.options import parameters
+from wattbound.core.problem import Problem
+from wattbound.core.schema import InstanceT, SolutionT
+
+_PACKAGE = Path(__file__).parent.parent
+# In a clone, the top-level folders are links from the package.
+_PROJECT = tuple({str(_PACKAGE), *(str(path.resolve()) for path in _PACKAGE.iterdir() if path.is_symlink())})
+
+
+def from_function(problem: Problem[InstanceT, SolutionT], name: str, function: Callable[..., Any]) -> Method[SolutionT]:
+    """A function whose first parameter is `view` is an online policy, and so is a class whose objects are called so."""
+    positional = list(inspect.signature(function.__call__ if inspect.isclass(function) else function).parameters)
+    if positional[inspect.isclass(function) :][:1] != ["view"]:
+        return Method(name, function, online=False, source=USER)
+    if problem.online.simulator is None:
+        raise InputError(
+            f"{name}: {problem.name} has no online simulator. Take (instance, rng), and return a solution."
+        )
+    simulation = problem.online.simulator()
+    settings, own = parameters(simulation), parameters(function)
+
+    def run(instance: InstanceT, rng: np.random.Generator, **options: object) -> SolutionT:
+        given = {key: options.pop(key) for key in settings.keys() & options.keys()}
+        policy: Any = function(**options) if inspect.isclass(function) else partial(function, **options)
+        return play(simulation(instance, **given), partial(policy, rng=rng) if "rng" in positional else policy)
+
+    run.__signature__ = inspect.Signature([p for key, p in (own | settings).items() if key != "rng"])  # type: ignore[attr-defined]
+    return Method(name, run, online=True, source=USER)
+
+
+def entry_points_of(problem: Problem[InstanceT, SolutionT]) -> dict[str, EntryPoint]:
+    """An entry point of the group `wattbound.methods` is named PROBLEM.NAME."""
+    prefix, points = f"{problem.name}.", entry_points(group="wattbound.methods")
+    return {point.name.removeprefix(prefix): point for point in points if point.name.startswith(prefix)}
+
+
+def from_entry_point(problem: Problem[InstanceT, SolutionT], name: str, point: EntryPoint) -> Method[SolutionT]:
+    try:
+        with redirect_stdout(sys.stderr):
+            function = point.load()
+    except Exception as error:
+        function = partial(_unusable, f"{point.value} cannot be imported: {describe(error)}")
+    method = from_function(problem, name, function)
+    return Method(name, method.run, method.online, USER, main=False)
+
+
+def _unusable(reason: str, instance: object, rng: object) -> None:
+    raise InputError(reason)
+
+
+class _Neighbours:
+    """The modules beside one method's file. They are importable only while that file's code runs, so that two methods
+    can each have a `helper.py` of their own.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._modules = folder, dict[str, ModuleType]()
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        before, place = set(sys.modules), len(sys.path)
+        sys.modules.update(self._modules)
+        # Last on the path, so that the file can import its neighbours but shadow nothing.
+        sys.path.append(str(self._folder))
+        invalidate_caches()
+        try:
+            yield
+        finally:
+            with suppress(ValueError):
+                del sys.path[sys.path.index(str(self._folder), place)]
+            for name in set(sys.modules) - before:
+                if self._holds(name):
+                    self._modules[name] = sys.modules.pop(name)
+
+    def _holds(self, name: str) -> bool:
+        module, own = sys.modules[name], self._folder / name.partition(".")[0]
+        places = [getattr(module, "__file__", None), *getattr(module, "__dict__", {}).get("__path__", ())]
+        return any(p and (Path(p).with_suffix("") == own or Path(p).is_relative_to(own)) for p in places)
+
+
+def from_file(problem: Problem[InstanceT, SolutionT], spec: str) -> Method[SolutionT]:
+    path, _, name = spec.rpartition(":")
+    if not path.endswith(".py"):
+        raise InputError(f"{spec}: name the function too, as in {spec}:my_function.")
+    source, neighbours = read_text(path), _Neighbours(Path(path).resolve().parent)
+    module = ModuleType(f"_method_{uuid.uuid4().hex}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    try:
+        with redirect_stdout(sys.stderr), neighbours.importable():
+            exec(compile(source, path, "exec"), module.__dict__)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path}: cannot be imported: {describe(error)}") from None
+    if not callable(function := getattr(module, name, None)):
+        own = [n for n, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        raise unknown(f"function in {path} named", name, own)
+    method = from_function(problem, spec, function)
+    run = method.function()
+
+    @wraps(run)
+    def among_neighbours(*arguments: object, **options: object) -> SolutionT:
+        with neighbours.importable():
+            return run(*arguments, **options)
+
+    return replace(method, run=among_neighbours)
+
+
+def describe(error: BaseException) -> str:
+    """One line on what a user's code raised, and where."""
+    if isinstance(error, InputError | SyntaxError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [
+        frame for frame in frames if "site-packages" not in frame.filename and not frame.filename.startswith(_PROJECT)
+    ]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"
