@@ -62,7 +62,7 @@ def paced(steps: int, stride: int, clock: Clock) -> Iterator[float]:
 def rounds(cooling: Cooling, steps: int, per_round: int, rng: np.random.Generator, clock: Clock) -> Iterator[Round]:
     """One run of simulated annealing, in rounds between which the clock is read."""
     for done in paced(steps, per_round, clock):
-        yield Round(done, cooling.temperature(done), per_round, int(rng.integers(1, 2**31)))
+        yield Round(done, cooling.temperature(done), per_round, int(rng.integers(2**31)))
 
 
 def restart(

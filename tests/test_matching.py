@@ -45,7 +45,7 @@ def best_for_placement(instance, solution):
 
 
 NO_WORSE = {
-    "dvfs": (best_for_dvfs, ["eta+reactive", "ff+always-on", "planner"]),
+    "dvfs": (best_for_dvfs, ["eta+reactive", "ff+always-on", "planner@patience_s=3"]),
     "workflow": (best_for_workflow, ["j-opt", "random-ff"]),
     "placement": (best_for_placement, ["mlf", "random"]),
 }

@@ -55,7 +55,7 @@ def auto_two_stage(ledger: Ledger[two_stage.Instance, two_stage.Solution]) -> No
     def offer(center: Ints) -> float:
         return ledger.offer(placed(instance, center)).objective if power_of(center) < math.inf else math.inf
 
-    if assignments.count(instance) <= MAX_ENUMERATED:
+    if not instance.jobs or assignments.count(instance) <= MAX_ENUMERATED:
         best = assignments.cheapest(instance, lambda choices: assignments.costs(instance, choices) + power_of(choices))
         ledger.prove(Bound(offer(best), math.inf))
         return

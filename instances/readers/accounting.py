@@ -43,7 +43,9 @@ _FREE_TEXT = FreeText(
     | dict.fromkeys(
         ["uid", "gid", "ncpus", "nnodes", "timelimitraw", "elapsedraw"], r"[\d.]*K?|UNLIMITED|Partition_Limit"
     )
-    | {"jobid": r"\d\S*", "state": r"[A-Z_]+( by \d+)?\+?"},
+    | dict.fromkeys(["alloccpus", "allocnodes", "associd"], r"[\d.]+[KM]?")
+    | dict.fromkeys(["priority", "consumedenergyraw"], r"\d*")
+    | {"jobid": r"\d\S*", "cluster": r"\S+", "state": r"[A-Z_]+( by \d+)?\+?"},
 )
 # Slurm writes a count of nodes or processors from 1,024 on as, for example, 1.50K.
 _MULTIPLES = {"K": 2**10, "M": 2**20}

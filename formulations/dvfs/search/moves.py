@@ -293,7 +293,8 @@ def anneal(
     `hosts` lists tasks and heads by time, and a row of `near` holds the places in it of a task's arrival, start and
     deadline. `extra` is the energy of each task and level above idling for as long.
     """
-    tasks, state = len(ticks), np.uint64(seed)
+    # The generator's state must not be 0, and should have high bits from the start.
+    tasks, state = len(ticks), np.uint64(seed + 1) * np.uint64(0x9E3779B97F4A7C15)
     late = 0
     for task in range(tasks):
         _set(nodes, ticks, task, nodes[task, LEVEL], nodes[task, LATE])
