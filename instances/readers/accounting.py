@@ -13,7 +13,7 @@ from wattbound.instances.readers.rows import FreeText, read_table
 from wattbound.instances.readers.table import Table
 
 SACCT_COMMAND = (
-    "TZ=UTC SLURM_TIME_FORMAT=%Y-%m-%dT%H:%M:%S%z sacct --allusers --allocations --duplicates --parsable2 "
+    "TZ=UTC SLURM_TIME_FORMAT=standard sacct --allusers --allocations --duplicates --parsable2 "
     "--starttime DATE --endtime now "
     "--format JobID,Cluster,Partition,State,Submit,Start,End,Elapsed,Timelimit,NNodes,ConsumedEnergyRaw,NodeList"
 )

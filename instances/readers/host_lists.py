@@ -16,6 +16,8 @@ def node_names(listing: str) -> list[str]:
         return []
     if listing.endswith(("+", "...", "…")) or listing.count("[") > listing.count("]"):
         raise InputError(f'"{listing:.60}" is cut short. Export with `sacct --parsable2`, which cuts no field.')
+    if re.fullmatch(r"[\w.-]+", listing):
+        return [listing]
     names: list[str] = []
     if re.sub(_ITEM, "", listing).strip(", "):
         raise _not_a_list(listing)

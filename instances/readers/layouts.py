@@ -12,8 +12,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_LINES, _HEADER_CHARACTERS = 50, 500_000
 _RULE = re.compile(r"-+(?: +-+)+ *")
 
-# For each column that a reader wants, the headers that may name it, best first.
-Columns = Mapping[str, Sequence[str]]
+# For each column that a reader wants, the headers that may name it, best first; or else its place.
+Columns = Mapping[str, Sequence[str] | int]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Layout:
         new = dict(self.renamed)
         return [new.get(name, "" if name in new.values() else name) for name in map(simplified, self.headers)]
 
-    def position(self, aliases: Sequence[str]) -> int | None:
+    def position(self, aliases: Sequence[str] | int) -> int | None:
+        if isinstance(aliases, int):
+            return aliases
         wanted = [*(name for _, name in self.renamed if name in map(simplified, aliases)), *map(simplified, aliases)]
         return next((self.names.index(name) for name in wanted if name in self.names), None)
 
@@ -81,7 +83,7 @@ def headless_layout(text: str, names: Sequence[str]) -> Layout | None:
     return None
 
 
-def given_layout(text: str, origin: str, columns: str, wanted: Columns) -> Layout:
+def given_layout(text: str, origin: str, columns: str, wanted: Mapping[str, Sequence[str]]) -> Layout:
     """From `--columns`: the fields of a file with no header, or pairs THEIRS=OURS for a header's own names."""
     entries = [entry.strip() for entry in columns.split(",")]
     if not any("=" in entry for entry in entries):

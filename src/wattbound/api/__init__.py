@@ -3,6 +3,7 @@
 from wattbound.api.instances import export, formulate, generate, library
 from wattbound.api.learning import environment, train
 from wattbound.api.measuring import bound, check, comparisons, front, gap, methods, run
+from wattbound.api.operating import audit
 from wattbound.api.publishing import report, study
 from wattbound.core.outputs import save
 from wattbound.core.results import Bound
@@ -17,6 +18,7 @@ __all__ = [
     "Comparison",
     "GapRow",
     "Outcome",
+    "audit",
     "bound",
     "check",
     "comparisons",

@@ -9,22 +9,30 @@ from wattbound.core.schema import Answer, Document
 from wattbound.running.gaps import Comparison
 
 if TYPE_CHECKING:
+    from wattbound.auditing.result import Audit
     from wattbound.bench.study.results import Results
 
 
 def report(
-    found: "Iterable[Comparison[Document, Answer]] | Results", path: FilePath, *, title: str = "Gap report"
+    found: "Iterable[Comparison[Document, Answer]] | Results | Audit", path: FilePath, *, title: str | None = None
 ) -> None:
     """Write a self-contained HTML report.
 
     Args:
-        found: What `comparisons` or `study` returned.
+        found: What `comparisons`, `study` or `audit` returned.
         path: Where to write it.
-        title: Its heading. A study's report takes the study's name.
+        title: Its heading. By default, a study's report takes the study's name.
     """
+    from wattbound.auditing.page import write_audit
+    from wattbound.auditing.result import Audit
     from wattbound.reporting.gap_report import write_report
 
-    write_report(getattr(found, "name", title), list(found if isinstance(found, Iterable) else found.comparisons), path)
+    if isinstance(found, Audit):
+        write_audit(found, path, title or "What would switching idle nodes off have saved?")
+    elif isinstance(found, Iterable):
+        write_report(title or "Gap report", list(found), path)
+    else:
+        write_report(title or found.name, list(found.comparisons), path)
 
 
 def study(

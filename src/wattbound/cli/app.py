@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from wattbound.cli import options as opt
+from wattbound.cli.auditing import audit, print_audit
 from wattbound.core.errors import BoundError, InputError, InvalidAnswer
 
 # The shell's usual status after Ctrl-C.
@@ -31,12 +32,30 @@ _per_problem = app.command(
 def demo(
     time_limit: opt.TimeLimit = 15, report: opt.Report = Path("wattbound-demo.html"), as_json: opt.Json = False
 ) -> None:
-    """Measure the main methods of all seven problems, on built-in instances, and write a report."""
-    from wattbound import catalogue
+    """Audit a synthetic cluster's log, measure the main methods of every problem, and write a report of each."""
+    from tempfile import TemporaryDirectory
 
+    from wattbound import api, catalogue
+    from wattbound.auditing.sample import write_sample
+    from wattbound.cli import show
+
+    with TemporaryDirectory() as folder:
+        log, site = write_sample(Path(folder))
+        found = api.audit(log, hardware=site, price=0.2, price_unit="EUR/kWh", carbon=300)
+    if report:
+        page = report.with_stem(f"{report.stem}-audit")
+        api.report(found, page, title="An audit of a synthetic cluster")
+        show.note(f"Wrote {page}.")
+    if not as_json:
+        print("An audit of a synthetic cluster's log", end="\n\n")
+        print_audit(found)
+        print()
     sizes = {"dvfs": "medium", "provisioning": "medium", "workflow": "medium"}
     names = [f"{problem}-{sizes.get(problem, 'small')}" for problem in catalogue.NAMES]
     gap(names, time_limit=time_limit, report=report, as_json=as_json)
+
+
+app.command()(audit)
 
 
 @_per_problem

@@ -1,34 +1,26 @@
-"""The report: one HTML page with no script and nothing to fetch."""
+"""The report of `gap` and of a study."""
 
-import base64
-import io
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from importlib.metadata import version
 from itertools import groupby
-from pathlib import Path
 
-import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
 from wattbound.core.files import FilePath
 from wattbound.core.ledger import OPTIMAL_GAP
-from wattbound.core.outputs import write_text
 from wattbound.core.schema import Answer, Document
 from wattbound.reporting import ranking, solution_figures, summary, table_figures
+from wattbound.reporting.pages import embedded, write_page
 from wattbound.reporting.wording import gap_cells, header, interval, verdict, worded
 from wattbound.running.gaps import Comparison
 
 
 def write_report(title: str, comparisons: Sequence[Comparison[Document, Answer]], path: FilePath) -> None:
-    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
     order = list(dict.fromkeys(comparison.problem.name for comparison in comparisons))
     ordered = sorted((c for c in comparisons if c.rows), key=lambda c: order.index(c.problem.name))
     sections = [_section(list(group)) for _, group in groupby(ordered, key=lambda c: c.problem.name)]
     by_items = any(row["match"] == "items" for comparison in ordered for row in comparison.rows)
-    page = pages.get_template("report.html")
-    write_text(path, page.render(title=title, sections=sections, by_items=by_items, version=version("wattbound")))
+    write_page("report.html", path, title=title, sections=sections, by_items=by_items)
 
 
 def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, object]:
@@ -95,7 +87,4 @@ def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: b
     ]
     for applies, caption, draw in wanted:
         if applies:
-            # A name may hold characters that the figure's font lacks; the tables still show them.
-            with warnings.catch_warnings(action="ignore"):
-                draw().savefig(image := io.BytesIO(), format="svg")
-            yield {"caption": caption, "data": base64.b64encode(image.getvalue()).decode()}
+            yield {"caption": caption, "data": embedded(draw)}

@@ -1,0 +1,76 @@
+"""An operator's own log."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wattbound.core.files import FilePath
+
+if TYPE_CHECKING:
+    from wattbound.auditing.result import Audit
+
+
+def audit(
+    log: FilePath,
+    *,
+    hardware: FilePath | None = None,
+    start: object = None,
+    end: object = None,
+    timezone: str | None = None,
+    columns: str | None = None,
+    nodes: int | None = None,
+    cores_per_node: int | None = None,
+    down: FilePath | None = None,
+    timeout: float | Sequence[float] = (),
+    price: FilePath | float | None = None,
+    price_unit: str | None = None,
+    price_column: str | None = None,
+    carbon: FilePath | float | None = None,
+    carbon_unit: str | None = None,
+    carbon_column: str | None = None,
+    signal_start: object = None,
+) -> "Audit":
+    """What switching idle nodes off would have saved, in kWh, money and CO2, and what it costs in waiting.
+
+    Args:
+        log: The output of `sacct`, a PBS accounting log, a table of jobs, or SWF.
+        hardware: A site file. With none, no watts are assumed.
+        start: The period's start (`--from`): a date, or seconds on the log's clock.
+        end: The period's end (`--to`).
+        timezone: The zone of times that name none, such as "Europe/Berlin". By default, UTC.
+        columns: The fields of a log with no header, or pairs THEIR_NAME=OUR_NAME.
+        nodes: The size of a cluster that has no partitions in a site file.
+        cores_per_node: Turns a log's processors into whole nodes.
+        down: The output of `sacctmgr show event`.
+        timeout: The time-outs to try, in minutes. By default, 0, 5, 15, 30, 60 and 240.
+        price: A table of time and price, or one price per kWh.
+        price_unit: Such as "EUR/MWh", where the table's header does not say.
+        price_column: The table's column of prices, where it has several.
+        carbon: A table of time and carbon intensity, or one figure in gCO2 per kWh.
+        carbon_unit: Such as "kg/kWh", where it is not grams and the header does not say.
+        carbon_column: The table's column of intensities, where it has several.
+        signal_start: The date in those tables that stands for the period's start. Of several, each table takes the
+            first that it covers.
+    """
+    from wattbound.auditing.result import TIMEOUT_MINUTES, Request, run_audit
+    from wattbound.instances.readers.signals import sources
+
+    return run_audit(
+        Request(
+            log=Path(log),
+            hardware=None if hardware is None else Path(hardware),
+            bounds=(start, end),
+            timezone=timezone,
+            columns=columns,
+            nodes=nodes,
+            cores_per_node=cores_per_node,
+            down=None if down is None else Path(down),
+            timeouts=(timeout if isinstance(timeout, Sequence) else [timeout]) or TIMEOUT_MINUTES,
+            signals=sources((price, price_unit, price_column), (carbon, carbon_unit, carbon_column)),
+            signal_starts=signal_start
+            if isinstance(signal_start, list | tuple)
+            else [signal_start]
+            if signal_start
+            else [],
+        )
+    )

@@ -1,0 +1,15 @@
+"""What an audit tells its reader about its own figures."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Notes:
+    """`warnings` are reasons to doubt the figures. `assumptions` are what the figures rest on."""
+
+    warnings: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
