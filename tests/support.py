@@ -11,6 +11,10 @@ import wattbound
 ROOT = Path(__file__).parent.parent
 FAULTS = ROOT / "tests" / "faults"
 DATA = Path(os.environ.get("WATTBOUND_DATA", ROOT.parent / "shared" / "data"))
+XDMOD = (
+    "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,state,"
+    "nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
+)
 
 
 def trace(name):

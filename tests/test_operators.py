@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import trace
+from support import XDMOD, trace
 
 import wattbound
 from wattbound.instances.readers.host_lists import node_names
@@ -15,10 +15,6 @@ ROWS = """1|a|b|2024-03-13T10:00:00|2024-03-13T10:00:10|2024-03-14T10:00:20|1-00
 3|d|2024-03-13T10:02:00|Unknown|Unknown|00:00:00|02:00:00|None assigned
 """
 CSV = "id,submit,runtime,deadline\nx,2024-03-13 10:00:00,30,2024-03-13 10:05:00\ny,2024-03-13 10:01:00,9.5,\n"
-XDMOD = (
-    "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,state,"
-    "nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
-)
 
 
 def generated(tmp_path, text, encoding="utf-8", **options):

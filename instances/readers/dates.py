@@ -48,6 +48,8 @@ def moments(table: Table, column: str, zone: ZoneInfo = UTC, *, in_order: bool =
         serial = text.str.contains(r"[.,]\d{4}") & bool(values.dropna().between(*_SPREADSHEET_DAYS).all())
         table.refuse(column, serial, "looks like a spreadsheet's date number. Format it as a date, or round seconds.")
         return Moments(values, dates=False, unzoned=False)
+    if re.match(r"\d{4}-", text.iloc[0]):
+        text = text.str.upper()  # ISO 8601's T and Z
     table.refuse(column, ~text.str.contains(_HAS_YEAR), "has no year. Write dates as 2024-03-31 14:05:00.")
     # pandas versions differ on a column that mixes the two kinds, so each is read alone.
     zoned = text.str.contains(_HAS_ZONE)

@@ -119,4 +119,4 @@ def unique_ids(ids: pd.Series) -> pd.Series:
 
 
 def reasons(dropped: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+    return ", ".join(f"{reason} ({count:,})" for reason, count in dropped.items())

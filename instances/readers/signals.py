@@ -19,6 +19,7 @@ from wattbound.instances.readers.rows import read_table
 from wattbound.instances.readers.units import GRAMS, NO_CURRENCY, Unit, carbon_unit, price_unit
 
 Kind = Literal["price", "carbon"]
+_NOUN = {"price": "price", "carbon": "carbon intensity"}
 _WEEK_S = 7 * 86_400
 # A step that is this many times the longest usual one is a gap. Past a week, the value before it cannot stand in.
 _GAP_STEPS, _LONGEST_GAP_S = 1.5, _WEEK_S
@@ -81,7 +82,7 @@ def sources(
 def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
     if (constant := _as_number(source)) is not None:
         unit = _unit(source, None, np.array([constant]))
-        note = f"The {source.kind} is {constant * unit.factor:g} {unit.name} per kWh throughout."
+        note = f"The {_NOUN[source.kind]} is {constant * unit.factor:g} {unit.name} per kWh throughout."
         values = np.array([constant * unit.factor])
         return Signal(source.kind, f"--{source.kind}", unit.name, np.zeros(1), values, np.inf, False, (note,))
     path = Path(str(source.given))
@@ -100,7 +101,7 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
     unit, dated = _unit(source, layout.headers[value], values), found.dates or UNIX_TIMES[0] < times[0] < UNIX_TIMES[1]
     if times[-1] > UNIX_TIMES[1 if dated else 0]:
         raise InputError(f"{path}: its times are too large to be seconds. Write them as dates, or as Unix seconds.")
-    note = f'The {source.kind} is the column "{layout.headers[value]}" of {path.name}, in {unit.name} per kWh'
+    note = f'The {_NOUN[source.kind]} is the column "{layout.headers[value]}" of {path.name}, in {unit.name} per kWh'
     note += "" if unit.factor == 1 else f" once multiplied by {unit.factor:g}"
     note += f"; its times name no zone, and are taken as {zone}." if found.unzoned else "."
     until = times[-1] + np.median(np.diff(times[-10:]))
@@ -125,7 +126,7 @@ def aligned(
     times, notes = signal.times[first:] - zero, list(signal.notes)
     if signal.dated and zero != begin:
         notes.append(
-            f"The {signal.kind} is not that of the log's own dates: it is taken from {as_date(zero, zone)} on."
+            f"The {_NOUN[signal.kind]} is not that of the log's own dates: it is taken from {as_date(zero, zone)} on."
         )
     notes += _gaps(signal, times, seconds)
     return replace(
@@ -152,7 +153,7 @@ def _gaps(signal: Signal, times: Floats, seconds: float) -> list[str]:
         )
     hours = float(np.sum(gaps - usual)) / 3600
     return (
-        [f"The {signal.kind} is missing for {hours:,.1f} hours in all; the value before each gap stands in."]
+        [f"The {_NOUN[signal.kind]} is missing for {hours:,.1f} hours in all; the value before each gap stands in."]
         if len(gaps)
         else []
     )

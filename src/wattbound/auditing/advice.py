@@ -87,8 +87,8 @@ def summary(cluster: Cluster, found: Findings) -> list[str]:
             *_optimum(found),
         ]
     tried = sorted({policy.minutes for policy in found.chosen if policy.minutes is not None})
-    after = "at once" if tried == [0] else f"after {between([60 * minutes for minutes in tried], duration)}"
-    how = f"Switching idle nodes off {after}" + (", by partition," if len(set(found.chosen)) > 1 else "")
+    after = "at once" if tried == [0] else f"after {between(tried, '{:g}'.format)} minutes"
+    how = f"Switching idle nodes off {after}" + (" (it differs by partition)" if len(set(found.chosen)) > 1 else "")
     delayed = f"{between((row['jobs_delayed'] for row in advised), whole_number)} of {counted(first['jobs'], 'job')}"
     boots = between(row["boots"] / row["nodes"] / days for row in advised)
     if first["kwh"] is None:

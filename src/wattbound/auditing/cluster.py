@@ -77,7 +77,7 @@ def read_cluster(
         share = excess / max(sum(int(own.width @ (own.end - own.start)) for own in busy), 1)
         notes.warnings.append(
             f"At times the jobs hold more nodes than there are. The load is capped, which leaves out "
-            f"{excess / 3600:,.1f} node-hours, or {share:.2%} of it."
+            f"{excess / 3600:,.1f} node-hours, or {'under 0.01%' if share < 1e-4 else f'{share:.2%}'} of it."
         )
     return Cluster(period, runs, pools, busy, occupancy)
 

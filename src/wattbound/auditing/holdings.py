@@ -69,5 +69,7 @@ def holdings_of(runs: pd.DataFrame, origin: str, nodes: Nodes, cores_per_node: i
         row = np.flatnonzero(width > 0)
         held = Holdings(row, np.full(len(row), -1), width.to_numpy()[row].astype(np.int64))
     if unplaced := int(((runs.end > runs.start) & ~runs.index.isin(held.row)).sum()):
-        notes.warnings.append(f"The log gives no nodes for {counted(unplaced, 'job')} that ran. Their nodes seem idle.")
+        notes.warnings.append(
+            f"The log gives no nodes for {counted(unplaced, 'job')} that ran, so those nodes seem idle."
+        )
     return held

@@ -20,6 +20,7 @@ MAX_PERIOD_S = 10**10
 _WARM_UP_SHARE = 0.75
 # A log that goes on for less than this share of that warm-up after its last submission was cut by the jobs' ends.
 _TAIL_SHARE = 0.25
+_DAY_S = 86_400
 _RUNNING = ("RUNNING", "SUSPENDED", "COMPLETING", "R")
 
 
@@ -114,6 +115,8 @@ def choose_period(
             f"Before {period.shown(usual[0])}, the log may lack jobs, and the saving would be overstated. "
             "That does not apply if you exported every job that ran from --from on."
         )
+    if period.seconds < _DAY_S:
+        notes.warnings.append("The period is under a day long, which says little about the cluster. Export more.")
     _warn_of_a_short_tail(period, runs, last_submit, warm_up, notes)
     return period
 
@@ -126,9 +129,10 @@ def _warn_of_a_short_tail(period: Period, runs: pd.DataFrame, last_submit: float
             "overstated."
         )
     if last_end - last_submit < _TAIL_SHARE * warm_up and period.end > last_end - warm_up:
+        when = f" after {period.shown(last_end - warm_up)}" if last_end - warm_up > period.start else ""
         notes.warnings.append(
-            "The log seems to lack the jobs that were still running at its end, so the cluster seems idler after "
-            f"{period.shown(max(last_end - warm_up, period.start))} than it was, and the saving is overstated. "
+            f"The log seems to lack the jobs that were still running at its end. If so, the cluster seems idler{when} "
+            "than it was, and the saving is overstated. "
             "Export running jobs too, or give an earlier --to."
         )
 

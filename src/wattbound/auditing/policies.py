@@ -19,6 +19,11 @@ class Policy(NamedTuple):
     name: Literal["always-on", "timeout", "optimum"]
     minutes: float | None = None
 
+    @property
+    def seconds(self) -> float:
+        """Rounded, so that 0.1 minutes is exactly 6 seconds."""
+        return round(60 * (self.minutes or 0), 6)
+
 
 ALWAYS_ON, OPTIMUM = Policy("always-on"), Policy("optimum")
 
@@ -66,7 +71,7 @@ class Account:
     def tally(self, policy: Policy) -> Tally:
         gaps, node = self._gaps, self._node
         boot_s, shutdown_s = (node.boot.ticks, node.shutdown.ticks) if node else (0, 0)
-        switched, wait = self._switched(policy), 60 * (policy.minutes or 0)
+        switched, wait = self._switched(policy), policy.seconds
         nodes, end, needed = gaps.nodes[switched], gaps.end[switched], gaps.needed[switched]
         stop = gaps.start[switched].astype(np.float64) + wait
         off = stop + shutdown_s
@@ -91,7 +96,7 @@ class Account:
         gaps, node = self._gaps, self._node
         length = gaps.end - gaps.start
         if policy.minutes is not None:
-            return length > 60 * policy.minutes
+            return length > policy.seconds
         if policy == ALWAYS_ON or node is None:
             return np.zeros(len(length), bool)
         off = length - node.shutdown.ticks - node.boot.ticks * gaps.needed
