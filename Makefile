@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test wheel-check
+.PHONY: install demo docs test wheel-check
 
 install: .venv/installed
 
@@ -13,6 +13,11 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/wattbound demo
+
+# Fill the docs' figures from docs/results, and write the JSON Schemas.
+docs: install
+	$(BIN)/python -m wattbound.bench.fill_docs
+	$(BIN)/python -m wattbound.schemas
 
 test: install
 	$(BIN)/ruff check .

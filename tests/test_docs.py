@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 from support import ROOT, trace
 
+from wattbound.bench import fill_docs
 from wattbound.cli.app import invoke
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = fill_docs.pages(ROOT)
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?:.*\n)*?)```', re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
@@ -31,3 +32,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 assert invoke(words + hurry) == 0, command
     for link in re.findall(r"\]\(([^):#]+)[#)]", page.read_text()):
         assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_figures_are_those_of_the_saved_results(page):
+    text = page.read_text()
+    assert fill_docs.filled(page, ROOT / "docs" / "results") == text, "run `make docs`"
+    assert not re.search(r"^<!--=[^>]*-->.", text, re.MULTILINE), "Markdown takes such a line for a block of HTML"

@@ -14,11 +14,27 @@ from wattbound.core.errors import InputError
 from wattbound.running.methods import find_method, run_method
 
 Row = dict[str, Any]
+# The table that holds a suite's single figures.
+FIGURES = "figures"
+
+
+def entry(table: str, cells: Row) -> Row:
+    """One row of a table. A cell may be an interval [low, high], or a mean with its range [mean, low, high]."""
+    return {"table": table, **cells}
+
+
+def figure(name: str, value: object) -> Row:
+    return entry(FIGURES, {"name": name, "value": value})
+
+
+def percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * float(share), 6) + 0.0
 
 
 @dataclass(frozen=True)
 class Lab:
     data: Path
+    output: Path | None = None
 
     def file(self, pattern: str) -> Path:
         for path in sorted(self.data.glob(pattern)):
@@ -61,4 +77,4 @@ def _with_memory(work: Callable[..., Row], *arguments: Any) -> Row:
     row = work(*arguments)
     # This counter starts afresh in a new program, which the one in `resource` does not.
     kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return row | {"peak_MB": int(kilobytes) // 1024}
+    return row | {"Peak MB": int(kilobytes) // 1024}

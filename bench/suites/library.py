@@ -1,31 +1,44 @@
-"""Solving the library's instances again, and keeping whatever improves on what is stored."""
+"""Solving the library's instances again. With an output folder, whatever improves on the library is written there."""
 
 import json
+import math
 from collections.abc import Iterator
-from typing import Any
 
 from wattbound import api, catalogue
-from wattbound.bench.suites.lab import Lab, Row
+from wattbound.bench.suites.lab import Lab, Row, entry, percent
 from wattbound.core.files import read_json
-from wattbound.core.outputs import save, write_text
+from wattbound.core.outputs import make_folder, save, write_text
+from wattbound.core.schema import Document
 from wattbound.instances import library
+
+_SECONDS = 15
 
 
 def run(lab: Lab) -> Iterator[Row]:
-    index = library.FOLDER / "best.json"
-    best = read_json(index) if index.exists() else {}
+    best = read_json(library.FOLDER / "best.json")
+
+    def keep(document: Document | None, name: str, kind: str) -> None:
+        if lab.output and document:
+            save(document, lab.output / library.path(name, kind).name)
+
+    if lab.output:
+        make_folder(lab.output)
     for name, (kind, options) in library.NAMES.items():
-        problem = catalogue.problem(kind)
-        if not library.path(name).exists():
-            save(lab.make(kind, **options), library.path(name))
-        instance, known = api.load(name), best.setdefault(name, {})
-        found: Any = lab.bound(instance, 15, problem.measures.default_service_limit, bool(problem.oracle.certificates))
-        if found.objective < known.get("objective", float("inf")):
-            save(found.solution, library.path(name, "solution"))
+        if library.path(name).exists():
+            instance = api.load(name)
+        else:
+            keep(instance := api.generate(kind, **options), name, "instance")
+        certify = catalogue.problem(kind).oracle.certificates is not None
+        found, known = api.bound(instance, time_limit=_SECONDS, certificate=certify), best.setdefault(name, {})
+        assert found.objective is not None and found.lower_bound is not None
+        if found.objective < known.get("objective", math.inf):
+            keep(found.solution, name, "solution")
             known["objective"] = found.objective
         if found.lower_bound > known.get("lower_bound", -1):
+            keep(found.certificate, name, "certificate")
             known["lower_bound"] = found.lower_bound
-            if found.certificate:
-                save(found.certificate, library.path(name, "certificate"))
-        write_text(index, json.dumps(best, indent=1) + "\n")
-        yield {"name": name, **known, "gap": known["objective"] / known["lower_bound"] - 1}
+        if lab.output:
+            write_text(lab.output / "best.json", json.dumps(best, indent=1) + "\n")
+        yield entry(
+            "library", {"name": name, **known, "gap (%)": percent(known["objective"] / known["lower_bound"] - 1)}
+        )

@@ -302,13 +302,14 @@ def front(instance: opt.Instance, seed: opt.Seed = 0, as_json: opt.Json = False)
 def benchmark(
     name: Annotated[str, typer.Argument(help="A suite; see docs/benchmarks.md.")],
     data: Annotated[Path, typer.Option(envvar="WATTBOUND_DATA", help="The folder of public traces.")] = Path("data"),
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the results in this folder.")] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Measure the figures that the docs give."""
     from wattbound.bench.suites import run_suite
     from wattbound.cli import show
 
-    show.records(run_suite(name, data), as_json)
+    show.measurements(run_suite(name, data, output), as_json)
 
 
 def invoke(arguments: list[str]) -> int:

@@ -14,7 +14,7 @@ from rich.table import Table
 from wattbound.core.errors import InvalidAnswer
 from wattbound.core.results import Bound
 from wattbound.core.schema import Answer, Document, Fields
-from wattbound.reporting.wording import figure, gap_cells, gap_legend, header, percent, verdict, worded
+from wattbound.reporting.wording import figure, gap_cells, gap_legend, header, percent, rounded, verdict, worded
 from wattbound.running.bounding import Bounded
 from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
 from wattbound.running.methods import Outcome, summarise
@@ -51,6 +51,20 @@ def records(rows: Iterable[Row], as_json: bool) -> None:
         alike = list(group)
         text = len(list(takewhile(lambda value: isinstance(value, str), alike[0].values())))
         table(list(map(header, fields)), [[worded(*item) for item in row.items()] for row in alike], left=text)
+        print(flush=True)
+
+
+def measurements(rows: Iterable[Row], as_json: bool) -> None:
+    """A benchmark's tables, each when it is complete."""
+    if as_json:
+        lines(rows)
+        return
+    for (name, *fields), alike in groupby(
+        rows, key=lambda row: [row.get("table"), *(key for key in row if key != "table")]
+    ):
+        cells = [[rounded(row[str(field)]) for field in fields] for row in alike]
+        print(name)
+        table(list(map(str, fields)), cells)
         print(flush=True)
 
 

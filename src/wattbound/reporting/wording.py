@@ -18,6 +18,19 @@ def figure(value: float | None) -> str:
     return f"{value:,.{min(max(5 - math.floor(math.log10(abs(value))), 1), 9)}f}".rstrip("0").rstrip(".")
 
 
+def rounded(value: object) -> str:
+    """A benchmark's cell: three significant figures, and at most three decimals."""
+    if isinstance(value, list):
+        *mean, low, high = map(rounded, value)
+        span = low if low == high else f"{low} to {high}"
+        return f"{mean[0]} ({span})" if mean and low != high else span
+    if isinstance(value, float):
+        if abs(value) < 0.0005:
+            return "0"
+        return f"{value:,.{min(max(2 - math.floor(math.log10(abs(value))), 0), 3)}f}"
+    return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return "-"
