@@ -54,17 +54,17 @@ def policy_name(policy: Policy) -> str:
     return f"off after {duration(60 * policy.minutes)}" if policy.minutes else "off at once"
 
 
-def saved(before: Sequence[AuditRow], after: Sequence[AuditRow], factor: float = 1) -> str:
+def saved(before: AuditRow, after: AuditRow, factor: float = 1) -> str:
     """In kWh, and in money and CO2 where they are known."""
 
     def less(field: str, unit: str, larger: str | None = None) -> str | None:
-        pairs = [(a.get(field), b.get(field)) for a, b in zip(before, after, strict=True)]
-        values = [factor * (a - b) for a, b in pairs if isinstance(a, float) and isinstance(b, float)]
-        if larger and max(map(abs, values), default=0) >= 10_000:
-            values, unit = [value / 1000 for value in values], larger
-        return f"{between(values)} {unit}" if values else None
+        first, second = before.get(field), after.get(field)
+        if not (isinstance(first, float) and isinstance(second, float)):
+            return None
+        value = factor * (first - second)
+        return f"{amount(value / 1000)} {larger}" if larger and abs(value) >= 10_000 else f"{amount(value)} {unit}"
 
-    currency = before[0]["currency"] or ""
+    currency = before["currency"] or ""
     parts = [less("kwh", "kWh", "MWh"), less("money", "in money" if currency == NO_CURRENCY else currency)]
     *others, last = filter(None, [*parts, less("kg_co2", "kg of CO2", "tonnes of CO2")])
     return f"{', '.join(others)} and {last}" if others else last
@@ -100,10 +100,11 @@ def summary(cluster: Cluster, found: Findings) -> list[str]:
             "No watts are assumed: for kWh, money, CO2 and the length of the waits, fill in the site file below.",
         ]
     longest = duration(max(row["max_delay_s"] or 0 for row in advised))
+    saving, least = between((row["saving"] for row in advised), share), min(advised, key=lambda row: row["saving"] or 0)
     return [
         *sentences,
-        f"{how} would have saved {between((row['saving'] for row in advised), share)} of that: {saved(base, advised)}, "
-        f"which at the same rate is {saved(base, advised, _YEAR_S / period.seconds)} a year.",
+        f"{how} would have saved {saving} of that: {'at the lower end, ' if ' to ' in saving else ''}"
+        f"{saved(first, least)}, or {saved(first, least, _YEAR_S / period.seconds)} a year.",
         f"The price is that {delayed} would have waited for a boot, for at most {longest}, and a node would boot "
         f"{boots} times a day.",
         *_optimum(found),

@@ -16,6 +16,7 @@ from wattbound.reporting.canvas import BLUE, LIGHT, PERCENT, add_legend, canvas
 from wattbound.reporting.pages import embedded, write_page
 
 _BINS = 360
+_DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _PLACEMENTS = {"recorded": ("jobs on their real nodes", BLUE), "pooled": ("any idle node serves", "#c46a00")}
 
 
@@ -87,7 +88,7 @@ def occupancy(audit: Audit) -> Figure:
     else:
         across = dates.date2num(pd.to_datetime(period.epoch + period.start + edges, unit="s"))
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(period.zone, minticks=3, maxticks=7))
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, period.zone))
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, period.zone, formats=_DATE_FORMATS))
     axes.stairs(np.full(len(busy), size), across, fill=True, color=LIGHT, alpha=0.45, label="idle")
     axes.stairs(busy, across, fill=True, color=BLUE, label="busy")
     if down.any():
