@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field, StrictBool
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Amount, Id, Machines, Record, Tick, Transition, require_unique
+from wattbound.core.schema import Amount, Id, Machines, Record, Tick, require_unique
 from wattbound.instances.readers.hardware import read_fields, require_megahertz
 from wattbound.instances.readers.host_lists import node_names
 from wattbound.problems.dvfs.model import Level
@@ -44,15 +44,26 @@ class _File(_Figures):
     partitions: tuple[_Partition, ...] = ()
 
 
+class Switching(NamedTuple):
+    """A boot or a shutdown."""
+
+    seconds: float
+    watts: float
+
+    @property
+    def joules(self) -> float:
+        return self.seconds * self.watts
+
+
 @dataclass(frozen=True)
 class Node:
-    """What one kind of node draws. Times are in seconds. `levels` is empty if its busy watts are not given."""
+    """What one kind of node draws. `levels` is empty if its busy watts are not given."""
 
     levels: tuple[Level, ...]
     idle_watts: float
     off_watts: float
-    boot: Transition
-    shutdown: Transition
+    boot: Switching
+    shutdown: Switching
 
     @property
     def busy_watts(self) -> float | None:
@@ -145,15 +156,11 @@ def _node(own: _Figures, defaults: _Figures, place: str) -> Node | None:
             f"{place}: gives only some of a node's figures, and none is assumed. Add {', '.join(missing)}."
         )
     known = {name: value for name, value in figures.items() if value is not None}
-    boot, shutdown = (
-        Transition(ticks=int(known[f"{k}.ticks"]), watts=known[f"{k}.watts"]) for k in ("boot", "shutdown")
-    )
-    node = Node(levels, known["idle_watts"], known["off_watts"], boot, shutdown)
-    _require_sense(node, place)
-    return node
+    boot, shutdown = (Switching(known[f"{k}.ticks"], known[f"{k}.watts"]) for k in ("boot", "shutdown"))
+    return require_sense(Node(levels, known["idle_watts"], known["off_watts"], boot, shutdown), place)
 
 
-def _require_sense(node: Node, place: str) -> None:
+def require_sense(node: Node, place: str) -> Node:
     advice = "Watts are a node's whole draw in that state."
     for level in node.levels:
         if level.watts < node.idle_watts:
@@ -161,7 +168,10 @@ def _require_sense(node: Node, place: str) -> None:
                 f"{place}: idle_watts, {node.idle_watts:g}, is above a busy node's {level.watts:g}. {advice}"
             )
     lowest = {"idle_watts": node.idle_watts}
-    lowest |= {f"{name}.watts": change.watts for name in ("boot", "shutdown") if (change := getattr(node, name)).ticks}
+    lowest |= {
+        f"{name}.watts": change.watts for name in ("boot", "shutdown") if (change := getattr(node, name)).seconds
+    }
     for name, watts in lowest.items():
         if node.off_watts > watts:
             raise InputError(f"{place}: off_watts, {node.off_watts:g}, is above {name}, {watts:g}. {advice}")
+    return node

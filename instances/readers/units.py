@@ -1,7 +1,10 @@
-"""The units of prices and carbon intensities, from a header or an option."""
+"""The units of prices, carbon intensities and lengths of time, from a header or an option."""
 
 import re
 from typing import NamedTuple
+
+from wattbound.core.errors import InputError
+from wattbound.instances.readers.table import SECONDS_IN
 
 _CURRENCIES = {"€": "EUR", "$": "USD", "£": "GBP", "euro": "EUR"}
 _CODES = "eur|euro|usd|gbp|chf|sek|nok|dkk|pln|czk|aud|cad|nzd|jpy|cny|inr|€|\\$|£"
@@ -36,3 +39,14 @@ def carbon_unit(text: str) -> Unit | None:
     text = text.lower().replace("₂", "2")
     found = re.search(r"(?<![a-z])(kg|g|t|lbs?)(?:[ _]?co2[ _-]?(?:eq|e)?)?[ _]*(?:/|per)?[ _]*([km]wh)", text)
     return Unit(GRAMS.name, _GRAMS[found[1]] / _KILOWATT_HOURS[found[2]]) if found else None
+
+
+def seconds_in(given: str | float, option: str) -> float:
+    """An option such as 12h, 30 min or 1.5d. A plain number is seconds."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})? *([a-z]*)", str(given).strip().lower())
+    sizes = SECONDS_IN | {"": 1} | dict.fromkeys(["w", "week", "weeks"], 7 * 86_400)
+    if not found or found[3] not in sizes or (seconds := float(found[1] + (found[2] or "")) * sizes[found[3]]) > 1e10:
+        raise InputError(
+            f'{option}: "{given!s:.40}" is not a length of time up to 10^10 s. Write it like 90s, 12h or 7d.'
+        )
+    return seconds

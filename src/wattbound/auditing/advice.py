@@ -189,8 +189,8 @@ def slurm_conf(cluster: Cluster, found: Findings) -> list[str]:
         return []
     lines = ["SuspendProgram=/your/script/that/powers/nodes/off", "ResumeProgram=/your/script/that/powers/nodes/on"]
     if nodes := [pool.node for pool in cluster.pools if pool.node]:
-        lines.append(f"SuspendTimeout={max(max(node.shutdown.ticks for node in nodes), 1)}")
-        lines.append(f"ResumeTimeout={max(_RESUME_ROOM * max(node.boot.ticks for node in nodes), 60)}")
+        lines.append(f"SuspendTimeout={max(max(node.shutdown.seconds for node in nodes), 1)}")
+        lines.append(f"ResumeTimeout={max(_RESUME_ROOM * max(node.boot.seconds for node in nodes), 60)}")
     else:
         lines.append("# Set SuspendTimeout and ResumeTimeout above the seconds that a shutdown and a boot take.")
     if len(set(found.chosen)) == 1:

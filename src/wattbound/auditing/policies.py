@@ -70,7 +70,7 @@ class Account:
 
     def tally(self, policy: Policy) -> Tally:
         gaps, node = self._gaps, self._node
-        boot_s, shutdown_s = (node.boot.ticks, node.shutdown.ticks) if node else (0, 0)
+        boot_s, shutdown_s = (node.boot.seconds, node.shutdown.seconds) if node else (0, 0)
         switched, wait = self._switched(policy), policy.seconds
         nodes, end, needed = gaps.nodes[switched], gaps.end[switched], gaps.needed[switched]
         stop = gaps.start[switched].astype(np.float64) + wait
@@ -99,8 +99,8 @@ class Account:
             return length > policy.seconds
         if policy == ALWAYS_ON or node is None:
             return np.zeros(len(length), bool)
-        off = length - node.shutdown.ticks - node.boot.ticks * gaps.needed
-        switching = node.shutdown.watt_ticks + off * node.off_watts + node.boot.watt_ticks * gaps.needed
+        off = length - node.shutdown.seconds - node.boot.seconds * gaps.needed
+        switching = node.shutdown.joules + off * node.off_watts + node.boot.joules * gaps.needed
         return (off >= 0) & (switching < length * node.idle_watts)
 
 

@@ -133,8 +133,8 @@ def _state_the_model(cluster: Cluster, site: Site, signals: Mapping[str, Signal]
         assert node is not None
         say(
             f"A node{'' if len(kinds) == 1 else ' of ' + ', '.join(labels)} draws {node.busy_watts:,.0f} W busy, "
-            f"{node.idle_watts:g} W idle and {node.off_watts:g} W off. It boots in {node.boot.ticks} s at "
-            f"{node.boot.watts:g} W, and shuts down in {node.shutdown.ticks} s at {node.shutdown.watts:g} W."
+            f"{node.idle_watts:g} W idle and {node.off_watts:g} W off. It boots in {node.boot.seconds} s at "
+            f"{node.boot.watts:g} W, and shuts down in {node.shutdown.seconds} s at {node.shutdown.watts:g} W."
         )
     say(
         f"All energy is multiplied by a PUE of {site.pue:g}, as if cooling fell in step with the nodes' draw."

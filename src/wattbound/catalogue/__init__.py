@@ -8,7 +8,7 @@ from wattbound.core.errors import unknown
 if TYPE_CHECKING:
     from wattbound.core.problem import AnyProblem
 
-NAMES = ("dvfs", "provisioning", "dispatch", "placement", "two-stage", "workflow", "priority")
+NAMES = ("batch", "dvfs", "provisioning", "dispatch", "placement", "two-stage", "workflow", "priority")
 
 
 def problem(name: str) -> "AnyProblem":

@@ -1,9 +1,16 @@
 """The one way in which hot loops are compiled."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 
 # Numba would otherwise set itself up in the first call of a kernel, and that would count as a method's own time.
@@ -15,11 +22,48 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile with numba, cached on disk and free of the interpreter lock.
 
-    A kernel calls only kernels of its own file: the cache does not notice when another file changes.
+    A kernel of another file must be imported by its name, so that the cache notices when that file changes.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return _compiled(function)
 
 
 def leaf(function: F) -> F:
     """A kernel that neither makes nor returns an array, and so can skip the cost of counting references to them."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: F, **options: bool) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # With no folder to write to, the kernel is compiled afresh in each process.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """A cache only saves time, so a damaged entry is compiled again, and one that cannot be written is left out."""
+
+    def load_overload(self, *key: object) -> object:
+        try:
+            return super().load_overload(*key)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: object) -> None:
+        with suppress(Exception):
+            super().save_overload(*entry)
+
+    def _index_key(self, *key: object) -> object:
+        return *super()._index_key(*key), _digest_of_imports(self._py_func.__module__)
+
+
+@cache
+def _digest_of_imports(module: str) -> str:
+    """Of the other files whose kernels this one imports. Numba itself looks only at a kernel's own file."""
+    others = {
+        value.py_func.__module__ for value in vars(import_module(module)).values() if isinstance(value, Dispatcher)
+    }
+    texts = (inspect.getsource(import_module(other)) + _digest_of_imports(other) for other in sorted(others - {module}))
+    return hashlib.sha256("".join(texts).encode()).hexdigest()

@@ -68,6 +68,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
         self.limits = sorted(set(limits))
         self.wants_certificate = wants_certificate
         self.warm_starts = warm_starts or WarmStarts()
+        self.threads = 2
         self.interrupted = False
         self.failure: BaseException | None = None
         self._deadline = -math.inf

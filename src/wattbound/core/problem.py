@@ -58,6 +58,7 @@ class Measures(Generic[InstanceT]):
     """What the objective and the service are called, and the service limit that applies if the user gives none.
 
     If service `is_count`, a fractional limit is refused. `beside_service` is a detail that tables show next to it.
+    With `default_match`, a user who gives no limit gets the solutions that serve no worse than that method instead.
     """
 
     service: str | None
@@ -65,6 +66,7 @@ class Measures(Generic[InstanceT]):
     is_count: bool = False
     beside_service: str | None = None
     default_service_limit: float = 0
+    default_match: str | None = None
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""

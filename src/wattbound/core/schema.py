@@ -50,7 +50,8 @@ Real = Annotated[float, Field(ge=-1e20, le=1e20), _NUMBER]
 # A long list is checked for quotes and truth values at once, which is far quicker than item by item.
 _NUMBERS = BeforeValidator(_numbers)
 Wholes = Annotated[tuple[Annotated[int, Field(ge=0, le=MAX_TICK)], ...], _NUMBERS, Field(repr=False)]
-Reals = Annotated[tuple[Annotated[float, Field(ge=-1e20, le=1e20)], ...], _NUMBERS, Field(repr=False)]
+RealRow = Annotated[tuple[Annotated[float, Field(ge=-1e20, le=1e20)], ...], _NUMBERS]
+Reals = Annotated[RealRow, Field(repr=False)]
 Id = Annotated[str, Field(min_length=1)]
 
 _OUT_OF_RANGE = {"int_from_float", "greater_than_equal", "less_than_equal"}

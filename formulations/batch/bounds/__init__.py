@@ -1,0 +1,1 @@
+"""Lower bounds for `batch`; see docs/bounds/batch.md."""

@@ -1,0 +1,1 @@
+"""Offline schedules for `batch`."""

@@ -1,0 +1,84 @@
+"""A SimGrid platform file, as Batsim uses it: hosts of one kind form a partition."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from wattbound.core.errors import InputError
+from wattbound.core.files import read_bytes
+from wattbound.core.schema import MAX_MACHINES
+from wattbound.instances.readers.site import NOMINAL_MHZ, Node, Partition, Site, Switching, require_sense
+from wattbound.instances.readers.xml_files import parse_xml
+from wattbound.problems.dvfs.model import Level
+
+_PREFIXES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+_MAX_SWITCH_S, _MAX_STATES = 86_400, 100
+
+
+def is_platform(path: Path) -> bool:
+    return ".xml" in (suffix.lower() for suffix in path.suffixes)
+
+
+def read_platform(path: Path) -> Site:
+    root, sizes, nodes = parse_xml(read_bytes(path), str(path)), dict[Node, int](), dict[tuple[str, ...], Node]()
+    for element in root.iter():
+        name = element.get("id", "")
+        properties = {prop.get("id", ""): prop.get("value", "") for prop in element.findall("prop")}
+        if (
+            element.tag in ("host", "cluster")
+            and name != "master_host"
+            and properties.get("role") not in ("master", "storage")
+        ):
+            watts = properties.get("wattage_per_state") or properties.get("watt_per_state", "")
+            kind = element.get("speed") or element.get("power", ""), watts, properties.get("sleep_pstates", "")
+            if kind not in nodes:
+                nodes[kind] = _node(*kind, place=f'{path}: {element.tag} "{name:.60}"')
+            sizes[nodes[kind]] = sizes.get(nodes[kind], 0) + _count(element, str(path))
+    if not 0 < sum(sizes.values()) <= MAX_MACHINES:
+        raise InputError(f"{path}: must have from 1 to {MAX_MACHINES:,} compute hosts. Is it a SimGrid platform?")
+    kinds = enumerate(sizes.items())
+    return Site(str(path), None, tuple(Partition(f"kind{k}", size, (), node) for k, (node, size) in kinds))
+
+
+def _count(element: Element, origin: str) -> int:
+    if element.tag == "host":
+        return 1
+    radical = element.get("radical", "").replace(" ", "")
+    spans = [re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part) for part in radical.split(",")]
+    counts = [int(span[2] or span[1]) - int(span[1]) + 1 if span else 0 for span in spans]
+    if min(counts) < 1:
+        raise InputError(f'{origin}: radical "{radical:.60}" is not a list of ranges, such as 0-31.')
+    return sum(counts)
+
+
+def _node(speeds: str, watts: str, sleep: str, *, place: str) -> Node:
+    """A power state's watts are idle:full, or idle:least:full. Switching takes as long as one flop in its state."""
+    if not watts or not sleep:
+        raise InputError(f"{place}: needs the properties wattage_per_state and sleep_pstates. Add them.")
+    try:
+        flops = [_flops(speed) for speed in speeds.split(",")]
+        drawn = [[float(part) for part in state.split(":")] for state in watts.split(",")]
+        triples = [[int(part) for part in triple.split(":")] for triple in sleep.split(",")]
+        off, down, up = triples[0]
+        special = {state for triple in triples for state in triple}
+        working = [state for state in range(len(flops)) if state not in special]
+        top = max(working, key=flops.__getitem__)
+        sound = len(drawn) == len(flops) <= _MAX_STATES and special <= set(range(len(flops)))
+        if not (sound and all(0 <= w < 1e9 for state in drawn for w in state) and 0 < min(flops) <= max(flops) < 1e30):
+            raise ValueError
+        if 1 / min(flops[up], flops[down]) > _MAX_SWITCH_S:
+            raise ValueError
+    except (ValueError, IndexError):
+        raise InputError(
+            f"{place}: its speeds, watts and sleep_pstates do not fit together. Each power state needs a speed and "
+            "watts, sleep_pstates is off:shutdown:boot, and switching may take at most a day."
+        ) from None
+    levels = (Level(mhz=max(round(NOMINAL_MHZ * flops[k] / flops[top]), 1), watts=drawn[k][-1]) for k in working)
+    boot, shutdown = (Switching(round(1 / flops[state], 6), drawn[state][-1]) for state in (up, down))
+    return require_sense(Node(tuple(levels), drawn[top][0], drawn[off][0], boot, shutdown), place)
+
+
+def _flops(speed: str) -> float:
+    if (found := re.fullmatch(r"([\d.eE+-]+?) *(?:([kMGTP]?)f)?", speed.strip())) is None:
+        raise ValueError(speed)
+    return float(found[1]) * _PREFIXES[found[2] or ""]

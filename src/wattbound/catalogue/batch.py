@@ -1,0 +1,90 @@
+"""The catalogue entry for `batch`."""
+
+from collections.abc import Callable
+from functools import partial
+
+from wattbound.core.files import FilePath
+from wattbound.core.ledger import Ledger
+from wattbound.core.methods import OURS, Method
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.results import Formulation
+from wattbound.core.schema import Fields
+from wattbound.problems import batch
+from wattbound.problems.batch import Certificate, Instance, Solution
+
+_SOURCES = {
+    "fcfs": "First come, first served",
+    "easy": "Lifka (1995)",
+    "conservative": "Mu'alem and Feitelson (2001)",
+    "sjf": "Shortest job first",
+    "green": OURS,
+    "recorded": "The log's own starts",
+}
+
+
+def _methods() -> list[Method[Solution]]:
+    from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
+
+    methods = [
+        Method(
+            f"{queue}+{power}",
+            partial(run, queue=queue),
+            online=queue != "recorded",
+            source=_SOURCES[queue],
+            main=queue == "easy" or (power == "timeout" and queue != "recorded"),
+        )
+        for queue in DISCIPLINES
+        for power, run in (("always-on", always_on), ("timeout", timeout))
+    ]
+    recorded = Method(
+        "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
+    )
+    return [*methods, recorded]
+
+
+def _read_table(instance: Instance, path: FilePath) -> Fields:
+    from wattbound.instances.readers.batsim_runs import read_batsim_run
+
+    return read_batsim_run(instance, path)
+
+
+def _generator() -> Callable[..., Instance]:
+    from wattbound.instances.batch.generator import generate
+
+    return generate
+
+
+def _auto(ledger: Ledger[Instance, Solution]) -> None:
+    from wattbound.formulations.batch.auto import auto
+
+    auto(ledger)
+
+
+def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
+    from wattbound.formulations.batch.milp import build
+
+    return build(instance, limit)
+
+
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.batch.bounds.certificate import value
+
+    return value(instance, certificate)
+
+
+PROBLEM = Problem(
+    name="batch",
+    formats=Formats(Instance, Solution, read_table=_read_table),
+    rules=Rules(batch.evaluate, batch.floor, batch.match),
+    measures=Measures(
+        service="ticks late",
+        objective=lambda instance: instance.unit,
+        beside_service="mean_wait_s",
+        default_match="easy+always-on",
+    ),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value)),
+    generator=_generator,
+    methods=_methods,
+    online=Online(),
+    displays=Displays(),
+)
