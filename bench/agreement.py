@@ -9,6 +9,7 @@ from wattbound import catalogue
 from wattbound.core.errors import BoundError, DoesNotApply
 from wattbound.core.problem import AnyProblem
 from wattbound.core.schema import Document
+from wattbound.core.settings import Settings
 from wattbound.running.bounding import find_bound
 from wattbound.running.matching import Target
 from wattbound.running.methods import run_method
@@ -27,8 +28,7 @@ def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[s
     optimum = search.optimum(instance, limit)
     for solver in SOLVERS:
         try:
-            certify = solver == "auto" and certificates is not None
-            result = find_bound(problem, instance, Target(instance, limit), 60, solver=solver, certify=certify)
+            result = find_bound(problem, instance, Target(instance, limit), Settings(60, solver=solver))
         except BoundError as error:
             yield f"{solver}: {error}"
             continue
@@ -37,11 +37,13 @@ def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[s
         elif result.lower_bound is not None and result.objective is not None:
             if result.lower_bound > optimum or not math.isclose(result.objective, optimum, rel_tol=1e-6):
                 yield f"{solver}: {result.lower_bound} to {result.objective}, but the optimum is {optimum}"
-            if result.certificate and certificates and _over(certificates.value(instance, result.certificate), optimum):
+            if result.certificate and _over(certificates.value(instance, result.certificate), optimum):
                 yield f"the certificate proves more than the optimum, {optimum}"
     if _over(problem.rules.floor(instance, limit), optimum):
         yield f"the floor is above the optimum, {optimum}"
 
+    if search.optimum(instance, math.inf) == math.inf and problem.measures.default_match:
+        return
     optima = {limit: optimum}
     for method in problem.methods():
         try:

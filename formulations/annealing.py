@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from wattbound.core.schema import InstanceT, SolutionT
 # Each run is this many times as long as the one before, so that a good solution is in hand early.
 _GROWTH = 4
 # Once the time left is under this many times the last run's, one final run takes it all.
-_FINAL_RUN = 20
+_FINAL_RUN = 12
 
 
 class Cooling(NamedTuple):
@@ -74,11 +75,21 @@ def restart(
     first: int,
     most: int,
 ) -> None:
-    """Call `run(steps, clock)` with ever more steps, from `first` to `most`, until time is up or `limit` settled."""
-    end, steps = time.monotonic() + seconds, first
-    while (left := end - time.monotonic()) > 0 and not ledger.over and not ledger.settled(limit):
+    """Call `run(steps, clock)` with ever more steps, from `first` to `most`, while time is left and it helps."""
+    started, steps = time.monotonic(), first
+    while (left := started + seconds - time.monotonic()) > 0 and ledger.clock(left, limit)() < 1:
         run(steps, ledger.clock(left, limit))
-        if steps >= most:
+        if steps >= most or ledger.stalled(limit, started):
             return
-        now_left = end - time.monotonic()
+        now_left = started + seconds - time.monotonic()
         steps = min(_GROWTH * steps, most) if now_left > _FINAL_RUN * (left - now_left) else most
+
+
+def alongside(ledger: Ledger[InstanceT, SolutionT], bound: Callable[[], None], search: Callable[[int], None]) -> None:
+    """Bound on one thread, and `search(seed)` on each of the others. The first joins the search when it is done."""
+
+    def bound_and_search() -> None:
+        bound()
+        search(max(ledger.threads - 1, 1))
+
+    ledger.together(bound_and_search, *(partial(search, seed) for seed in range(max(ledger.threads - 1, 1))))

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wattbound.core.errors import LOG, unknown
 from wattbound.core.ledger import Emit, Ledger
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _GRACE_S = 0.5
 # A model is solved again once dropping the costs that no optimum pays makes its largest cost this many times smaller.
 _WORTH_RESOLVING = 100
+NAMES = {"highs": "HiGHS", "cpsat": "CP-SAT"}
 
 
 def require_solver(name: str) -> None:
@@ -30,7 +31,7 @@ def require_solver(name: str) -> None:
 def solve_exactly(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
     """Run `highs`, `cpsat` or `pyomo:NAME` at one service limit. CP-SAT gets the problem's own model, if it has one."""
     if solver == "cpsat" and ledger.problem.oracle.cpsat:
-        delegate(ledger, limit, seconds, ledger.problem.oracle.cpsat)
+        delegate(ledger, limit, seconds, ledger.problem.oracle.cpsat, NAMES[solver])
     else:
         solve_milp(ledger, solver, limit, seconds)
 
@@ -38,7 +39,7 @@ def solve_exactly(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: floa
 def solve_milp(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
     problem = ledger.problem
     job = partial(_solve, milp=problem.oracle.milp, rules=problem.rules, solver=solver, magnitude=ledger.lower(limit))
-    delegate(ledger, limit, seconds, job)
+    delegate(ledger, limit, seconds, job, NAMES.get(solver, solver))
 
 
 def delegate(
@@ -46,19 +47,31 @@ def delegate(
     limit: float,
     seconds: float,
     job: Callable[[Emit[SolutionT], InstanceT, float, float], None],
+    solver: str,
 ) -> None:
     """Book what `job(emit, instance, limit, deadline)` emits in a child: solutions, and bounds as numbers."""
+    for item in heard_from(ledger, limit, seconds, job, (ledger.instance, limit, time.time() + seconds)):
+        if isinstance(item, float):
+            ledger.prove(Bound(item, limit, proved_by=solver))
+        else:
+            ledger.offer(item)
+
+
+def heard_from(
+    ledger: Ledger[InstanceT, SolutionT],
+    limit: float,
+    seconds: float,
+    job: Callable[..., None],
+    arguments: tuple[object, ...],
+) -> Iterator[Any]:
+    """What a job emits in a child, until it ends, its time is up, or the limit is finished."""
     end = time.monotonic() + seconds
 
     def abandoned() -> bool:
-        return ledger.settled(limit) or min(end - time.monotonic(), ledger.seconds_left()) < -_GRACE_S
+        return ledger.finished(limit) or min(end - time.monotonic(), ledger.seconds_left()) < -_GRACE_S
 
     try:
-        for item in in_child(job, (ledger.instance, limit, time.time() + seconds), abandoned):
-            if isinstance(item, float):
-                ledger.prove(Bound(item, limit))
-            else:
-                ledger.offer(item)
+        yield from in_child(job, arguments, abandoned)
     except ChildDied:
         LOG.warning("A solver's process died, perhaps for lack of memory. The result is what was found without it.")
 
@@ -106,17 +119,17 @@ def _solve(
         solved(matrices.cost)
         emit(matrices.offset)
         return
-    back_end, cancellation = _back_end(solver), matrices.cancellation
+    solve, cancellation = back_end(solver), matrices.cancellation
     listener, model = Listener(solved, lambda bound: prove(bound - cancellation)), matrices
     while True:
-        back_end(model, magnitude, max(deadline - time.time(), 0.01), listener)
+        solve(model, magnitude, max(deadline - time.time(), 0.01), listener)
         # Costs far above the optimum take up the solver's precision. No optimum pays them, so solve again without.
         largest, model = abs(model.cost).max(), model.within(incumbent)
         if time.time() >= deadline or abs(model.cost).max() * _WORTH_RESOLVING >= largest:
             return
 
 
-def _back_end(solver: str) -> "Callable[[Matrices, float, float, Listener], None]":
+def back_end(solver: str) -> "Callable[[Matrices, float, float, Listener], None]":
     if solver == "highs":
         from wattbound.formulations.solvers import highs
 

@@ -55,6 +55,25 @@ class Solution(schema.Answer):
     jobs: tuple[Choice, ...] = Field(repr=False)
 
 
+class DelayRange(Record):
+    """Prices that hold for delays up to `high`, or for any if it is None. With no prices, the tangent bound stands."""
+
+    high: Amount | None
+    job_prices: schema.RealRow | None = Field(default=None, repr=False)
+    vm_prices: schema.RealRow | None = Field(default=None, repr=False)
+
+
+class Ranges(schema.Certificate):
+    """What the certificates of `dispatch` and `two-stage` share; see docs/bounds/dispatch.md."""
+
+    tangents: schema.Reals
+    ranges: Annotated[tuple[DelayRange, ...], Field(min_length=1, max_length=10_000, repr=False)]
+
+
+class Certificate(Ranges):
+    problem: Literal["dispatch"] = "dispatch"
+
+
 class Alone(NamedTuple):
     """Each job's delay and energy when alone in each centre. Among A jobs, both are A times as large."""
 

@@ -67,6 +67,13 @@ class Solution(schema.Answer):
     vms: tuple[Place, ...] = Field(repr=False)
 
 
+class Certificate(schema.Certificate):
+    """The price of a rejection, in watt-ticks; see docs/bounds/placement.md."""
+
+    problem: Literal["placement"] = "placement"
+    rejection_price: Amount
+
+
 @schema.derived
 def lives(instance: Instance) -> tuple[Ints, Ints]:
     return schema.column(instance.vms, "start"), schema.column(instance.vms, "end")

@@ -63,6 +63,21 @@ class Solution(schema.Answer):
     tasks: tuple[Run, ...] = Field(repr=False)
 
 
+class Certificate(schema.Certificate):
+    """The duals of the last end, of service and of the cores; see docs/bounds/priority.md.
+
+    `by_cut` has a row for each cut, and `core_prices` one for each kind of processor.
+    """
+
+    problem: Literal["priority"] = "priority"
+    cuts: schema.Wholes
+    by_cut: tuple[schema.RealRow, ...] = Field(repr=False)
+    by_task: schema.Reals
+    service_price: Amount
+    ticks: Annotated[tuple[Annotated[Whole, Field(le=10**15)], ...], Field(min_length=1, repr=False)]
+    core_prices: tuple[schema.RealRow, ...] = Field(repr=False)
+
+
 class Tasks(NamedTuple):
     """`ticks` and `cost` have a column per processor. The objective is the chosen costs + `waiting` × the last end."""
 

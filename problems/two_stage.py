@@ -34,6 +34,10 @@ class Solution(schema.Answer):
     vms: tuple[tuple[Whole, ...], ...] = Field(repr=False)
 
 
+class Certificate(dispatch.Ranges):
+    problem: Literal["two-stage"] = "two-stage"
+
+
 def slots_per_center(instance: Instance) -> list[int]:
     return [sum(server.slots for server in site.servers) for site in instance.centers]
 

@@ -9,6 +9,30 @@ from wattbound import catalogue
 from wattbound.core.errors import Stuck
 
 
+def batch(method, seed):
+    instance = wattbound.generate(
+        "batch", jobs=90, nodes=16, window="2d", tick=60, slack="5h", daily_carbon=True, seed=seed
+    )
+    past, cut, tariff = instance.jobs[:50], instance.jobs[50].submit - 1, instance.tariff
+    runs = wattbound.run(instance, method).solution.jobs
+    # How long a job will run is not known until it ends, nor is the tariff more than a day ahead.
+    longer = [
+        job.replace(work={"cluster": job.work["cluster"] + 77}) if run.start + job.work["cluster"] > cut else job
+        for job, run in zip(past, runs, strict=False)
+    ]
+    dearer = [value * (3 if tick > cut + 1440 else 1) for tick, value in zip(tariff.ticks, tariff.values, strict=True)]
+    future = [job.replace(submit=cut + 1, nodes=16) for job in instance.jobs[50:60]]
+    others = [
+        instance.replace(jobs=past),
+        instance.replace(jobs=[*longer, *future], tariff=tariff.replace(values=dearer)),
+    ]
+
+    def decisions(solution):
+        return [run for run in solution.jobs if run.start <= cut], [one for one in solution.power if one.tick <= cut]
+
+    return [instance, *others], decisions
+
+
 def dvfs(method, seed):
     rng = np.random.default_rng(seed)
     instance = wattbound.generate("dvfs", tasks=40, servers=100 if "dqn" in method else 4, arrivals="bursty", seed=seed)

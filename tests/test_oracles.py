@@ -58,6 +58,10 @@ NO_EXACT_DISPATCH = {
     "dispatch.auto.EXACT_JOBS": 0,
 }
 AS_IF_LARGE = {
+    "batch": [
+        {"batch.auto.EXACT_VARIABLES": 0},
+        {"batch.bounds.pieces.PIECE_JOBS": 1, "batch.bounds.pieces.MARGIN_WINDOWS": 0.1},
+    ],
     "dvfs": [
         {
             "dvfs.bounds.subsets.MAX_TASKS": 0,
@@ -98,9 +102,8 @@ def test_the_branches_for_large_instances_stay_below_the_optimum(name, sets, mon
     @given(tiny_cases(name))
     def holds(case):
         instance, limit = case
-        certify = catalogue.problem(name).oracle.certificates is not None
         result, best = (
-            wattbound.bound(instance, service_limit=limit, time_limit=0.2, certificate=certify),
+            wattbound.bound(instance, service_limit=limit, time_limit=0.2),
             optimum(*case),
         )
         lower = math.inf if result.lower_bound is None else result.lower_bound

@@ -19,10 +19,13 @@ from wattbound.core.extras import require_extra
 from wattbound.core.files import read_text
 from wattbound.core.ledger import Ledger, WarmStarts
 from wattbound.core.schema import Answer, Document, Fields
+from wattbound.core.settings import Settings
 from wattbound.core.training import Part
 from wattbound.core.watching import watching_reads
 from wattbound.formulations.solvers.child import ChildDied, in_child
 from wattbound.running.bounding import finite, search_in_turn
+from wattbound.running.compiling import prepare
+from wattbound.running.gaps import Terms, total_bound
 from wattbound.running.methods import find_method, run_method, summarise
 from wattbound.running.users import describe
 
@@ -143,18 +146,42 @@ def _parts(portable: Portable) -> list[Part]:
     return [part for content in portable.models for part in parse_model(content, "models")]
 
 
-def run_bounds(client_code: str, wanted: list[Wanted], seconds: float) -> list[Fields]:
-    """For each instance, the bounds and the solutions that no other beats. Infinity is stored as null."""
+def run_bounds(client_code: str, wanted: list[Wanted], settings: Settings) -> list[Fields]:
+    """For each instance, the bounds, their certificates, and the solutions that no other beats."""
     provenance, warm_starts, ledgers = _provenance(client_code), WarmStarts(), []
     for instance, limits, starts in wanted:
-        ledgers.append(Ledger(catalogue.problem(instance.problem), instance, limits, warm_starts=warm_starts))
+        ledgers.append(
+            Ledger(catalogue.problem(instance.problem), instance, limits, settings=settings, warm_starts=warm_starts)
+        )
         for start in starts:
             ledgers[-1].offer(start)
-    search_in_turn(ledgers, seconds)
+    prepare([ledgers[0].problem])
+    search_in_turn(ledgers, settings.seconds)
     records: list[Fields] = []
     for ledger in ledgers:
         best = {id(found): found for limit in ledger.limits if (found := ledger.best(limit))}
-        bounds = [[finite(limit), finite(ledger.lower(limit))] for limit in ledger.limits]
         solutions = [found.solution.model_dump(mode="json") for found in best.values()]
-        records.append({**provenance, "time_limit": seconds, "bounds": bounds, "solutions": solutions})
+        bounds = [_stored(ledger, limit) for limit in ledger.limits]
+        effort = {"time_limit": settings.seconds, "gap": settings.gap, "certify": settings.certify}
+        records.append({**provenance, **effort, "bounds": bounds, "solutions": solutions})
     return records
+
+
+def _stored(ledger: Ledger[Document, Answer], limit: float) -> Fields:
+    """Infinity is stored as null."""
+    certificate = bound.certificate if (bound := ledger.certified(limit)) else None
+    return {
+        "service_limit": finite(limit),
+        "lower_bound": finite(ledger.lower(limit)),
+        "proved_by": ledger.strongest(limit).proved_by,
+        "certificate": certificate and certificate.model_dump(mode="json"),
+    }
+
+
+def run_total_bound(client_code: str, instance: Document, terms: Terms) -> Fields:
+    provenance, problem = _provenance(client_code), catalogue.problem(instance.problem)
+    prepare([problem])
+    return {
+        **provenance,
+        "total_bound": total_bound(problem, instance, terms.lateness_price or 0, terms.settings.seconds),
+    }

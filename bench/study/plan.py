@@ -1,60 +1,31 @@
 """A study file, and the instances and methods that it stands for."""
 
 import hashlib
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from glob import glob
-from itertools import product
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from wattbound import catalogue
 from wattbound.bench.study import code
+from wattbound.bench.study.sources import MAX_CELLS, Seeds, Source, instances, telling_options
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath, read_bytes, read_toml
 from wattbound.core.methods import USER
-from wattbound.core.options import validated
 from wattbound.core.problem import AnyProblem
 from wattbound.core.schema import Amount, Document, Positive, Record, Whole
-from wattbound.running.limits import MAX_SECONDS, service_limit_of
-from wattbound.running.making import make_instance
+from wattbound.core.settings import Settings
+from wattbound.running.gaps import Terms
+from wattbound.running.limits import MAX_SECONDS, MAX_THREADS, lateness_price_of, service_limit_of
 from wattbound.running.matching import Match
 from wattbound.running.methods import find_method, split_options
 from wattbound.running.users import entry_points_of
-from wattbound.sources import opened
-
-MAX_CELLS = 200_000
-# A count n stands for the seeds 0 to n − 1.
-Seeds = Annotated[
-    tuple[Whole, ...],
-    BeforeValidator(lambda seeds: range(min(seeds, MAX_CELLS + 1)) if type(seeds) is int else seeds),
-    Field(min_length=1),
-]
-
 
 Seconds = Annotated[Positive, Field(le=MAX_SECONDS)]
-
-
-class Source(Record):
-    """One `[[instances]]` table: a problem's generator with a sweep of its options, or files and library names."""
-
-    problem: str | None = None
-    options: dict[str, object] = Field(default_factory=dict)
-    sweep: dict[str, Annotated[list[object], Field(min_length=1)]] = Field(default_factory=dict)
-    files: tuple[str, ...] = ()
-    methods: tuple[str, ...] = ()
-    seeds: Seeds | None = None
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        if bool(self.problem) == bool(self.files) or (self.files and (self.options or self.sweep)):
-            raise ValueError("give either `problem`, with any `options` and `sweep`, or `files`.")
-        return self
 
 
 class Plan(Record):
@@ -67,6 +38,21 @@ class Plan(Record):
     time_limit: Seconds = 30
     method_time_limit: Seconds = 3600
     service_limit: Amount | None = None
+    lateness_price: Amount | None = None
+    gap: Annotated[Amount, Field(lt=1)] | None = None
+    threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] = 2
+    labels: dict[str, str] = Field(default_factory=dict)
+
+    def terms(self, certify: bool) -> Terms:
+        return Terms(
+            Settings(self.time_limit, self.gap, self.threads, certify=certify), self.match, self.lateness_price
+        )
+
+    def label_of(self, spec: str) -> str:
+        """By default, a user's method goes by its function's name."""
+        return self.labels.get(
+            spec, spec.removeprefix(f"{_file_of(spec)}:") if _file_of(spec).endswith(".py") else spec
+        )
 
 
 @dataclass(frozen=True)
@@ -114,7 +100,6 @@ def read_plan(path: FilePath) -> Plan:
 
 
 def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
-    """Paths are relative to the study file. A generator's seed is also its methods' seed."""
     folder = Path(path).parent
     cells = sum(_least_cells(plan, source) for source in plan.instances)
     if cells > MAX_CELLS:
@@ -123,9 +108,11 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
     portable = cache(partial(_portable, folder=folder, models=models))
     for index, source in enumerate(plan.instances):
         try:
-            for instance, labels, seeds in _instances(source, source.seeds or plan.seeds, folder):
+            telling = telling_options(plan.instances, source.problem)
+            for instance, labels, seeds in instances(source, source.seeds or plan.seeds, folder, plan.labels, telling):
                 problem, specs = catalogue.problem(instance.problem), source.methods or plan.methods
                 service_limit_of(problem, plan.service_limit)
+                lateness_price_of(problem, plan.lateness_price)
                 methods = [portable(problem.name, name) for name in dict.fromkeys(specs or problem.main_methods())]
                 yield Case(problem, instance, {"problem": problem.name, **labels}, methods, seeds, not specs)
         except InputError as error:
@@ -133,59 +120,8 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
 
 
 def _least_cells(plan: Plan, source: Source) -> int:
-    instances = len(source.files) or math.prod(map(len, source.sweep.values()))
-    return instances * len(source.seeds or plan.seeds) * max(len(source.methods or plan.methods), 1)
-
-
-def _instances(
-    source: Source, seeds: tuple[int, ...], folder: Path
-) -> Iterator[tuple[Document, dict[str, object], tuple[int, ...]]]:
-    for pattern in source.files:
-        found = sorted(glob(pattern, root_dir=folder))  # noqa: PTH207
-        for name in found or [pattern]:
-            yield (
-                opened(str(folder / name) if found else name).instance,
-                {"instance": name, "setting": ""},
-                tuple(dict.fromkeys(seeds)),
-            )
-    if source.problem is None:
-        return
-    problem = catalogue.problem(source.problem)
-    for values, seed in product(product(*source.sweep.values()), dict.fromkeys(seeds)):
-        swept = dict(zip(source.sweep, values, strict=True))
-        options = _located(validated(problem.generator(), source.options | swept, problem.name), folder)
-        setting = ", ".join(f"{key}={value}" for key, value in swept.items())
-        fixed = [
-            f"{key}={Path(v).name if isinstance(v, str) else v}"
-            for key, v in source.options.items()
-            if not isinstance(v, list)
-        ]
-        labels = {
-            "instance": " ".join(filter(None, [problem.name, *fixed, setting, f"seed={seed}"])),
-            "setting": setting,
-        }
-        yield (
-            make_instance(problem, seed, options),
-            labels | {f"sweep_{k}": _cell(v) for k, v in swept.items()},
-            (seed,),
-        )
-
-
-def _cell(value: object) -> object:
-    return json.dumps(value, default=str) if isinstance(value, list | dict) else value
-
-
-def _located(options: Mapping[str, object], folder: Path) -> dict[str, object]:
-    def locate(value: object) -> object:
-        return (
-            [locate(v) for v in value]
-            if isinstance(value, list)
-            else folder / value
-            if isinstance(value, Path)
-            else value
-        )
-
-    return {key: locate(value) for key, value in options.items()}
+    drawn = len(source.files) or math.prod(map(len, source.sweep.values())) * (source.windows or 1)
+    return drawn * len(source.seeds or plan.seeds) * max(len(source.methods or plan.methods), 1)
 
 
 def _file_of(spec: str) -> str:

@@ -13,6 +13,7 @@ from wattbound.core.errors import LOG
 from wattbound.core.outputs import make_folder, replacing, write_text
 from wattbound.core.schema import Answer, Document
 from wattbound.reporting import summary
+from wattbound.reporting.latex import latex
 from wattbound.reporting.tables import write_csv
 from wattbound.running.gaps import COLUMNS, Comparison, GapRow
 
@@ -49,7 +50,7 @@ class Results:
         write_csv(self.rows, folder / "results.csv")
         write_csv(summarised, folder / "summary.csv")
         write_csv(summary.paired(self.table), folder / "paired.csv")
-        write_text(folder / "summary.tex", summary.latex(summarised))
+        write_text(folder / "summary.tex", latex(summarised))
         # A sweep may mix numbers and text, which one Parquet column cannot hold.
         mixed = [name for name in self.table if str(name).startswith("sweep_") and self.table[name].dtype == object]
         with replacing(folder / "results.parquet") as scratch:

@@ -6,32 +6,39 @@ from typing import TYPE_CHECKING
 
 from wattbound.bench.study import code, jobs
 from wattbound.bench.study.cluster import Cluster, connect
-from wattbound.bench.study.plan import cases, read_plan
+from wattbound.bench.study.plan import Plan, cases, read_plan
 from wattbound.bench.study.results import TABLES, Results
 from wattbound.bench.study.store import Store
 from wattbound.bench.study.work import Cell, Work
 from wattbound.core.errors import LOG, BoundError, InputError
 from wattbound.core.outputs import planned
 from wattbound.core.progress import progress
-from wattbound.running.matching import parse_match
+from wattbound.core.schema import Fields
+from wattbound.running.proofs import require_room_for_proofs, write_proofs
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
-def run_study(path: Path, folder: Path, match: str | None, cluster: Cluster) -> Results:
+def run_study(path: Path, folder: Path, changes: Fields, cluster: Cluster, proofs: Path | None) -> Results:
     with planned(*(folder / name for name in TABLES if folder.is_dir())):
         plan = read_plan(path)
-        plan = plan.replace(match=parse_match(match)) if match else plan
+        plan = Plan.parse(
+            {**dict(plan), **{name: value for name, value in changes.items() if value is not None}}, "study"
+        )
+        if proofs:
+            require_room_for_proofs(proofs)
         listed, store = list(cases(plan, path)), Store(folder)
-        works = [Work(case, plan, store) for case in listed]
+        works = [Work(case, plan, store, plan.terms(certify=proofs is not None)) for case in listed]
         stored, missing = sum(work.stored_cells for work in works), sum(len(work.missing_cells()) for work in works)
         LOG.warning("%d cells are stored, and %d are to run.", stored, missing)
-        if missing or any(work.missing_bounds() for work in works):
+        if missing or any(work.missing_bounds() or work.lacks_total_bound() for work in works):
             with connect(cluster) as client, progress(plan.name, missing + len(works)) as update:
                 for done, _ in enumerate(_complete(client, works), start=1):
                     update(done, "")
         (results := Results(plan.name, [work.comparison() for work in works])).write(folder)
+        if proofs:
+            write_proofs(results.comparisons, proofs)
     return results
 
 
@@ -40,20 +47,24 @@ def _complete(client: "Client", works: list[Work]) -> Iterator[None]:
     from distributed import as_completed
 
     running = as_completed(loop=client.loop)
-    purpose: dict[str, tuple[Work, Cell | list[jobs.Wanted]]] = {}
+    purpose: dict[str, tuple[Work, Cell | list[jobs.Wanted] | None]] = {}
 
-    def submit(work: Work, about: Cell | list[jobs.Wanted], job: Callable[..., object], *arguments: object) -> None:
+    def submit(
+        work: Work, about: Cell | list[jobs.Wanted] | None, job: Callable[..., object], *arguments: object
+    ) -> None:
         running.add(future := client.submit(job, code.own_code(), *arguments, pure=False))
         purpose[future.key] = work, about
 
     def submit_bounds(work: Work) -> None:
         if wanted := work.missing_bounds():
-            submit(work, wanted, jobs.run_bounds, wanted, work.plan.time_limit)
+            submit(work, wanted, jobs.run_bounds, wanted, work.terms.settings)
 
     for work in works:
         for cell in work.missing_cells():
             submit(work, cell, jobs.run_cell, work.case.instance, *cell, work.plan.method_time_limit)
         submit_bounds(work)
+        if work.lacks_total_bound():
+            submit(work, None, jobs.run_total_bound, work.case.instance, work.terms)
     for future in running:
         (work, about), failure = purpose.pop(future.key), None
         try:
@@ -70,6 +81,8 @@ def _complete(client: "Client", works: list[Work]) -> Iterator[None]:
             submit_bounds(work)
         elif failure:
             work.bounding_error = failure
+        elif about is None:
+            work.keep_total_bound(result)
         else:
             work.keep_bounds(about, result)
         yield

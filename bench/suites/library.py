@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 
-from wattbound import api, catalogue
+from wattbound import api
 from wattbound.bench.suites.lab import Lab, Row, entry, percent
 from wattbound.core.files import read_json
 from wattbound.core.outputs import make_folder, save, write_text
@@ -28,15 +28,16 @@ def run(lab: Lab) -> Iterator[Row]:
             instance = api.load(name)
         else:
             keep(instance := api.generate(kind, **options), name, "instance")
-        certify = catalogue.problem(kind).oracle.certificates is not None
-        found, known = api.bound(instance, time_limit=_SECONDS, certificate=certify), best.setdefault(name, {})
+        found, known = api.bound(instance, time_limit=_SECONDS, gap=0, certificate=True), best.setdefault(name, {})
         assert found.objective is not None and found.lower_bound is not None
         if found.objective < known.get("objective", math.inf):
             keep(found.solution, name, "solution")
             known["objective"] = found.objective
         if found.lower_bound > known.get("lower_bound", -1):
-            keep(found.certificate, name, "certificate")
             known["lower_bound"] = found.lower_bound
+        if (found.certified_bound or 0) > known.get("certified_bound", -1):
+            keep(found.certificate, name, "certificate")
+            known["certified_bound"] = found.certified_bound
         if lab.output:
             write_text(lab.output / "best.json", json.dumps(best, indent=1) + "\n")
         yield entry(

@@ -72,7 +72,7 @@ def _race(lab: Lab, tasks: int, solver: str) -> Row:
     instance = lab.make("dvfs", tasks=tasks, max_runtime=60, arrivals="bursty")
     if solver == "auto":
         lab.bound(lab.make("dvfs", tasks=200), 2)
-        drive(watch := _Stopwatch(lab, instance, _GAPS[-1]), _LIMIT_S)
+        drive([watch := _Stopwatch(lab, instance, _GAPS[-1])], _LIMIT_S)
     else:
         from wattbound.formulations.solvers.matrix import Listener, compile_model
 
@@ -99,7 +99,7 @@ def _against_the_lp(lab: Lab) -> Row:
     started = time.perf_counter()
     solver.run()
     theirs = time.perf_counter() - started
-    drive(watch := _Stopwatch(lab, instance, 0.005), _LIMIT_S)
+    drive([watch := _Stopwatch(lab, instance, 0.005)], _LIMIT_S)
     ours = watch.seconds_to(bound=0.999 * solver.getObjectiveValue()) or math.inf
     return {"window": "NASA", "highs_lp_seconds": round(theirs, 1), "auto_seconds": ours, "ratio": round(theirs / ours)}
 
@@ -109,7 +109,7 @@ def _scaling(lab: Lab, label: str, options: Row, pause: int) -> Row:
     instance = lab.make("dvfs", arrivals="bursty", **options)
     later = [dict(t) | {"arrival": t.arrival + pause, "deadline": t.deadline + pause} for t in instance.tasks[5000:]]
     instance = instance.replace(tasks=[*instance.tasks[:5000], *later], horizon=instance.horizon + pause)
-    drive(watch := _Stopwatch(lab, instance, 0.02), 120)
+    drive([watch := _Stopwatch(lab, instance, 0.02)], 120)
     return {"tasks": label, "seconds_to_2%": watch.seconds_to(0.02)}
 
 

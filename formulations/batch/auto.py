@@ -8,8 +8,8 @@ import numpy as np
 
 from wattbound.core.ledger import Clock, Ledger
 from wattbound.core.results import Bound
-from wattbound.formulations.batch.bounds import relaxation
-from wattbound.formulations.batch.bounds.certificate import certified
+from wattbound.formulations.batch.bounds import pieces, relaxation
+from wattbound.formulations.batch.bounds.certificate import certified_bound
 from wattbound.formulations.batch.bounds.dual_ascent import Iterate
 from wattbound.formulations.batch.bounds.rows import Multipliers
 from wattbound.formulations.batch.bounds.stages import STAGES, ascend, first_iterate
@@ -17,6 +17,7 @@ from wattbound.formulations.batch.extent import extent
 from wattbound.formulations.batch.search.landscape import Landscape
 from wattbound.formulations.batch.search.regions import Board, Worker
 from wattbound.formulations.exact import solve_exactly
+from wattbound.formulations.pieces import on_pieces
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.problems import batch
 from wattbound.problems.batch.switching import with_ideal_switching
@@ -43,33 +44,45 @@ def auto(ledger: Books) -> None:
     started = time.monotonic()
     ledger.offer(with_ideal_switching(instance, plan))
     offer_s, nothing = time.monotonic() - started, Multipliers.none(instance)
-    for limit, seconds in ledger.turns(settled_too=ledger.wants_certificate):
-        ledger.prove(certified(instance, nothing, limit, relaxation.value(instance, nothing, limit)))
+    for limit, seconds in ledger.turns(proving=True):
+        ledger.prove(certified_bound(instance, nothing, limit, relaxation.value(instance, nothing, limit)))
         works = [partial(_at_scale, ledger, limit, seconds, offer_s)] if instance.jobs else []
         if extent(instance, limit).variables <= EXACT_VARIABLES:
+            ledger.aim_at_proof(limit, "exact")
             works.append(partial(solve_exactly, ledger, "highs", limit, seconds))
         ledger.together(*works)
 
 
 def _at_scale(ledger: Books, limit: float, seconds: float, offer_s: float) -> None:
-    instance, until_settled = ledger.instance, None if ledger.wants_certificate else limit
-    clock, refining = ledger.clock(seconds - 2 * offer_s, limit), ledger.clock(_ASCENT_SHARE * seconds, until_settled)
-    warm = ledger.warm_starts.get(Iterate) if limit == 0 else None
-    guiding = ledger.clock(_GUIDING_SHARE * seconds, until_settled)
-    duals = _prove(ledger, limit, warm or first_iterate(instance, limit), _WARM if warm else _GUIDING, guiding)
+    instance, started = ledger.instance, time.monotonic()
+    clock, refining = (
+        ledger.clock(seconds - 2 * offer_s, limit),
+        ledger.clock(_ASCENT_SHARE * seconds, limit, proving=True),
+    )
+    parts = pieces.split(instance) if limit == 0 else []
+    if in_pieces := len(parts) > 1:
+        duals = pieces.joined(parts, on_pieces(ledger, pieces.solve, parts, _GUIDING_SHARE * seconds))
+        prices = duals.multipliers(instance)
+        ledger.prove(certified_bound(instance, prices, limit, relaxation.value(instance, prices, limit)))
+    else:
+        warm = ledger.warm_starts.get(Iterate) if limit == 0 else None
+        guiding = ledger.clock(_GUIDING_SHARE * seconds, limit, proving=True)
+        duals = _prove(ledger, limit, warm or first_iterate(instance, limit), _WARM if warm else _GUIDING, guiding)
     known = ledger.closest(limit)
     if known is None or ledger.status(limit) == "infeasible":
         return
     board = Board(Landscape(instance, duals, limit), plan_of(instance, known.solution), limit)
 
     def search(seed: int) -> None:
-        if seed == 1 or ledger.threads == 1:
+        if seed == ledger.threads - 1 and not in_pieces:
             _prove(ledger, limit, duals, _REFINING, refining)
         offered, due = board.plan, 0.0
         for _ in Worker(board, seed).regions(clock):
             if seed == 0 and board.plan is not offered and time.monotonic() >= due:
                 ledger.offer(with_ideal_switching(instance, offered := board.plan))
                 due = time.monotonic() + _WORK_PER_OFFER * offer_s
+            if ledger.stalled(limit, started) and time.monotonic() >= due:
+                return
 
     ledger.together(*(partial(search, seed) for seed in range(ledger.threads)))
     ledger.offer(with_ideal_switching(instance, board.plan))
@@ -79,7 +92,7 @@ def _prove(ledger: Books, limit: float, start: Iterate, stages: range, clock: Cl
     """The best iterate."""
     instance, best = ledger.instance, start
     for value, best in ascend(instance, limit, start, stages, clock):
-        ledger.prove(certified(instance, best.multipliers(instance), limit, value))
+        ledger.prove(certified_bound(instance, best.multipliers(instance), limit, value))
         if value > _dearest_optimum(instance):
             ledger.prove(Bound(math.inf, limit))
             break

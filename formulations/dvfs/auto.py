@@ -19,6 +19,8 @@ from wattbound.problems.dvfs.power import schedule, stacking_is_optimal
 Books = Ledger[dvfs.Instance, dvfs.Solution]
 
 EXACT_VARIABLES = 30_000
+# Up to this many tasks, the spell bound often meets the best schedule.
+_LIKELY_TASKS = 100
 # The search most often meets the subset bound sooner than a solver can start, so the solver waits this long.
 _SOLVER_DELAY_S = 0.5
 
@@ -30,6 +32,11 @@ def auto(ledger: Books) -> None:
     ledger.prove_least_service(max(least_late(instance), int(servers_needed(instance) > instance.servers)))
     if stacking_is_optimal(instance) and peak_overlap(tasks.arrival, tasks.deadline) <= instance.servers:
         ledger.prove(Bound(ledger.offer(schedule(instance, tasks.arrival, 0 * tasks.arrival)).objective, 0))
+    for limit in ledger.limits:
+        if extent(instance, limit).variables <= EXACT_VARIABLES:
+            ledger.aim_at_proof(limit, "exact")
+        elif len(instance.tasks) <= _LIKELY_TASKS:
+            ledger.aim_at_proof(limit, "likely")
     guide = Guide()
 
     def bounds() -> None:
@@ -38,7 +45,7 @@ def auto(ledger: Books) -> None:
         multistart(ledger)
 
     def schedules() -> None:
-        if instance.tasks and not all(map(ledger.settled, ledger.limits)):
+        if instance.tasks and not all(map(ledger.finished, ledger.limits)):
             search(ledger, guide)
 
     ledger.together(bounds, schedules, lambda: _exact(ledger))
@@ -48,9 +55,9 @@ def _exact(ledger: Books) -> None:
     count = len(ledger.instance.tasks)
     if 0 < count <= subsets.MAX_TASKS:
         for late, bound in enumerate(subsets.subset_bounds(ledger.instance, int(min(ledger.limits[-1], count)))):
-            ledger.prove(Bound(bound, late if late < count else math.inf))
+            ledger.prove(Bound(bound, late if late < count else math.inf, proved_by="the subset search"))
         pause = ledger.clock(min(_SOLVER_DELAY_S, ledger.seconds_left() / 20))
-        while pause() < 1 and not all(map(ledger.settled, ledger.limits)):
+        while pause() < 1 and not all(map(ledger.finished, ledger.limits)):
             time.sleep(0.005)
     for limit, seconds in ledger.turns():
         if extent(ledger.instance, limit).variables <= EXACT_VARIABLES:

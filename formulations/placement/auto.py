@@ -6,13 +6,13 @@ import numpy as np
 
 from wattbound.core.ledger import Clock, Ledger
 from wattbound.core.results import Bound
-from wattbound.formulations.annealing import restart
+from wattbound.formulations.annealing import alongside, restart
 from wattbound.formulations.exact import solve_exactly
-from wattbound.formulations.placement.bounds.migration import Migration
+from wattbound.formulations.placement.bounds.migration import certified_bound, power_table
 from wattbound.formulations.placement.search import annealing
 from wattbound.formulations.placement.search.construction import first_placement
 from wattbound.problems import placement
-from wattbound.problems.spread import best_counts, least_watts
+from wattbound.problems.spread import best_counts
 
 Books = Ledger[placement.Instance, placement.Solution]
 
@@ -25,22 +25,28 @@ def auto(ledger: Books) -> None:
     instance, cuts = ledger.instance, placement.segments(ledger.instance)
     unavoidable = placement.unavoidable_rejections(instance)
     ledger.prove_least_service(int(unavoidable.sum()))
+    table = power_table(instance)
+
+    def price() -> None:
+        for limit, _ in ledger.turns(proving=True):
+            ledger.prove(certified_bound(instance, table, limit))
+
     if len(cuts.ticks) <= 1:
         _shared_interval(ledger)
+        price()
         return
+    exact = len(instance.servers) * (len(instance.vms) + cuts.live.sum()) <= EXACT_VARIABLES
     for limit, _ in ledger.turns():
         ledger.offer(first_placement(instance, unavoidable, limit))
-    table = least_watts(instance.servers, int(cuts.live.max()))
+        if exact:
+            ledger.aim_at_proof(limit, "exact")
 
     def bound() -> None:
-        for limit, _ in ledger.turns():
-            relaxation = Migration(instance, table, limit)
-            ledger.prove(Bound(relaxation.value(relaxation.find_price()), limit))
-        if len(instance.servers) * (len(instance.vms) + cuts.live.sum()) <= EXACT_VARIABLES:
-            for limit, seconds in ledger.turns():
-                solve_exactly(ledger, "highs", limit, seconds)
+        price()
+        for limit, seconds in ledger.turns() if exact else ():
+            solve_exactly(ledger, "highs", limit, seconds)
 
-    ledger.together(bound, lambda: _improve(ledger))
+    alongside(ledger, bound, partial(_improve, ledger))
 
 
 def _shared_interval(ledger: Books) -> None:
@@ -54,8 +60,8 @@ def _shared_interval(ledger: Books) -> None:
             ledger.prove(Bound(ledger.offer(placement.assemble(instance, server)).objective, limit))
 
 
-def _improve(ledger: Books) -> None:
-    instance, rng, count = ledger.instance, np.random.default_rng(0), len(ledger.instance.vms)
+def _improve(ledger: Books, seed: int) -> None:
+    instance, rng, count = ledger.instance, np.random.default_rng(seed), len(ledger.instance.vms)
     if annealing.cells(instance) > _MAX_SEARCH_CELLS:
         return
 

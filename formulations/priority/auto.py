@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from wattbound.core.ledger import Clock, Ledger
-from wattbound.core.results import Bound
-from wattbound.formulations.annealing import restart
+from wattbound.formulations.annealing import alongside, restart
 from wattbound.formulations.exact import solve_exactly
+from wattbound.formulations.priority.bounds.certificate import certified_bound
 from wattbound.formulations.priority.bounds.multipliers import find_end_duals, find_service_duals
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
 from wattbound.formulations.priority.search.annealing import anneal
@@ -32,37 +32,52 @@ def auto(ledger: Books) -> None:
     ledger.offer(priority.packed(instance, cheapest, np.argsort(tasks.arrival, kind="stable")))
     for method in (min_turnaround, double_priority):
         ledger.offer(method(instance, rng))
-    ledger.together(lambda: _bounds(ledger), lambda: _schedules(ledger))
+    if not instance.tasks:
+        kinds = kinds_of(instance)
+        ledger.prove(certified_bound(instance, EndDuals.none(kinds), ServiceDuals.none(kinds), math.inf, 0.0))
+        return
+    for limit in ledger.limits:
+        if _solver(instance, limit):
+            ledger.aim_at_proof(limit, "exact")
+    alongside(ledger, partial(_bounds, ledger), partial(_schedules, ledger))
+
+
+def _solver(instance: priority.Instance, limit: float) -> str | None:
+    """The solver that the exact model is small enough for."""
+    tasks, count = priority.task_arrays(instance), len(instance.tasks)
+    assignable = count <= ASSIGNMENT_TASKS and count * len(priority.cores(instance)[0]) <= _ASSIGNMENT_VARIABLES
+    if assignable and not priority.binds(instance, limit):
+        return "highs"
+    if count > EXACT_TASKS:
+        return None
+    terms = (priority.latest_ends(instance, limit) - tasks.arrival).astype(float) @ tasks.ticks.sum(axis=1)
+    return "highs" if terms <= _HIGHS_TERMS else "cpsat"
 
 
 def _bounds(ledger: Books) -> None:
-    instance, tasks = ledger.instance, priority.task_arrays(ledger.instance)
-    count = len(instance.tasks)
-    for limit, seconds in ledger.turns(_DUALS_SHARE if count > EXACT_TASKS else _DUALS_SHARE_BEFORE_SOLVER):
-        _price(ledger, limit, ledger.clock(seconds, limit))
-    assignable = count <= ASSIGNMENT_TASKS and count * len(priority.cores(instance)[0]) <= _ASSIGNMENT_VARIABLES
+    share = _DUALS_SHARE if len(ledger.instance.tasks) > EXACT_TASKS else _DUALS_SHARE_BEFORE_SOLVER
+    for limit, seconds in ledger.turns(share, proving=True):
+        _price(ledger, limit, ledger.clock(seconds, limit, proving=True))
     for limit, seconds in ledger.turns():
-        terms = (priority.latest_ends(instance, limit) - tasks.arrival).astype(float) @ tasks.ticks.sum(axis=1)
-        if assignable and not priority.binds(instance, limit):
-            solve_exactly(ledger, "highs", limit, seconds)
-        elif count <= EXACT_TASKS:
-            solve_exactly(ledger, "highs" if terms <= _HIGHS_TERMS else "cpsat", limit, seconds)
+        if solver := _solver(ledger.instance, limit):
+            solve_exactly(ledger, solver, limit, seconds)
 
 
 def _price(ledger: Books, limit: float, clock: Clock) -> None:
     instance, tasks, kinds = ledger.instance, priority.task_arrays(ledger.instance), kinds_of(ledger.instance)
     # If any solution exists, one costs at most half of this.
     dearest = 2 * (np.abs(tasks.cost).max(axis=1).sum() + tasks.waiting * priority.horizon(instance))
-    ledger.prove(Bound(Relaxation(instance, EndDuals.none(kinds), limit).value(ServiceDuals.none(kinds)).value, limit))
-    relaxation = Relaxation(instance, find_end_duals(instance, limit), limit)
-    ledger.prove(Bound(relaxation.value(ServiceDuals.none(kinds)).value, limit))
+    free = ServiceDuals.none(kinds)
+    for find in (lambda: EndDuals.none(kinds), lambda: find_end_duals(instance, limit)):
+        relaxation = Relaxation(instance, end := find(), limit)
+        ledger.prove(certified_bound(instance, end, free, limit, relaxation.value(free).value))
     if priority.binds(instance, limit):
-        for value, _ in find_service_duals(relaxation, limit, 200 + 20 * len(instance.tasks), clock):
-            ledger.prove(Bound(math.inf if value > dearest else value, limit))
+        for value, duals in find_service_duals(relaxation, limit, 200 + 20 * len(instance.tasks), clock):
+            ledger.prove(certified_bound(instance, end, duals, limit, math.inf if value > dearest else value))
 
 
-def _schedules(ledger: Books) -> None:
-    instance, rng, count = ledger.instance, np.random.default_rng(0), len(ledger.instance.tasks)
+def _schedules(ledger: Books, seed: int) -> None:
+    instance, rng, count = ledger.instance, np.random.default_rng(seed), len(ledger.instance.tasks)
 
     def run(limit: float, moves: int, clock: Clock) -> None:
         if known := ledger.closest(limit):

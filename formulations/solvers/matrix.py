@@ -44,6 +44,12 @@ class Matrices:
         negative = float(-self.cost[self.cost < 0] @ self.upper[self.cost < 0])
         return margin(len(self.cost) + COST_ROUNDINGS, 2 * negative)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether CP-SAT can take it."""
+        bounded = (self.lower >= 0).all() and np.isfinite(self.upper).all()
+        return bool(self.integer.all() and bounded and not (self.rows.data % 1).any())
+
     def scale(self, magnitude: float) -> float:
         """The factor for the costs, where `magnitude` is about the size of the optimum, or less."""
         largest = float(np.abs(self.cost).max(initial=0)) or 1.0

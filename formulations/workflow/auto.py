@@ -1,13 +1,16 @@
 """The default oracle: a Lagrangian bound on host time, annealing for schedules, and the MILP where it is small."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.results import Bound
+from wattbound.formulations.annealing import alongside
 from wattbound.formulations.exact import solve_milp
-from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
+from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
+from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
 from wattbound.formulations.workflow.bounds.network import least_network
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.search.annealing import search
@@ -19,6 +22,8 @@ from wattbound.problems.workflow.windows import windows
 Books = Ledger[workflow.Instance, workflow.Solution]
 
 EXACT_VARIABLES = 5000
+# Up to this many tasks, the bounds often meet the best schedule.
+_LIKELY_TASKS = 100
 _PRICES_SHARE = 0.5
 
 
@@ -26,24 +31,33 @@ def auto(ledger: Books) -> None:
     for limit in ledger.limits:
         if not windows(ledger.instance, limit).possible:
             ledger.prove(Bound(math.inf, limit))
-    if not all(map(ledger.settled, ledger.limits)):
+    if not len(graph(ledger.instance).ticks):
+        nothing = Decomposition(np.zeros(0, np.int64), [], [], [])
+        ledger.prove(certified_bound(ledger.instance, nothing, np.zeros(0), math.inf, 0.0))
+        ledger.offer(workflow.Solution(tasks=()))
+    elif any(map(ledger.needs_proof, ledger.limits)):
         ledger.offer(assemble(ledger.instance, earliest_finish(ledger.instance)))
-        ledger.together(lambda: _bounds(ledger), lambda: search(ledger, seed=0))
+        for limit in ledger.limits:
+            if _is_small(ledger.instance, limit) or len(graph(ledger.instance).ticks) <= _LIKELY_TASKS:
+                ledger.aim_at_proof(limit, "exact" if _is_small(ledger.instance, limit) else "likely")
+        alongside(ledger, partial(_bounds, ledger), partial(search, ledger))
+
+
+def _is_small(instance: workflow.Instance, limit: float) -> bool:
+    spans, ticks = windows(instance, limit), graph(instance).ticks
+    return bool(np.sum(spans.latest - spans.earliest + ticks, dtype=float) * instance.network.hosts <= EXACT_VARIABLES)
 
 
 def _bounds(ledger: Books) -> None:
     instance, g = ledger.instance, graph(ledger.instance)
-    work = workflow.work_watt_ticks(instance)
     # No solution keeps more hosts awake than it has instances running, let alone twice as many.
     impossible = 2 * float(g.ticks @ g.instances.astype(float))
-    for limit, seconds in ledger.turns(_PRICES_SHARE):
-        clock, spans = ledger.clock(seconds, limit), windows(instance, limit)
-        network, cases = least_network(instance, spans), cases_of(instance, spans, decompose(instance, spans))
-        for awake, _ in find_prices(instance, cases, 1000 + 100 * len(g.ticks), clock):
-            joules = instance.tick_s * (work + instance.host.idle_watts * max(awake, 0) + network)
-            ledger.prove(Bound(math.inf if awake > impossible else joules, limit))
+    for limit, seconds in ledger.turns(_PRICES_SHARE, proving=True):
+        clock, spans = ledger.clock(seconds, limit, proving=True), windows(instance, limit)
+        network, parts = least_network(instance, spans), decompose(instance, spans)
+        for awake, prices in find_prices(instance, cases_of(instance, spans, parts), 1000 + 100 * len(g.ticks), clock):
+            proved = joules(instance, math.inf if awake > impossible else awake, network)
+            ledger.prove(certified_bound(instance, parts, prices, limit, proved))
     for limit, seconds in ledger.turns():
-        spans = windows(instance, limit)
-        if np.sum(spans.latest - spans.earliest + g.ticks, dtype=float) * instance.network.hosts <= EXACT_VARIABLES:
+        if _is_small(instance, limit):
             solve_milp(ledger, "cpsat", limit, seconds)
-    search(ledger, seed=1)

@@ -126,7 +126,9 @@ def _launch_in_order(state: State, queue: Queue, choices: Choices, rule: Discipl
     if rule.strict:
         return
     stop, rows, reserved, passed, launched = min(ends[STOP], ends[FIRST] + rule.depth), 0, 0, ends[FIRST], 0
-    most_free = state.pools[:, FREE].max()
+    most_free = 0
+    for pool in state.pools:
+        most_free = max(most_free, pool[FREE])
     for place in range(ends[FIRST] + 1, stop if most_free else 0):
         if state.jobs[waiting[place], NODES] > most_free or not _fits_now(state, choices, waiting[place]):
             continue

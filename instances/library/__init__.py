@@ -9,6 +9,11 @@ from typing import Any
 FOLDER = Path(__file__).parent
 SIZES = ("small", "medium", "large")
 RECIPES: dict[str, list[dict[str, Any]]] = {
+    "batch": [
+        {"jobs": 8, "nodes": 4, "window": "24h", "tick": 3600, "slack": "6h", "daily_carbon": True},
+        {"jobs": 400, "nodes": 64, "tick": 60, "slack": "12h", "daily_carbon": True},
+        {"jobs": 4000, "nodes": 256, "window": "28d", "tick": 60, "slack": "12h", "daily_carbon": True},
+    ],
     "dvfs": [
         {"tasks": 8, "max_runtime": 8, "window": 150, "servers": 3},
         {"tasks": 300, "arrivals": "bursty"},

@@ -1,8 +1,8 @@
-"""The files of `workflow`: instances and solutions."""
+"""The files of `workflow`: instances, solutions and certificates."""
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -90,6 +90,20 @@ class Run(Record):
 class Solution(schema.Answer):
     problem: Literal["workflow"] = "workflow"
     tasks: tuple[Run, ...] = Field(repr=False)
+
+
+class Certificate(schema.Certificate):
+    """The prices of the bound on host time, and how it tells ticks apart; see docs/bounds/workflow.md.
+
+    Tasks are numbered from 0 as they stand in the instance, workflow after workflow.
+    """
+
+    problem: Literal["workflow"] = "workflow"
+    prices: schema.Reals
+    cuts: tuple[Annotated[Whole, Field(le=10**16)], ...] = Field(repr=False)
+    leads: tuple[tuple[Whole, ...], ...] = Field(repr=False)
+    paths: tuple[tuple[Whole, ...], ...] = Field(repr=False)
+    chains: tuple[tuple[Whole, ...], ...] = Field(repr=False)
 
 
 def parents_first(ids: Iterable[str], edges: Iterable[tuple[str, str]]) -> list[str]:

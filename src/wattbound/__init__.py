@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from wattbound.core.errors import BoundError, InputError, InvalidAnswer
 
-_MODULES = ("dispatch", "dvfs", "figures", "placement", "priority", "provisioning", "two_stage", "workflow")
+_MODULES = ("batch", "dispatch", "dvfs", "figures", "placement", "priority", "provisioning", "two_stage", "workflow")
 
 if TYPE_CHECKING:
-    from wattbound import dispatch, dvfs, figures, placement, priority, provisioning, two_stage, workflow
+    from wattbound import batch, dispatch, dvfs, figures, placement, priority, provisioning, two_stage, workflow
     from wattbound.api import (
         Bound,
         Bounded,
@@ -56,6 +56,7 @@ __all__ = [
     "InvalidAnswer",
     "Outcome",
     "audit",
+    "batch",
     "bound",
     "check",
     "comparisons",

@@ -1,5 +1,5 @@
 """The public types of `dispatch`."""
 
-from wattbound.problems.dispatch import Instance, Solution
+from wattbound.problems.dispatch import Certificate, Instance, Solution
 
-__all__ = ["Instance", "Solution"]
+__all__ = ["Certificate", "Instance", "Solution"]

@@ -1,5 +1,5 @@
 """The public types of `placement`."""
 
-from wattbound.problems.placement import Instance, Solution
+from wattbound.problems.placement import Certificate, Instance, Solution
 
-__all__ = ["Instance", "Solution"]
+__all__ = ["Certificate", "Instance", "Solution"]

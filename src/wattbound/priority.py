@@ -1,5 +1,5 @@
 """The public types of `priority`."""
 
-from wattbound.problems.priority import Instance, Solution
+from wattbound.problems.priority import Certificate, Instance, Solution
 
-__all__ = ["Instance", "Solution"]
+__all__ = ["Certificate", "Instance", "Solution"]

@@ -14,8 +14,7 @@ def schemas() -> dict[str, str]:
     texts = {}
     for problem in map(catalogue.problem, catalogue.NAMES):
         kinds: dict[str, type[Document]] = {"instance": problem.formats.instance, "solution": problem.formats.solution}
-        if problem.oracle.certificates:
-            kinds["certificate"] = problem.oracle.certificates.kind
+        kinds["certificate"] = problem.oracle.certificates.kind
         for kind, model in kinds.items():
             schema = model.model_json_schema()
             schema["title"] = f"A wattbound {problem.name} {kind}"

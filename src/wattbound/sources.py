@@ -46,10 +46,9 @@ def load(source: Source, kind: type[Document] = Document) -> Document:
     else:
         data, origin = fields_of(source)
         problem = _problem_of(data, origin)
-        certificates = [problem.oracle.certificates.kind] if problem.oracle.certificates else []
-        document = _likeliest([problem.formats.instance, problem.formats.solution, *certificates], data).parse(
-            data, origin
-        )
+        document = _likeliest(
+            [problem.formats.instance, problem.formats.solution, problem.oracle.certificates.kind], data
+        ).parse(data, origin)
     if not isinstance(document, kind):
         found = f"{document.problem} {type(document).__name__.lower()}"
         raise InputError(f"{_name_of(source, document)}: this is a {found}, which is not the kind that was asked for.")

@@ -1,5 +1,5 @@
 """The public types of `two-stage`."""
 
-from wattbound.problems.two_stage import Instance, Solution
+from wattbound.problems.two_stage import Certificate, Instance, Solution
 
-__all__ = ["Instance", "Solution"]
+__all__ = ["Certificate", "Instance", "Solution"]

@@ -1,5 +1,5 @@
 """The public types of `workflow`."""
 
-from wattbound.problems.workflow import Instance, Solution
+from wattbound.problems.workflow import Certificate, Instance, Solution
 
-__all__ = ["Instance", "Solution"]
+__all__ = ["Certificate", "Instance", "Solution"]

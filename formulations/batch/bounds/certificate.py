@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from wattbound.core.errors import InvalidAnswer
-from wattbound.core.results import Bound
-from wattbound.core.schema import fingerprint
+from wattbound.core.results import Bound, certified
+from wattbound.core.schema import Fields
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.rows import Multipliers, row_count
 from wattbound.problems import batch
 
 
-def certified(instance: batch.Instance, duals: Multipliers, limit: float, proved: float) -> Bound:
+def certified_bound(instance: batch.Instance, duals: Multipliers, limit: float, proved: float) -> Bound:
     """`proved` must be the value of these multipliers."""
-    if not math.isfinite(proved):
-        return Bound(proved, limit)
-    claim = {"instance_sha256": fingerprint(instance), "service_limit": min(limit, 1e20), "lower_bound": proved}
-    numbers = {"ticks": duals.ticks.tolist(), "prices": list(duals.prices), "service_price": duals.service_price}
-    return Bound(proved, limit, batch.Certificate.model_validate(claim | numbers))
+
+    def numbers() -> Fields:
+        return {"ticks": duals.ticks.tolist(), "prices": list(duals.prices), "service_price": duals.service_price}
+
+    return certified(batch.Certificate, instance, proved, limit, numbers)
 
 
 def value(instance: batch.Instance, certificate: batch.Certificate) -> float:

@@ -5,7 +5,6 @@ large jobs decide most of the cost, but can hardly move among the small ones. So
 left out, the scarcity prices standing in for them, and bring them back as the run cools.
 """
 
-import os
 import threading
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,18 +20,18 @@ from wattbound.formulations.batch.search.landscape import GUIDANCE, Landscape
 from wattbound.formulations.batch.search.profile import DUE, EARLIEST, NODES, TICKS, add_all, is_overfull
 from wattbound.problems import batch
 
-P = lambda n, d: float(os.environ.get(n, d))
-
 # A run has so many rounds, and about so many moves for each of its jobs.
-_ROUNDS, _MOVES_PER_JOB = 20, int(P("M", 40))
+_ROUNDS, _MOVES_PER_JOB = 20, 25
 # Its temperatures, as shares of the mean cost of a job. The first varies by up to this factor.
-_COOLING, _HEAT_RANGE = Cooling(hot=P("T0", 1), cold=P("T1", 0.001)), 4
-# The fewest and the most jobs that a region is centred on.
-_REGION_JOBS = (P("Q0", 60), P("Q1", 500))
+_COOLING, _HEAT_RANGE = Cooling(hot=0.5, cold=0.0005), 4
+# The fewest and the most jobs that a region is centred on, and how many in the first sweep.
+_REGION_JOBS, _SWEEP_JOBS = (40, 800), 400
 # The shares of its jobs that a run may begin without. All are back, and the guidance is gone, so far into the run.
-_ABSENT_SHARES, _ALL_BACK, _UNGUIDED = eval(os.environ.get("AB", "(0, 0.6, 0.8, 0.9)")), P("GE", 0.6), P("BE", 0.8)
+_ABSENT_SHARES, _ALL_BACK, _UNGUIDED = (0, 0.6, 0.8, 0.9), 0.7, 0.85
 # A job's chance to lead a move goes with this power of its size, from a run's start to its end. Late jobs get more.
-_SIZE_POWERS, _LATE_ODDS = (P("G", 0.8), P("G1", 0.4)), 0.3
+_SIZE_POWERS, _LATE_ODDS = (0.8, 0.4), 0.3
+# A job's size is its width, times its length to the first power here, over its window to the second.
+_LENGTH_POWER, _WINDOW_POWER = 0.6, 0.3
 # While the limit is broken, a tick of lateness costs as much as so many ticks of the whole cluster.
 _LATE_PENALTY = 100
 
@@ -46,7 +45,7 @@ class Board:
         modes, first = landscape.modes, batch.mode_table(landscape.instance).first
         tight = (modes[first[:-1], DUE] + self.limit <= modes[first[:-1], EARLIEST]) & (np.diff(first) == 1)
         self.movable = ~tight | (plan.start != modes[plan.mode, EARLIEST])
-        self._first_sweep = iter(range(0, len(plan.mode), int(_REGION_JOBS[1])))
+        self._first_sweep = iter(range(0, len(plan.mode), _SWEEP_JOBS))
 
     def lateness(self, mode: Ints, start: Ints) -> int:
         return int((start - self.landscape.modes[mode, DUE]).clip(0).sum())
@@ -56,7 +55,7 @@ class Board:
         plan, count = self.plan, len(self.plan.mode)
         end = plan.start + self.landscape.modes[plan.mode, TICKS]
         with self.lock:
-            first, size = next(self._first_sweep, None), int(_REGION_JOBS[1])
+            first, size = next(self._first_sweep, None), _SWEEP_JOBS
         if not (sweeping := first is not None):
             size = int(np.exp(rng.uniform(*np.log(_REGION_JOBS))))
             first = int(rng.integers(count)) - size // 2
@@ -92,9 +91,6 @@ class Worker:
             # Lateness is spent where it gains most while it has its dual price, and what is left of it at the end.
             price = self._landscape.service_price * (1 - done) * rng.uniform(0.5, 1.5)
             hot = _COOLING.hot * _HEAT_RANGE ** rng.uniform(-1, 1)
-            if not sweeping and rng.random() < P("COLD", 0):
-                hot *= 0.01
-                sweeping = True
             run = _Run(hot, 0 if sweeping else float(rng.choice(_ABSENT_SHARES)), price)
             yield bool(len(members)) and self._commit(members, self._anneal(members, run, clock), price)
 
@@ -116,7 +112,7 @@ class Worker:
         )
         allowed = max(board.limit - board.lateness(*self._plan) + board.lateness(mode, start), 0)
         ticks, window = modes[mode, TICKS], np.maximum(modes[mode, DUE], start) - modes[mode, EARLIEST]
-        order = np.argsort(-modes[mode, NODES] * ticks ** P("SZ", 0.6) / (window + ticks) ** P("SW", 0.3))
+        order = np.argsort(-modes[mode, NODES] * ticks**_LENGTH_POWER / (window + ticks) ** _WINDOW_POWER)
         present = fewest = max(int(count * (1 - run.absent_share)), 1)
         odds, least, late = (
             np.zeros(count),
@@ -166,6 +162,6 @@ class Worker:
             excess = max(late - board.limit, 0) - max(was_late - board.limit, 0)
             better = (excess, change + late_price * (late - was_late) + 1e-9 * self._job_cost) < (0, 0)
             ends = found.start + profile.modes[found.mode, TICKS]
-            if better := better and not is_overfull(profile, int(found.start.min()), int(ends.max())):
+            if better := not is_overfull(profile, int(found.start.min()), int(ends.max())) and better:
                 board.plan = new
             return better

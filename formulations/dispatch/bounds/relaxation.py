@@ -64,15 +64,18 @@ def least_delay(costs: Costs) -> float:
     return delay - margin(_COST_ROUNDINGS, delay)
 
 
-def tangent_bound(costs: Costs) -> tuple[Floats, float]:
-    """Prices, and a bound on the cost apart from delay that takes one pass over the jobs.
+def find_tangents(costs: Costs) -> Floats:
+    """These touch where the jobs are spread as they would be if all were typical."""
+    typical = np.maximum(np.sqrt(costs.energy).mean(axis=0), 1e-150)
+    return (len(costs.energy) / typical / np.sum(typical**-2)).clip(max=1e20)
+
+
+def tangent_bound(costs: Costs, tangent: Floats) -> tuple[Floats, float]:
+    """Prices, and a bound on the cost apart from delay that takes one pass over the jobs. No tangent may be negative.
 
     For A jobs of energies e, A Σ e ≥ (Σ √e)² by Cauchy-Schwarz, and that is at least its tangent 2 t Σ √e − t².
     """
     root = np.sqrt(costs.energy)
-    typical = np.maximum(root.mean(axis=0), 1e-150)
-    # These tangents touch where the jobs are spread as they would be if all were typical.
-    tangent = len(root) / typical / np.sum(typical**-2)
     per_vm = np.min(costs.power[:, 1:] / np.arange(1, costs.power.shape[1]), axis=1, initial=np.inf)
     per_vm = np.where(np.isfinite(per_vm), per_vm, 0)
     job_prices = np.min(2 * tangent * root + costs.vms[:, None] * per_vm, axis=1)

@@ -25,6 +25,8 @@ _FIRST_PACE, _FASTER, _SLOWER, _FASTEST = 0.1, 1.3, 0.93, 2
 # Steps aim this far beyond the target, so that they do not shrink to nothing near it.
 _OVERSHOOT = 1.05
 _NEW_DIRECTION_SHARE = 0.1
+# The search ends once it has gone as long without closing this share of the gap as it took to get there.
+_NOTICEABLE, _PATIENCE, MAX_RANGES = 0.02, 30, 1000
 
 
 @dataclass(order=True)
@@ -41,15 +43,22 @@ class DelayRange:
         self.bound = self.low + self.rest
 
 
+def affordable(costs: Costs) -> bool:
+    jobs, centers = costs.delay.shape
+    return jobs * jobs / centers <= MAX_TABLE
+
+
 def find_ranges(costs: Costs, target: Callable[[], float], over: Callable[[], bool]) -> Iterator[list[DelayRange]]:
     """Ever better covers of all delays, the weakest range first. `target`, the best cost known, only steers."""
-    prices, rest = relaxation.tangent_bound(costs)
+    prices, rest = relaxation.tangent_bound(costs, relaxation.find_tangents(costs))
     yield (ranges := [DelayRange(relaxation.least_delay(costs), math.inf, prices, rest)])
-    jobs, centers = costs.delay.shape
-    if jobs * jobs / centers > MAX_TABLE:
+    if not affordable(costs):
         return
-    while not over():
-        weakest, goal = heapq.heappop(ranges), target()
+    step, gained_at, record = 0, 0, ranges[0].bound
+    while not over() and step <= max(_PATIENCE, 2 * gained_at) and len(ranges) < MAX_RANGES:
+        weakest, goal, step = heapq.heappop(ranges), target(), step + 1
+        if weakest.bound - record > _NOTICEABLE * (goal - record):
+            gained_at, record = step, weakest.bound
         # Above this delay nothing beats the best solution, so that part of the range is done with.
         useful = min(weakest.high, max(goal - weakest.rest, weakest.low))
         wide = useful - weakest.low > _WIDE * (goal - weakest.bound)

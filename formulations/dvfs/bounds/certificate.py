@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from wattbound.core.errors import InvalidAnswer
-from wattbound.core.results import Bound
-from wattbound.core.schema import fingerprint
+from wattbound.core.results import Bound, certified
+from wattbound.core.schema import Fields
 from wattbound.formulations.dvfs.bounds import potential
 from wattbound.formulations.dvfs.bounds.potential import Potential
 from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, TOLERANCES, Effort, Spells
@@ -16,17 +16,15 @@ from wattbound.problems import dvfs
 _CHECK_EFFORT = Effort(labels=600_000, comparisons=20_000_000)
 
 
-def certified(instance: dvfs.Instance, duals: Potential, limit: float, spells: dvfs.SpellPrices | None = None) -> Bound:
-    """The bound that these numbers prove, as `check` will find it."""
-    claim = {
-        "instance_sha256": fingerprint(instance),
-        "service_limit": min(limit, len(instance.tasks)),
-        "lower_bound": 0,
-    }
-    ticks, values = potential.feasible(instance, duals)
-    draft = dvfs.Certificate.model_validate(claim | {"ticks": ticks.tolist(), "potential": values, "spells": spells})
-    proved = value(instance, draft)
-    return Bound(proved, limit, draft.model_copy(update={"lower_bound": proved}) if math.isfinite(proved) else None)
+def certified_bound(
+    instance: dvfs.Instance, duals: Potential, limit: float, proved: float, spells: Fields | None = None
+) -> Bound:
+    """`proved` must be the value of the potential or of the spell prices, and the potential must be feasible."""
+
+    def numbers() -> Fields:
+        return {"ticks": duals.ticks.tolist(), "potential": duals.values, "spells": spells}
+
+    return certified(dvfs.Certificate, instance, proved, limit, numbers)
 
 
 def value(instance: dvfs.Instance, certificate: dvfs.Certificate) -> float:

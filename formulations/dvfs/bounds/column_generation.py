@@ -7,6 +7,7 @@ a box around each group's best prices so far, which start as the potential's. No
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import highspy
 import numpy as np
@@ -22,6 +23,8 @@ MAX_TASKS = 4000
 # prices that is worth a new search.
 _BOX, _GAIN, _CHANGE = 0.04, 1e-5, 1e-6
 _PRIMAL_SIMPLEX = 4
+# The comparisons of labels that one certificate may cost a verifier, which makes a few million in a second or two.
+CHECKED_WORK = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Prices:
     values: Floats
     grades: Ints
     lower_bound: float
+
+
+class _Checkable(NamedTuple):
+    """A group's best prices that a short search with no tolerance proves, and what they add to the potential's."""
+
+    prices: Floats
+    shortfall: float
+    gain: float
+    work: int
 
 
 @dataclass
@@ -44,9 +56,11 @@ class _Part:
     proved_with: int = 0
     shortfall: float = 0.0
     tried: Floats | None = None
+    checkable: _Checkable | None = None
 
 
-def find_prices(spells: Spells, start: Floats, late_limit: float, clock: Clock) -> Iterator[Prices]:
+def find_prices(spells: Spells, start: Floats, late_limit: float, clock: Clock) -> Iterator[tuple[Prices, Prices]]:
+    """After each round: the best prices, and the best that a verifier can check in a short time."""
     groups = [members for members in sorted(spells.groups(), key=len) if len(members) <= MAX_GROUP]
     ends = np.cumsum([len(members) for members in groups])
     parts = [
@@ -83,10 +97,29 @@ def find_prices(spells: Spells, start: Floats, late_limit: float, clock: Clock) 
             new, old = (np.minimum(values, ceiling[part.members]).sum() for values in (prices, best[part.members]))
             if new + priced.shortfall > old + part.shortfall + _GAIN * spells.switch:
                 best[part.members], part.shortfall, part.proved_with = prices, priced.shortfall, part.grade
+            gain = new + priced.shortfall - np.minimum(start[part.members], ceiling[part.members]).sum()
+            if (
+                part.grade == 1
+                and priced.work <= CHECKED_WORK
+                and gain > (part.checkable.gain if part.checkable else 0)
+            ):
+                part.checkable = _Checkable(prices, priced.shortfall, gain, priced.work)
         grades = np.zeros(len(best), np.int64)
         for part in parts:
             grades[part.members] = part.proved_with
-        yield Prices(best.copy(), grades, spells.value(best, math.fsum(part.shortfall for part in parts), late_limit))
+        proved = spells.value(best, math.fsum(part.shortfall for part in parts), late_limit)
+        yield Prices(best.copy(), grades, proved), _checkable(spells, start, parts, late_limit)
+
+
+def _checkable(spells: Spells, start: Floats, parts: list[_Part], late_limit: float) -> Prices:
+    """The groups that gain most for their work, as far as the budget goes."""
+    prices, grades, shortfalls, budget = start.copy(), np.zeros(len(start), np.int64), [], CHECKED_WORK
+    known = [(part.members, part.checkable) for part in parts if part.checkable]
+    for members, own in sorted(known, key=lambda pair: -pair[1].gain / (pair[1].work + 1)):
+        if own.work <= budget:
+            prices[members], grades[members], budget = own.prices, 1, budget - own.work
+            shortfalls.append(own.shortfall)
+    return Prices(prices, grades, spells.value(prices, math.fsum(shortfalls), late_limit))
 
 
 class _Master:

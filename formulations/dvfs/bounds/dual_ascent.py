@@ -12,7 +12,7 @@ from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.annealing import Cooling, paced
 from wattbound.formulations.dvfs.bounds import soft_flow
-from wattbound.formulations.dvfs.bounds.potential import Potential, cheapest_arcs
+from wattbound.formulations.dvfs.bounds.potential import Overrun, Potential, cheapest_arcs
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs, late_costs
 from wattbound.problems.dvfs.demand import earliest_starts
@@ -73,13 +73,13 @@ def grid(instance: dvfs.Instance, resolution: float) -> Ints:
     return np.unique(np.concatenate(parts))
 
 
-def _windows(instance: dvfs.Instance) -> soft_flow.Windows:
+def _windows(instance: dvfs.Instance, overrun: Overrun) -> soft_flow.Windows:
     tasks = dvfs.task_arrays(instance)
-    return soft_flow.Windows(earliest_starts(instance), tasks.deadline, tasks.ticks, tasks.watt_ticks)
+    return soft_flow.Windows(earliest_starts(instance), tasks.deadline, tasks.ticks, tasks.watt_ticks, *overrun)
 
 
 def arc_count(instance: dvfs.Instance, ticks: Ints) -> int:
-    return soft_flow.count_arcs(ticks, _windows(instance))
+    return soft_flow.count_arcs(ticks, _windows(instance, Overrun.none(instance)))
 
 
 class Ascent:
@@ -89,13 +89,23 @@ class Ascent:
     but leaves late tasks less to gain.
     """
 
-    def __init__(self, instance: dvfs.Instance, start: Iterate, late_limit: float, idle_share: float) -> None:
+    def __init__(
+        self,
+        instance: dvfs.Instance,
+        start: Iterate,
+        late_limit: float,
+        idle_share: float,
+        overrun: Overrun | None = None,
+    ) -> None:
+        self.overrun = overrun or Overrun.none(instance)
         self.instance, self.iterate, self.late_limit = instance, start, late_limit
         net, ticks = costs(instance), start.ticks
         self._highest = net.switch
         self._fall = idle_share * net.idle_watts * ticks.astype(np.float64)
         self._discount = net.off_watts * np.minimum(ticks, instance.horizon)
-        self._late_cost = late_costs(instance, idle_share * net.idle_watts, net.switch)
+        self._late_cost = late_costs(instance, idle_share * net.idle_watts, net.switch) + self.overrun.beyond_the_arcs(
+            instance
+        )
         # What the servers add to the gradient of the scarcity: each earns it from when it can first be on.
         self._supply = np.zeros(len(ticks))
         self._supply[0] += instance.initially_on
@@ -157,9 +167,11 @@ class Ascent:
         return start, level
 
     def _list_arcs(self, potential: Potential, above_cheapest: float) -> Floats:
-        cheapest = cheapest_arcs(self.instance, potential).cost
+        cheapest = cheapest_arcs(self.instance, potential, overrun=self.overrun).cost
         ceiling = np.where(np.isfinite(cheapest), cheapest + above_cheapest, 0)
-        soft_flow.list_arcs(potential.ticks, potential.values, _windows(self.instance), ceiling, self._arcs)
+        soft_flow.list_arcs(
+            potential.ticks, potential.values, _windows(self.instance, self.overrun), ceiling, self._arcs
+        )
         return ceiling
 
 

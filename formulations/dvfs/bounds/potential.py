@@ -19,7 +19,7 @@ from wattbound.problems.dvfs.costs import costs, late_costs
 from wattbound.problems.dvfs.demand import earliest_starts
 
 # An arc's cost takes at most this many roundings, and what cancels in it is at most this many times the largest |P|.
-ARC_ROUNDINGS, ARC_CANCELLATION = 10, 8
+ARC_ROUNDINGS, ARC_CANCELLATION = 12, 8
 # A product by one of these moves a number to its neighbour or beyond.
 _DOWN, _UP = 1 - 2 * UNIT_ROUNDOFF, 1 + 2 * UNIT_ROUNDOFF
 
@@ -38,6 +38,21 @@ class Potential(NamedTuple):
         return np.interp(ticks, self.ticks, self.values)
 
 
+class Overrun(NamedTuple):
+    """Deadlines that may be passed at a `price` per tick. The instance's own then say how far arcs go past these."""
+
+    due: Ints
+    price: float
+
+    @classmethod
+    def none(cls, instance: dvfs.Instance) -> "Overrun":
+        return cls(dvfs.task_arrays(instance).deadline, 0.0)
+
+    def beyond_the_arcs(self, instance: dvfs.Instance) -> Floats:
+        """The least that a task pays if it ends after its last arc."""
+        return self.price * (dvfs.task_arrays(instance).deadline - self.due + 1.0)
+
+
 class Arcs(NamedTuple):
     """Each task's cheapest way to run on time. Its cost is infinite if there is none."""
 
@@ -46,17 +61,17 @@ class Arcs(NamedTuple):
     level: Ints
 
 
-def value(instance: dvfs.Instance, potential: Potential, late_limit: float) -> float:
+def value(instance: dvfs.Instance, potential: Potential, late_limit: float, overrun: Overrun | None = None) -> float:
     """A lower bound in joules, valid for any potential."""
-    net = costs(instance)
+    net, overrun = costs(instance), overrun or Overrun.none(instance)
     ticks, values = feasible(instance, potential)
     discount = net.off_watts * np.minimum(ticks, instance.horizon)
     cancelled = ARC_CANCELLATION * float(np.abs(values).max() + discount[-1])
 
-    on_time = cheapest_arcs(instance, Potential(ticks, values - discount)).cost
+    on_time = cheapest_arcs(instance, Potential(ticks, values - discount), overrun=overrun).cost
     steepest_fall = float(np.max(-np.diff(values) / np.diff(ticks), initial=0))
     deepest_fall = float(np.max(np.maximum.accumulate(values) - values))
-    late = late_costs(instance, steepest_fall, deepest_fall)
+    late = late_costs(instance, steepest_fall, deepest_fall) + overrun.beyond_the_arcs(instance)
     first_cold_node = int(np.searchsorted(ticks, instance.boot.ticks))
     boot, shutdown = (cost - margin(2, cost) for cost in (net.boot, net.shutdown))
     warm, cold = (_cheapest_life(values, boot, shutdown, first_cold_node, on) for on in (True, False))
@@ -90,14 +105,17 @@ def raised(values: Floats, most_fall: Floats) -> Floats:
     return _raised(values, most_fall - margin(3, most_fall))
 
 
-def cheapest_arcs(instance: dvfs.Instance, potential: Potential, energy: Floats | None = None) -> Arcs:
+def cheapest_arcs(
+    instance: dvfs.Instance, potential: Potential, energy: Floats | None = None, overrun: Overrun | None = None
+) -> Arcs:
     """For each task, the least energy + P(end) − P(start) on time. The potential's first node must be at tick 0."""
     tasks = dvfs.task_arrays(instance)
     end = max(int(potential.ticks[-1]), int(tasks.deadline.max(initial=0))) + 1
     extended = Potential(np.append(potential.ticks, end), np.append(potential.values, potential.values[-1]))
     first = earliest_starts(instance)
     best = Arcs(np.full(len(first), np.inf), first.copy(), tasks.ticks.argmin(axis=1))
-    _scan(extended, first, tasks.deadline, tasks.ticks, tasks.watt_ticks if energy is None else energy, best)
+    energy, overrun = tasks.watt_ticks if energy is None else energy, overrun or Overrun.none(instance)
+    _scan(extended, first, tasks.deadline, tasks.ticks, energy, overrun, best)
     return best
 
 
@@ -130,13 +148,15 @@ def _cheapest_life(values: Floats, boot: float, shutdown: float, first_cold_node
 
 
 @leaf
-def _scan(potential: Potential, first: Ints, deadline: Ints, ticks: Ints, energy: Floats, best: Arcs) -> None:
+def _scan(
+    potential: Potential, first: Ints, deadline: Ints, ticks: Ints, energy: Floats, overrun: Overrun, best: Arcs
+) -> None:
     """An arc's cost is linear until its start or its end meets a node, so only those starts need a look."""
     nodes = potential.ticks
     for task in range(len(first)):
         for level in range(ticks.shape[1]):
             length, start = ticks[task, level], first[task]
-            last = deadline[task] - length
+            last, due = deadline[task] - length, overrun.due[task] - length
             if start > last:
                 continue
             start_cell = np.searchsorted(nodes, start, side="right") - 1
@@ -145,11 +165,12 @@ def _scan(potential: Potential, first: Ints, deadline: Ints, ticks: Ints, energy
                 cost = (
                     energy[task, level] + _at(potential, end_cell, start + length) - _at(potential, start_cell, start)
                 )
+                cost += overrun.price * max(start - due, 0)
                 if cost < best.cost[task]:
                     best.cost[task], best.start[task], best.level[task] = cost, start, level
                 if start == last:
                     break
-                start = min(last, nodes[start_cell + 1], nodes[end_cell + 1] - length)
+                start = min(due if start < due else last, nodes[start_cell + 1], nodes[end_cell + 1] - length)
                 if start == nodes[start_cell + 1]:
                     start_cell += 1
                 if start + length == nodes[end_cell + 1]:

@@ -14,12 +14,17 @@ _NEGLIGIBLE_FLOW = 1e-7
 
 
 class Windows(NamedTuple):
-    """Each task's first start and deadline, and its ticks and watt-ticks at each level."""
+    """Each task's first start and deadline, and its ticks and watt-ticks at each level.
+
+    It pays `late_price` for each tick by which it ends after `due`.
+    """
 
     first: Ints
     deadline: Ints
     ticks: Ints
     energy: Floats
+    due: Ints
+    late_price: float
 
 
 class Arcs(NamedTuple):
@@ -46,7 +51,7 @@ def count_arcs(nodes: Ints, tasks: Windows) -> int:
             if slack >= 0:
                 starts = np.searchsorted(nodes, first + slack) - np.searchsorted(nodes, first)
                 ends = np.searchsorted(nodes, deadline) - np.searchsorted(nodes, first + length)
-                total += min(slack + 1, starts + ends + 2)
+                total += min(slack + 1, starts + ends + 3)
     return total
 
 
@@ -58,17 +63,19 @@ def list_arcs(nodes: Ints, potential: Floats, tasks: Windows, ceiling: Floats, a
         arcs.offsets[task] = count
         for level in range(tasks.ticks.shape[1]):
             length, start = tasks.ticks[task, level], tasks.first[task]
-            last = tasks.deadline[task] - length
+            last, due = tasks.deadline[task] - length, tasks.due[task] - length
             a = np.searchsorted(nodes, start, side="right") - 1
             b = np.searchsorted(nodes, start + length, side="right") - 1
             while start <= last:
                 cells[count, START], cells[count, END] = a, b
                 parts[count, START] = (start - nodes[a]) / (nodes[a + 1] - nodes[a])
                 parts[count, END] = (start + length - nodes[b]) / (nodes[b + 1] - nodes[b])
-                parts[count, ENERGY] = tasks.energy[task, level] - ceiling[task]
+                parts[count, ENERGY] = (
+                    tasks.energy[task, level] + tasks.late_price * max(start - due, 0) - ceiling[task]
+                )
                 if _cost(potential, arcs, count) <= 0:
                     count += 1
-                start = max(start + 1, min(last, nodes[a + 1], nodes[b + 1] - length))
+                start = max(start + 1, min(due if start < due else last, nodes[a + 1], nodes[b + 1] - length))
                 if start == nodes[a + 1]:
                     a += 1
                 if start + length == nodes[b + 1]:

@@ -10,6 +10,7 @@ Servers are unlimited here, transitions take no time, and costs are net of off p
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,11 @@ class Priced:
     best: Ints
     pool: labelling.Pool
 
+    @property
+    def work(self) -> int:
+        """The comparisons of labels that the search took, which is about what it takes to repeat it."""
+        return int(self.pool.counts[labelling.COMPARISONS])
+
     def cheap_spells(self, below: float) -> Iterator[tuple[list[int], float]]:
         """Each spell's tasks, by their place in the group, and its reduced cost."""
         labels, cost = self.pool.labels, self.pool.cost
@@ -72,6 +78,7 @@ class Spells:
         self.late_cost = lowered(late_costs(instance, self.idle, self.switch), 6, 2 * self.switch)
         # What does not depend on the tasks: off power, and the one boot that a server which starts on can save.
         self.fixed_terms = [instance.servers * instance.horizon * net.off_watts, -instance.initially_on * net.boot]
+        self._long_pause = _long_pause(instance, idle_share)
         self._labels = np.empty((self._effort.labels, labelling.COLUMNS), np.int64)
         self._costs = np.empty(self._effort.labels)
 
@@ -85,7 +92,7 @@ class Spells:
         order = np.argsort(self.first, kind="stable")
         order = order[(self.first + self.ticks.min(axis=1) <= self.deadline)[order]]
         quiet = self.first[order[1:]] - np.maximum.accumulate(self.deadline[order])[:-1]
-        return np.split(order, np.flatnonzero(self.idle * quiet >= self.switch) + 1) if len(order) else []
+        return np.split(order, np.flatnonzero(quiet >= self._long_pause) + 1) if len(order) else []
 
     def group(self, members: Ints, grade: int) -> labelling.Group:
         """A task's neighbours are those that could run both before and after it, with the most alike windows."""
@@ -119,3 +126,15 @@ class Spells:
         # Rounding may have lifted the potential past the cost of switching. Each spell has a task to pay for that.
         overshoot = max(float(held.max()) - self.switch, 0)
         return lowered(cost - overshoot, potential.ARC_ROUNDINGS + 4, potential.ARC_CANCELLATION * self.switch)
+
+
+def _long_pause(instance: dvfs.Instance, idle_share: float) -> float:
+    """The fewest ticks of idling that cost as much as switching.
+
+    It is exact, so that any check finds the same groups.
+    """
+    off = Fraction(costs(instance).off_watts)
+    switch = sum(change.ticks * (Fraction(change.watts) - off) for change in (instance.boot, instance.shutdown))
+    if idle := Fraction(idle_share) * (Fraction(instance.idle_watts) - off):
+        return min(math.ceil(switch / idle), 2**62)
+    return math.inf if switch else -math.inf

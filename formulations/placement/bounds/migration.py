@@ -9,10 +9,12 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from wattbound.core.results import Bound, certified
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats
 from wattbound.problems import placement
 from wattbound.problems.placement import segments
+from wattbound.problems.spread import least_watts
 
 # A price takes a table of segments by rejections, and a pass over the VMs for each segment. Past this, it stays 0.
 MAX_TABLE = 20_000_000
@@ -46,7 +48,7 @@ class Migration:
     def find_price(self) -> float:
         """The value is concave in the price, so Brent's method finds its top."""
         cells = len(self._cuts.ticks) * max(self._most, len(self._instance.vms) / _VMS_PER_CELL)
-        if self._most == 0 or cells > MAX_TABLE or self.value(0) == np.inf:
+        if self._most == 0 or len(self._cuts.ticks) == 1 or cells > MAX_TABLE or self.value(0) == np.inf:
             return 0.0
         start, end = placement.lives(self._instance)
         # At this price, no VM is worth rejecting.
@@ -65,3 +67,20 @@ class Migration:
             longest = share[(first <= segment) & (segment < stop)][: self._most]
             row[1 : len(longest) + 1] = np.cumsum(longest)
         return shares
+
+
+def certified_bound(instance: placement.Instance, table: Floats, rejection_limit: float) -> Bound:
+    """At the best price. `table` is that of `power_table`."""
+    relaxation = Migration(instance, table, rejection_limit)
+    price = relaxation.find_price()
+    return certified(
+        placement.Certificate, instance, relaxation.value(price), rejection_limit, lambda: {"rejection_price": price}
+    )
+
+
+def certificate_value(instance: placement.Instance, certificate: placement.Certificate) -> float:
+    return Migration(instance, power_table(instance), certificate.service_limit).value(certificate.rejection_price)
+
+
+def power_table(instance: placement.Instance) -> Floats:
+    return least_watts(instance.servers, int(segments(instance).live.max(initial=0)))

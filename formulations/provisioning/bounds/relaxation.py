@@ -12,9 +12,9 @@ import numpy as np
 
 from wattbound.core.errors import InvalidAnswer
 from wattbound.core.kernel import kernel
-from wattbound.core.results import Bound
+from wattbound.core.results import Bound, certified
 from wattbound.core.rounding import margin
-from wattbound.core.schema import Floats, fingerprint
+from wattbound.core.schema import Floats
 from wattbound.problems import provisioning
 
 # The roundings of any term, beyond the one for each tick of a server's life.
@@ -28,13 +28,8 @@ class Duals(NamedTuple):
     prices: Floats
 
 
-def certified(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> Bound:
-    allowed = int(min(drop_limit, int(provisioning.loads(instance).sum())))
-    # A certificate holds its limit as a float, which must not fall short of a very large one.
-    stated = float(allowed) if float(allowed) >= allowed else math.nextafter(allowed, math.inf)
-    proved = value(instance, duals, stated)
-    claim = {"instance_sha256": fingerprint(instance), "service_limit": stated, "lower_bound": proved}
-    return Bound(proved, drop_limit, provisioning.Certificate.model_validate(claim | duals._asdict()))
+def certified_bound(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> Bound:
+    return certified(provisioning.Certificate, instance, value(instance, duals, drop_limit), drop_limit, duals._asdict)
 
 
 def certificate_value(instance: provisioning.Instance, certificate: provisioning.Certificate) -> float:

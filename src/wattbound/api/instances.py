@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, overload
 
 from wattbound import catalogue
@@ -15,9 +16,14 @@ from wattbound.running.making import make_instance
 from wattbound.sources import Given, opened
 
 if TYPE_CHECKING:
-    from wattbound.problems import dispatch, dvfs, placement, priority, provisioning, two_stage, workflow
+    from wattbound.problems import batch, dispatch, dvfs, placement, priority, provisioning, two_stage, workflow
+
+# The attribute by which a Pyomo model leads back to its formulation.
+FORMULATION = "_wattbound_formulation"
 
 
+@overload
+def generate(problem: Literal["batch"], *, seed: int = 0, **options: object) -> batch.Instance: ...
 @overload
 def generate(problem: Literal["dvfs"], *, seed: int = 0, **options: object) -> dvfs.Instance: ...
 @overload
@@ -61,12 +67,17 @@ def formulate(instance: Given, service_limit: float | None = None) -> Formulatio
 def formulate(instance: Given, service_limit: float | None = None) -> object:
     """The exact Pyomo `model`, and `decode()`, which reads the solution from it once it is solved.
 
+    Add constraints to the model, and `bound` solves it.
+
     Args:
         instance: An instance, a file, or a name from the library.
         service_limit: The worst service allowed. By default, the problem's own.
     """
     problem, loaded, _ = opened(instance)
-    return problem.oracle.milp(loaded, service_limit_of(problem, service_limit))
+    limit = service_limit_of(problem, service_limit)
+    formulation = replace(problem.oracle.milp(loaded, limit), instance=loaded, service_limit=limit)
+    setattr(formulation.model, FORMULATION, formulation)
+    return formulation
 
 
 def export(instance: Given, path: FilePath, *, service_limit: float | None = None) -> None:

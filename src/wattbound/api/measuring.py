@@ -1,29 +1,42 @@
 """Running methods, proving bounds, and measuring the one against the other."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
 from wattbound import catalogue
+from wattbound.api.instances import FORMULATION
 from wattbound.core.errors import InputError, InvalidAnswer
 from wattbound.core.files import FilePath
-from wattbound.core.results import Bound
+from wattbound.core.results import Bound, Formulation
 from wattbound.core.schema import Answer, Certificate, Document, SolutionT, Solvable
+from wattbound.core.settings import TIME_LIMIT_S, Settings
 from wattbound.running.bounding import Bounded, find_bound
 from wattbound.running.campaign import Assignment, run_campaign
 from wattbound.running.checking import check_certificate, is_certificate
-from wattbound.running.gaps import COLUMNS, Comparison, Entry
-from wattbound.running.limits import seconds_of, seed_of, service_limit_of
-from wattbound.running.matching import Match, Target, parse_match, target_of
-from wattbound.running.methods import MethodSpec, Outcome, all_methods, find_method, load_models, run_method, summarise
+from wattbound.running.gaps import COLUMNS, Comparison, Entry, Terms
+from wattbound.running.limits import lateness_price_of, seed_of, settings_of
+from wattbound.running.matching import Match, Target, common_target, parse_match, target_of
+from wattbound.running.methods import (
+    MethodSpec,
+    Outcome,
+    all_methods,
+    find_method,
+    load_models,
+    name_of,
+    named_apart,
+    run_method,
+    summarise,
+)
+from wattbound.running.proofs import require_room_for_proofs, write_proofs
 from wattbound.sources import Files, Given, Opened, Source, answer_of, judged, listed, opened
 
 if TYPE_CHECKING:
     import pandas as pd
-
-TIME_LIMIT_S = 30.0
 
 
 def methods(problem: str | None = None) -> list[dict[str, object]]:
@@ -61,35 +74,44 @@ def run(instance: Given, method: MethodSpec, *, seed: int = 0, model: Files = ()
 
 @overload
 def bound(
-    instance: Solvable[SolutionT],
+    instance: Solvable[SolutionT] | Formulation[SolutionT],
     *,
     service_limit: float | None = None,
     match: MethodSpec | Source | None = None,
     solver: str = "auto",
     time_limit: float = TIME_LIMIT_S,
+    gap: float | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
     certificate: bool = False,
     seed: int = 0,
     model: Files = (),
 ) -> Bounded[SolutionT]: ...
 @overload
 def bound(
-    instance: Given,
+    instance: Given | Formulation[Any],
     *,
     service_limit: float | None = None,
     match: MethodSpec | Source | None = None,
     solver: str = "auto",
     time_limit: float = TIME_LIMIT_S,
+    gap: float | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
     certificate: bool = False,
     seed: int = 0,
     model: Files = (),
 ) -> Bounded[Answer]: ...
 def bound(
-    instance: Given,
+    instance: Given | Formulation[Any],
     *,
     service_limit: float | None = None,
     match: MethodSpec | Source | None = None,
     solver: str = "auto",
     time_limit: float = TIME_LIMIT_S,
+    gap: float | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
     certificate: bool = False,
     seed: int = 0,
     model: Files = (),
@@ -97,34 +119,50 @@ def bound(
     """Prove a lower bound, and find the best solution that time allows.
 
     Args:
-        instance: An instance, a file, or a name from the library.
+        instance: An instance, a file, or a name from the library; or what `formulate` returned, or its `model`, with
+            constraints of your own added.
         service_limit: The worst service allowed. By default, the problem's own.
         match: A method or a solution. Only the solutions that serve no item worse than it then count.
         solver: "auto", or "highs", "cpsat" or "pyomo:NAME" on the exact model alone.
         time_limit: Wall seconds for the search.
-        certificate: Whether to make a certificate of the bound.
+        gap: Stop once the best solution is within this fraction of the bound. By default 0.001, unless a proof of the
+            optimum is in reach. With 0, use all the time.
+        threads: How many cores to use. By default, all.
+        scheduler: The address of a Dask scheduler, on which the pieces of a long instance then run.
+        certificate: Whether to go on improving the certificate once the answer is known.
         seed: The seed of the method in `match`.
         model: Model files for the method in `match`.
     """
-    problem, loaded, name = given = opened(instance)
-    seconds = seconds_of(time_limit)
-    if certificate and problem.oracle.certificates is None:
-        raise InputError(f"{problem.name} has no certificates. Leave out --certificate.")
+    settings = replace(settings_of(time_limit, gap, threads, scheduler), solver=solver, certify=certificate)
+    if isinstance(formulation := getattr(instance, FORMULATION, instance), Formulation):
+        if match is not None or service_limit is not None or certificate:
+            raise InputError("A model holds its own service limit, and has no certificate. Leave those arguments out.")
+        return _bound_of_a_model(formulation, settings)
+    problem, loaded, name = given = opened(cast(Given, instance))
     if certificate and solver != "auto":
         raise InputError(f"--solver {solver} makes no certificate. Use --solver auto, or leave out --certificate.")
-    if match is not None and service_limit is not None:
+    if match is None:
+        return find_bound(problem, loaded, common_target(problem, loaded, service_limit), settings, name)
+    if service_limit is not None:
         raise InputError("--match sets the service, so --service-limit does not apply. Leave out one of them.")
-    target: Target[Document, Answer] = Target(loaded, service_limit_of(problem, service_limit))
-    label = None
-    if match is not None:
-        label, outcome = _matched(given, match, seed, model)
-        target = target_of(problem, loaded, outcome, "items")
-    return find_bound(problem, loaded, target, seconds, name=name, match=label, solver=solver, certify=certificate)
+    label, outcome = _matched(given, match, seed, model)
+    return find_bound(
+        problem, loaded, replace(target_of(problem, loaded, outcome, "items"), label=label), settings, name
+    )
+
+
+def _bound_of_a_model(formulation: Formulation[Answer], settings: Settings) -> Bounded[Answer]:
+    from wattbound.formulations.constrained import solve_constrained
+
+    assert formulation.instance is not None
+    problem, loaded, name = opened(formulation.instance)
+    target: Target[Document, Answer] = Target(loaded, formulation.service_limit)
+    return find_bound(problem, loaded, target, settings, name, partial(solve_constrained, formulation=formulation))
 
 
 def _matched(given: Opened, match: MethodSpec | Source, seed: int, model: Files) -> tuple[str, Outcome[Answer]]:
     if callable(match) or (isinstance(match, str) and not _is_a_solution_file(match)):
-        label, outcome = getattr(match, "__name__", str(match)), run(given, match, seed=seed, model=model)
+        label, outcome = name_of(match) if callable(match) else match, run(given, match, seed=seed, model=model)
     else:
         data, label = answer_of(given, match)
         outcome = judged(given, data, label)
@@ -170,7 +208,11 @@ def gap(
     model: Files = (),
     match: Match = "items",
     service_limit: float | None = None,
+    lateness_price: float | None = None,
     time_limit: float = TIME_LIMIT_S,
+    gap: float | None = None,
+    threads: int | None = None,
+    proofs: FilePath | None = None,
 ) -> "pd.DataFrame":
     """Measure methods against the best solution that serves no worse. Each row has the fields of `GapRow`.
 
@@ -182,7 +224,13 @@ def gap(
         model: Model files from `train`, in place of the shipped ones.
         match: "items" serves no task, job, workflow or VM worse. "total" matches only the total service.
         service_limit: The common limit, on which `excess` rests. By default, the problem's own.
+        lateness_price: What a second of lateness costs, in the objective's unit. Rows then get a `total`, by which they
+            are ranked, and a `total_bound`.
         time_limit: Wall seconds for all of one instance's bounds.
+        gap: Stop once the best solution is within this fraction of the bound. By default 0.001, unless a proof of the
+            optimum is in reach. With 0, use all the time.
+        threads: How many cores to use. By default, all.
+        proofs: A folder to fill with all that a stranger needs to confirm the rows.
     """
     import pandas as pd
 
@@ -194,8 +242,16 @@ def gap(
         model=model,
         match=match,
         service_limit=service_limit,
+        lateness_price=lateness_price,
         time_limit=time_limit,
+        gap=gap,
+        threads=threads,
+        certificate=proofs is not None,
     )
+    if proofs is not None:
+        require_room_for_proofs(Path(proofs))
+        write_proofs(done := list(found), Path(proofs))
+        found = iter(done)
     rows = [row for comparison in found for row in comparison.rows]
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(COLUMNS))
 
@@ -209,25 +265,34 @@ def comparisons(
     model: Files = (),
     match: Match = "items",
     service_limit: float | None = None,
+    lateness_price: float | None = None,
     time_limit: float = TIME_LIMIT_S,
+    gap: float | None = None,
+    threads: int | None = None,
+    certificate: bool = False,
 ) -> Iterator[Comparison[Document, Answer]]:
     """`gap`, one instance at a time and with the solutions, for figures and reports. The arguments are the same.
+    With `certificate`, the certificates are improved for as long as they can be, as they are for `proofs`.
 
     All input is checked before the first long computation.
     """
     specs: list[MethodSpec] = listed(methods)
     named: list[Given] = listed(instances)
     sources: list[Source] = listed(solutions)
-    seconds, seed, assignments = seconds_of(time_limit), seed_of(seed), []
+    settings = replace(settings_of(time_limit, gap, threads), certify=certificate)
+    terms, seed, assignments = Terms(settings, parse_match(match), lateness_price), seed_of(seed), []
     for given in map(opened, named):
         problem, instance, name = given
-        chosen = [find_method(problem, spec) for spec in specs or (() if sources else problem.main_methods())]
+        chosen = named_apart(
+            [find_method(problem, spec) for spec in specs or (() if sources else problem.main_methods())]
+        )
         answers = [answer_of(given, source) for source in sources]
         entries = [Entry(origin, None, judged(given, data, origin)) for data, origin in answers]
-        common: Target[Document, Answer] = Target(instance, service_limit_of(problem, service_limit))
+        lateness_price_of(problem, lateness_price)
+        common = common_target(problem, instance, service_limit)
         assignments.append(Assignment(problem, instance, name, chosen, entries, common, by_default=not specs))
     models = load_models(_files(model), [method for one in assignments for method in one.methods])
-    return run_campaign(assignments, seed, models, parse_match(match), seconds)
+    return run_campaign(assignments, seed, models, terms)
 
 
 def front(instance: Given, *, seed: int = 0) -> list[dict[str, object]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from wattbound.core.files import FilePath
 from wattbound.core.schema import Answer, Document
 from wattbound.running.gaps import Comparison
+from wattbound.running.matching import parse_match
 
 if TYPE_CHECKING:
     from wattbound.auditing.result import Audit
@@ -40,6 +41,10 @@ def study(
     output: FilePath | None = None,
     *,
     match: str | None = None,
+    lateness_price: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    proofs: FilePath | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
     dashboard: bool = False,
@@ -50,6 +55,10 @@ def study(
         path: The study file.
         output: The folder of results. By default, NAME-results for NAME.toml.
         match: "items" or "total", in place of the file's own.
+        lateness_price: What a second of lateness costs, in place of the file's own.
+        gap: The gap at which a search stops, in place of the file's own.
+        threads: The threads of each worker's search, in place of the file's own.
+        proofs: A folder to fill with all that a stranger needs to confirm the rows.
         scheduler: The address of a running Dask scheduler. By default, a local cluster starts.
         workers: The size of that local cluster. By default, one worker for every two cores.
         dashboard: Whether the local cluster serves Dask's dashboard, on loopback.
@@ -58,4 +67,7 @@ def study(
     from wattbound.bench.study.runner import run_study
 
     folder = Path(output or f"{Path(path).stem}-results")
-    return run_study(Path(path), folder, match, Cluster(scheduler, workers, dashboard))
+    changes = {"match": match and parse_match(match), "lateness_price": lateness_price, "gap": gap, "threads": threads}
+    return run_study(
+        Path(path), folder, changes, Cluster(scheduler, workers, dashboard), None if proofs is None else Path(proofs)
+    )

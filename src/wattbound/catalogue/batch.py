@@ -1,7 +1,8 @@
 """The catalogue entry for `batch`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from wattbound.core.files import FilePath
 from wattbound.core.ledger import Ledger
@@ -11,6 +12,9 @@ from wattbound.core.results import Formulation
 from wattbound.core.schema import Fields
 from wattbound.problems import batch
 from wattbound.problems.batch import Certificate, Instance, Solution
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.batch.simulator import Simulator
 
 _SOURCES = {
     "fcfs": "First come, first served",
@@ -24,6 +28,7 @@ _SOURCES = {
 
 def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
+    from wattbound.heuristics.batch.planner import planner
 
     methods = [
         Method(
@@ -39,7 +44,13 @@ def _methods() -> list[Method[Solution]]:
     recorded = Method(
         "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
     )
-    return [*methods, recorded]
+    return [*methods, Method("planner", planner, online=True, source=OURS), recorded]
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.batch.simulator import Simulator
+
+    return Simulator
 
 
 def _read_table(instance: Instance, path: FilePath) -> Fields:
@@ -72,6 +83,18 @@ def _value(instance: Instance, certificate: Certificate) -> float:
     return value(instance, certificate)
 
 
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.batch.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
+def _priced(instance: Instance, lateness_price: float, seconds: float) -> float:
+    from wattbound.formulations.batch.bounds.priced import total_bound
+
+    return total_bound(instance, lateness_price, seconds)
+
+
 PROBLEM = Problem(
     name="batch",
     formats=Formats(Instance, Solution, read_table=_read_table),
@@ -80,11 +103,12 @@ PROBLEM = Problem(
         service="ticks late",
         objective=lambda instance: instance.unit,
         beside_service="mean_wait_s",
+        shows_service=False,
         default_match="easy+always-on",
     ),
-    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value)),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced),
     generator=_generator,
     methods=_methods,
-    online=Online(),
+    online=Online(_simulator),
     displays=Displays(),
 )

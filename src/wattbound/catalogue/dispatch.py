@@ -1,15 +1,15 @@
 """The catalogue entry for `dispatch`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from numpy.random import Generator
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
 from wattbound.problems import dispatch
-from wattbound.problems.dispatch import Instance, Solution
+from wattbound.problems.dispatch import Certificate, Instance, Solution
 
 
 def _methods() -> list[Method[Solution]]:
@@ -46,12 +46,24 @@ def _front(instance: Instance, rng: Generator) -> list[dict[str, object]]:
     return dispatch_front(instance, rng)
 
 
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.dispatch.bounds.certificate import value
+
+    return value(dispatch.weighted_costs(instance), certificate)
+
+
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.dispatch.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
 PROBLEM = Problem(
     name="dispatch",
     formats=Formats(Instance, Solution),
     rules=Rules(dispatch.evaluate, dispatch.floor),
     measures=Measures(service=None, objective="weighted cost"),
-    oracle=Oracle(_auto, _milp),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
     methods=_methods,
     displays=Displays(front=_front),

@@ -120,12 +120,24 @@ def _value(instance: Instance, certificate: Certificate) -> float:
     return value(instance, certificate)
 
 
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.dvfs.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
+def _priced(instance: Instance, lateness_price: float, seconds: float) -> float:
+    from wattbound.formulations.dvfs.bounds.priced import total_bound
+
+    return total_bound(instance, lateness_price, seconds)
+
+
 PROBLEM = Problem(
     name="dvfs",
     formats=Formats(Instance, Solution, read_table=_read_table, complete=_complete),
     rules=Rules(dvfs.evaluate, dvfs.floor, dvfs.match),
     measures=Measures(service="late tasks", is_count=True),
-    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value)),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced),
     generator=_generator,
     methods=_methods,
     online=Online(

@@ -1,14 +1,14 @@
 """The catalogue entry for `placement`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Formats, Measures, Online, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
 from wattbound.problems import placement
-from wattbound.problems.placement import Instance, Solution
+from wattbound.problems.placement import Certificate, Instance, Solution
 
 if TYPE_CHECKING:
     from wattbound.learners.placement_env import PlacementEnv
@@ -45,12 +45,24 @@ def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
     return build(instance, limit)
 
 
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.placement.bounds.migration import certificate_value
+
+    return certificate_value(instance, certificate)
+
+
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.placement.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
 PROBLEM = Problem(
     name="placement",
     formats=Formats(Instance, Solution),
     rules=Rules(placement.evaluate, placement.floor, placement.match, placement.carry),
     measures=Measures(service="rejected VMs", is_count=True),
-    oracle=Oracle(_auto, _milp),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
     methods=_methods,
     online=Online(environment=_environment),

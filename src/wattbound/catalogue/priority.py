@@ -1,14 +1,14 @@
 """The catalogue entry for `priority`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from wattbound.core.ledger import Emit, Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
 from wattbound.problems import priority
-from wattbound.problems.priority import Instance, Solution
+from wattbound.problems.priority import Certificate, Instance, Solution
 from wattbound.reporting import timelines
 
 
@@ -49,12 +49,24 @@ def _cpsat(emit: Emit[Solution], instance: Instance, limit: float, deadline: flo
     solve(emit, instance, limit, deadline)
 
 
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.priority.bounds.certificate import value
+
+    return value(instance, certificate)
+
+
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.priority.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
 PROBLEM = Problem(
     name="priority",
     formats=Formats(Instance, Solution),
     rules=Rules(priority.evaluate, priority.floor),
     measures=Measures("weighted ticks", _unit, beside_service="completion_ticks", default_service_limit=math.inf),
-    oracle=Oracle(_auto, _milp, cpsat=_cpsat),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, cpsat=_cpsat),
     generator=_generator,
     methods=_methods,
     displays=Displays(timeline=timelines.of_priority),

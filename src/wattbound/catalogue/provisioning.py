@@ -1,6 +1,6 @@
 """The catalogue entry for `provisioning`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -65,12 +65,18 @@ def _value(instance: Instance, certificate: Certificate) -> float:
     return certificate_value(instance, certificate)
 
 
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.provisioning.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
 PROBLEM = Problem(
     name="provisioning",
     formats=Formats(Instance, Solution),
     rules=Rules(provisioning.evaluate, provisioning.floor),
     measures=Measures(service="dropped requests", is_count=True, beside_service="drop_rate"),
-    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value)),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
     methods=_methods,
     online=Online(_simulator),

@@ -1,14 +1,14 @@
 """The catalogue entry for `two-stage`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import OURS, Method
-from wattbound.core.problem import Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Formats, Measures, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
 from wattbound.problems import dispatch, two_stage
-from wattbound.problems.two_stage import Instance, Solution
+from wattbound.problems.two_stage import Certificate, Instance, Solution
 
 # The pairs of the paper's Table 3, and one that needs no trained model.
 _MAIN = {
@@ -52,12 +52,25 @@ def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
     return build_two_stage(instance, limit)
 
 
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.dispatch.bounds.certificate import value
+    from wattbound.problems.spread import costs_with_power
+
+    return value(costs_with_power(instance), certificate)
+
+
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.dispatch.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
 PROBLEM: Problem[Instance, Solution] = Problem(
     name="two-stage",
     formats=Formats(Instance, Solution),
     rules=Rules(two_stage.evaluate, dispatch.floor),
     measures=Measures(service=None, objective="weighted cost"),
-    oracle=Oracle(_auto, _milp),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
     methods=_methods,
 )

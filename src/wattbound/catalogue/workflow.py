@@ -1,14 +1,14 @@
 """The catalogue entry for `workflow`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from wattbound.core.ledger import Emit, Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
 from wattbound.problems import workflow
-from wattbound.problems.workflow import Instance, Solution
+from wattbound.problems.workflow import Certificate, Instance, Solution
 from wattbound.reporting import timelines
 
 _PAPER = "Jayanetti and Buyya, J-OPT"
@@ -48,12 +48,30 @@ def _cpsat(emit: Emit[Solution], instance: Instance, limit: float, deadline: flo
     solve(emit, instance, limit, deadline)
 
 
+def _value(instance: Instance, certificate: Certificate) -> float:
+    from wattbound.formulations.workflow.bounds.certificate import value
+
+    return value(instance, certificate)
+
+
+def _rehearsals() -> Sequence[Callable[[], None]]:
+    from wattbound.formulations.workflow.rehearsals import REHEARSALS
+
+    return REHEARSALS
+
+
+def _priced(instance: Instance, lateness_price: float, seconds: float) -> float:
+    from wattbound.formulations.workflow.bounds.priced import total_bound
+
+    return total_bound(instance, lateness_price, seconds)
+
+
 PROBLEM = Problem(
     name="workflow",
     formats=Formats(Instance, Solution),
     rules=Rules(workflow.evaluate, workflow.floor, workflow.match),
     measures=Measures(service="ticks late"),
-    oracle=Oracle(_auto, _milp, cpsat=_cpsat),
+    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced, cpsat=_cpsat),
     generator=_generator,
     methods=_methods,
     displays=Displays(timeline=timelines.of_workflow),

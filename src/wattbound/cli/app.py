@@ -117,6 +117,9 @@ def bound(
     model: opt.Models = None,
     solver: Annotated[str, typer.Option(help="auto, highs, cpsat or pyomo:NAME.")] = "auto",
     time_limit: opt.TimeLimit = 30,
+    gap: opt.Gap = None,
+    threads: opt.Threads = None,
+    scheduler: opt.Scheduler = None,
     output: opt.SolutionOut = None,
     certificate: Annotated[Path | None, typer.Option(help="Write a certificate of the bound here.")] = None,
     as_json: opt.Json = False,
@@ -138,11 +141,17 @@ def bound(
                 match=match,
                 solver=solver,
                 time_limit=time_limit,
+                gap=gap,
+                threads=threads,
+                scheduler=scheduler,
                 certificate=bool(certificate),
                 seed=seed,
                 model=model or (),
             )
-            answers = [(output, "solution", result.solution), (certificate, "certificate", result.certificate)]
+            answers = [
+                (output, "solution", result.solution),
+                (certificate, "certificate", certificate and result.certificate),
+            ]
             for path, kind, answer in answers:
                 if path and answer:
                     api.save(answer, path)
@@ -185,7 +194,11 @@ def gap(
     model: opt.Models = None,
     match: opt.Match = None,
     service_limit: opt.ServiceLimit = None,
+    lateness_price: opt.LatenessPrice = None,
     time_limit: opt.TimeLimit = 30,
+    gap: opt.Gap = None,
+    threads: opt.Threads = None,
+    proofs: opt.Proofs = None,
     csv: Annotated[Path | None, typer.Option(help="Write the table here too.")] = None,
     report: opt.Report = None,
     as_json: opt.Json = False,
@@ -197,6 +210,7 @@ def gap(
     from wattbound.reporting.tables import write_csv
     from wattbound.running.gaps import NOT_RUN
     from wattbound.running.matching import parse_match
+    from wattbound.running.proofs import require_room_for_proofs, write_proofs
 
     with planned(csv, report):
         found = api.comparisons(
@@ -207,8 +221,14 @@ def gap(
             model=model or (),
             match=parse_match(match or "items"),
             service_limit=service_limit,
+            lateness_price=lateness_price,
             time_limit=time_limit,
+            gap=gap,
+            threads=threads,
+            certificate=proofs is not None,
         )
+        if proofs:
+            require_room_for_proofs(proofs)
         done = []
         try:
             for comparison in found:
@@ -219,6 +239,9 @@ def gap(
             rows = [row for comparison in done for row in comparison.rows]
             if csv and done:
                 write_csv(rows, csv)
+            if proofs and done:
+                write_proofs(done, proofs)
+                show.proofs(proofs)
             if report and done:
                 api.report(done, report)
                 show.note(f"Wrote {report}.")
@@ -237,7 +260,11 @@ def study(
         Path | None, typer.Option("--output", "-o", help="Results folder (default: FILE-results).")
     ] = None,
     match: opt.Match = None,
-    scheduler: Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")] = None,
+    lateness_price: opt.LatenessPrice = None,
+    gap: opt.Gap = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="The cores of each worker (default: 2).")] = None,
+    proofs: opt.Proofs = None,
+    scheduler: opt.Scheduler = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Local workers (default: one for two cores).")] = None,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve Dask's dashboard on loopback.")] = False,
     report: opt.Report = None,
@@ -252,14 +279,30 @@ def study(
     output = output or Path(f"{file.stem}-results")
     with planned(report):
         try:
-            results = api.study(file, output, match=match, scheduler=scheduler, workers=workers, dashboard=dashboard)
+            results = api.study(
+                file,
+                output,
+                match=match,
+                lateness_price=lateness_price,
+                gap=gap,
+                threads=threads,
+                proofs=proofs,
+                scheduler=scheduler,
+                workers=workers,
+                dashboard=dashboard,
+            )
         except KeyboardInterrupt:
             show.note(f"What is finished is stored in {output}, but the tables are not written. Run the study again.")
             raise
-        show.records(results.rows if as_json else summarise(results.table), as_json)
+        if as_json:
+            show.lines(results.rows)
+        else:
+            show.summary(summarise(results.table))
         show.failures(results.rows)
         if report:
             api.report(results, report)
+    if proofs:
+        show.proofs(proofs)
     show.note(f"Wrote the tables in {output}, and {report}." if report else f"Wrote the tables in {output}.")
 
 

@@ -25,3 +25,15 @@ Match = Annotated[
         help="Compare with solutions that serve no item worse (the default), or only no worse in total.",
     ),
 ]
+Gap = Annotated[
+    float | None,
+    typer.Option(
+        metavar="FRACTION", help="Stop at this gap (default: 0.001, unless a proof is in reach; 0 never stops)."
+    ),
+]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="How many cores to use (default: all).")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The address of a running Dask scheduler.")]
+LatenessPrice = Annotated[
+    float | None, typer.Option(metavar="P", help="Rank by the objective plus P for each second of lateness.")
+]
+Proofs = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write proofs, and a program that checks them.")]

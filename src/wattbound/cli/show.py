@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, takewhile
@@ -12,9 +13,19 @@ from rich.console import Console
 from rich.table import Table
 
 from wattbound.core.errors import InvalidAnswer
-from wattbound.core.results import Bound
+from wattbound.core.results import CERTIFICATE, Bound
 from wattbound.core.schema import Answer, Document, Fields
-from wattbound.reporting.wording import figure, gap_cells, gap_legend, header, percent, rounded, verdict, worded
+from wattbound.reporting.wording import (
+    figure,
+    gap_cells,
+    gap_legend,
+    header,
+    percent,
+    rounded,
+    summary_tables,
+    verdict,
+    worded,
+)
 from wattbound.running.bounding import Bounded
 from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
 from wattbound.running.methods import Outcome, summarise
@@ -73,6 +84,18 @@ def written(path: Path, meta: Fields, as_json: bool) -> None:
         lines([{"file": str(path), **meta}])
     else:
         print(f"Wrote {path}.", *meta.get("notes", ()), sep="\n")
+
+
+def proofs(folder: Path) -> None:
+    place = shlex.quote(str(folder))
+    note(f"Wrote proofs. Anyone can check them with: python3 -I -S {place}/verify.pyz {place}")
+
+
+def summary(rows: Sequence[Fields]) -> None:
+    for caption, (headers, *cells) in summary_tables(rows):
+        print(caption)
+        table(headers, cells, left=headers.index("method") + 1)
+        print()
 
 
 def methods(rows: Sequence[Row], as_json: bool) -> None:
@@ -134,9 +157,14 @@ def bounded(given: Opened, result: Bounded[Answer], as_json: bool) -> None:
     if service:
         limit = "no limit" if result.service_limit is None else f"limit {figure(result.service_limit)}"
         cells.append((service if result.match else f"{service} ({limit})", figure(result.service)))
-    if result.certificate:
-        cells.append((f"certificate proves, {unit}", figure(result.certificate.lower_bound)))
+    if result.certified_bound is not None:
+        cells.insert(2, (f"certified bound, {unit}", figure(result.certified_bound)))
     table(["", ""], cells)
+    if result.proved_by != CERTIFICATE:
+        print(
+            f"{'Infeasibility' if result.status == 'infeasible' else 'The lower bound'} is proved by "
+            f"{result.proved_by}, with no certificate."
+        )
 
 
 def comparison(found: Comparison[Document, Answer], as_json: bool) -> None:
@@ -153,7 +181,7 @@ def comparison(found: Comparison[Document, Answer], as_json: bool) -> None:
 
 
 def legend(rows: Sequence[GapRow]) -> None:
-    print(*gap_legend({row["match"] for row in rows}), sep="\n")
+    print(*gap_legend(rows), sep="\n")
 
 
 def failures(rows: Iterable[GapRow]) -> None:

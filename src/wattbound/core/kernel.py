@@ -2,8 +2,9 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from numba.core.registry import cpu_target
 # Numba would otherwise set itself up in the first call of a kernel, and that would count as a method's own time.
 cpu_target.target_context.refresh()
 
+_cached_only = ContextVar("cached_only", default=False)
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -32,6 +34,29 @@ def leaf(function: F) -> F:
     return _compiled(function, _nrt=False)
 
 
+class NotCached(Exception):
+    """A kernel would have to be compiled."""
+
+
+@contextmanager
+def cached_only() -> Iterator[None]:
+    """In this thread, raise `NotCached` rather than compile."""
+    if not can_cache():
+        raise NotCached
+    token = _cached_only.set(True)
+    try:
+        yield
+    finally:
+        _cached_only.reset(token)
+
+
+@cache
+def can_cache() -> bool:
+    with suppress(RuntimeError):
+        return _Cache(kernel) is not None
+    return False
+
+
 def _compiled(function: F, **options: bool) -> F:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # With no folder to write to, the kernel is compiled afresh in each process.
@@ -45,11 +70,14 @@ class _Cache(FunctionCache):
 
     def load_overload(self, *key: object) -> object:
         try:
-            return super().load_overload(*key)
+            loaded = super().load_overload(*key)
         except Exception:
             with suppress(OSError):
                 self.flush()
-            return None
+            loaded = None
+        if loaded is None and _cached_only.get():
+            raise NotCached
+        return loaded
 
     def save_overload(self, *entry: object) -> None:
         with suppress(Exception):

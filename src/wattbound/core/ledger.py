@@ -11,15 +11,28 @@ from wattbound.core.errors import BoundError
 from wattbound.core.problem import Problem
 from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.settings import DEFAULT_GAP, Settings
 
 OPTIMAL_GAP = 1e-6
+# Once the answer is known, a certificate is improved for at most so many seconds, or until it is within this share.
+_PROOF_S, _PROOF_GAP = 1.0, 0.002
+# A search has stalled if its gap has not shrunk by this share for so many seconds, and this share of its time so far.
+_NOTICEABLE, _STALL_S, _STALL_SHARE = 0.01, 5.0, 0.7
 
 Status = Literal["optimal", "feasible", "bounded", "infeasible"]
 # The share of some allotted time that has passed.
 Clock = Callable[[], float]
 # How a solver in a child process hands in a solution, or a bound as a number.
 Emit = Callable[[SolutionT | float], None]
+# What the default rules for stopping give way to: a proof that may come, or one that an exact method will bring.
+Aim = Literal["likely", "exact"]
 T = TypeVar("T")
+
+
+def within(seconds: float, outer: Clock = lambda: 0.0) -> Clock:
+    """A clock for so many seconds from now, which also runs out when an outer one does."""
+    start = time.monotonic()
+    return lambda: (time.monotonic() - start) / seconds if seconds > 0 and outer() < 1 else 1.0
 
 
 @dataclass(frozen=True)
@@ -60,15 +73,15 @@ class Ledger(Generic[InstanceT, SolutionT]):
         instance: InstanceT,
         limits: Iterable[float],
         *,
-        wants_certificate: bool = False,
+        settings: Settings | None = None,
         warm_starts: WarmStarts | None = None,
     ) -> None:
         self.problem = problem
         self.instance = instance
         self.limits = sorted(set(limits))
-        self.wants_certificate = wants_certificate
+        self.settings = settings or Settings()
         self.warm_starts = warm_starts or WarmStarts()
-        self.threads = 2
+        self.threads = self.settings.threads
         self.interrupted = False
         self.failure: BaseException | None = None
         self._deadline = -math.inf
@@ -76,9 +89,13 @@ class Ledger(Generic[InstanceT, SolutionT]):
         self._closed = False
         self._found: list[Found[SolutionT]] = []
         self._bounds: list[Bound] = []
+        self._aims: dict[float, Aim] = {}
+        self._proving_since: dict[float, float] = {}
+        # By limit: the gap when it last shrank noticeably, and the time.
+        self._last_move = dict.fromkeys(self.limits, (math.inf, time.monotonic()))
         self.floors = {limit: problem.rules.floor(instance, limit) for limit in self.limits}
         for limit, floor in self.floors.items():
-            self.prove(Bound(floor, limit))
+            self.prove(Bound(floor, limit, proved_by="the floor"))
 
     def offer(self, solution: SolutionT) -> Found[SolutionT]:
         """Evaluate a solution, and keep it unless another is as good in both objective and service."""
@@ -99,7 +116,10 @@ class Ledger(Generic[InstanceT, SolutionT]):
     def prove(self, bound: Bound) -> None:
         if math.isnan(bound.lower_bound):
             raise BoundError("an oracle gave NaN as a bound")
-        bound = bound.shaved()
+        self.book(bound.shaved())
+
+    def book(self, bound: Bound) -> None:
+        """A bound that has been lowered for rounding already."""
         with self._lock:
             if not self._closed and not any(_covers(old, bound) for old in self._bounds):
                 self._bounds = [*(old for old in self._bounds if not _covers(bound, old)), bound]
@@ -108,7 +128,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
     def prove_least_service(self, service: int) -> None:
         """No solution has better service than this."""
         if service > 0:
-            self.prove(Bound(math.inf, service - 1))
+            self.prove(Bound(math.inf, service - 1, proved_by="counting"))
 
     def best(self, limit: float) -> Found[SolutionT] | None:
         return min((f for f in self._found if f.service <= limit), key=lambda f: f.objective, default=None)
@@ -120,9 +140,16 @@ class Ledger(Generic[InstanceT, SolutionT]):
     def lower(self, limit: float) -> float:
         return max(b.lower_bound for b in self._bounds if b.service_limit >= limit)
 
+    def strongest(self, limit: float) -> Bound:
+        """The best bound, or a certified one that is as good for all purposes."""
+        lower, certified = self.lower(limit), self.certified(limit)
+        if certified and certified.lower_bound >= lower - OPTIMAL_GAP * abs(lower) / 2:
+            return certified
+        return max((b for b in self._bounds if b.service_limit >= limit), key=lambda b: b.lower_bound)
+
     def certified(self, limit: float) -> Bound | None:
         """The best bound that comes with a certificate."""
-        bounds = (b for b in self._bounds if b.certificate and b.service_limit >= limit)
+        bounds = (b for b in self._bounds if b.proof and b.service_limit >= limit)
         return max(bounds, key=lambda b: b.lower_bound, default=None)
 
     def status(self, limit: float) -> Status:
@@ -134,15 +161,53 @@ class Ledger(Generic[InstanceT, SolutionT]):
     def settled(self, limit: float) -> bool:
         return self.status(limit) in ("optimal", "infeasible")
 
+    def gap(self, limit: float) -> float:
+        best, lower = self.best(limit), self.lower(limit)
+        return best.objective / lower - 1 if best and lower > 0 else math.inf
+
+    def aim_at_proof(self, limit: float, aim: Aim) -> None:
+        """Go on past the default gap and, if an exact method is at work, past a stall too."""
+        self._aims[limit] = aim
+
+    def finished(self, limit: float) -> bool:
+        """Whether the answer is known as well as was asked."""
+        enough = self.settings.gap
+        if enough is None:
+            enough = 0.0 if limit in self._aims else DEFAULT_GAP
+        return self.settled(limit) or self.gap(limit) <= enough
+
+    def stalled(self, limit: float, since: float) -> bool:
+        """Whether neither side has moved for a good while. A search that began at `since` asks between its runs."""
+        if self.settings.gap == 0 or self._aims.get(limit) == "exact" or self.best(limit) is None:
+            return False
+        now = time.monotonic()
+        return now - max(self._last_move[limit][1], since) > max(_STALL_S, _STALL_SHARE * (now - since))
+
+    def needs_proof(self, limit: float) -> bool:
+        """Whether there is still a point in better duals."""
+        if not self.finished(limit):
+            return True
+        lower, certified, thorough = self.lower(limit), self.certified(limit), self.settings.certify
+        if lower == math.inf or certified is None:
+            return lower < math.inf
+        if certified.lower_bound >= lower * (1 - (OPTIMAL_GAP if thorough else _PROOF_GAP)):
+            return False
+        return thorough or time.monotonic() - self._proving_since.get(limit, math.inf) < _PROOF_S
+
     def open(self, seconds: float) -> None:
         """Start the clock."""
-        self._deadline = time.monotonic() + seconds
+        self._deadline, self._closed = time.monotonic() + seconds, False
 
-    def turns(self, share: float = 1.0, *, settled_too: bool = False) -> Iterable[tuple[float, float]]:
-        """Each unsettled service limit in rising order, with an equal part of `share` of the time left."""
+    def turns(self, share: float = 1.0, *, proving: bool = False) -> Iterable[tuple[float, float]]:
+        """Each open service limit in rising order, with an equal part of `share` of the time left.
+
+        For whoever is `proving`, a limit is open until its certificate is good too.
+        """
         end = time.monotonic() + share * self.seconds_left()
         for index, limit in enumerate(self.limits):
-            waiting = [later for later in self.limits[index:] if settled_too or not self.settled(later)]
+            waiting = [
+                one for one in self.limits[index:] if (self.needs_proof(one) if proving else not self.finished(one))
+            ]
             if limit in waiting and not self.over:
                 yield limit, max(0.0, end - time.monotonic()) / len(waiting)
 
@@ -153,14 +218,17 @@ class Ledger(Generic[InstanceT, SolutionT]):
     def over(self) -> bool:
         return self.seconds_left() <= 0
 
-    def clock(self, seconds: float, limit: float | None = None) -> Clock:
-        """The share of `seconds` that has passed; 1 at once when the search is over, or `limit` is settled."""
+    def clock(self, seconds: float, limit: float | None = None, *, proving: bool = False) -> Clock:
+        """The share of `seconds` that has passed; 1 at once when the search is over, or `limit` is no longer open."""
         start = time.monotonic()
 
         def passed() -> float:
-            if self.over or (limit is not None and self.settled(limit)):
-                return 1.0
-            return (time.monotonic() - start) / seconds if seconds > 0 else 1.0
+            if limit is not None and self.finished(limit):
+                if proving:
+                    self._proving_since.setdefault(limit, time.monotonic())
+                if not (proving and self.needs_proof(limit)):
+                    return 1.0
+            return (time.monotonic() - start) / seconds if seconds > 0 and not self.over else 1.0
 
         return passed
 
@@ -193,6 +261,9 @@ class Ledger(Generic[InstanceT, SolutionT]):
             thread.join()
 
     def _audit(self) -> None:
+        for limit, (gap, _) in self._last_move.items():
+            if self._found and self.gap(limit) < (1 - _NOTICEABLE) * gap:
+                self._last_move[limit] = self.gap(limit), time.monotonic()
         for bound in self._bounds:
             best = self.best(bound.service_limit)
             if best is not None and best.objective < bound.lower_bound:
@@ -205,4 +276,4 @@ class Ledger(Generic[InstanceT, SolutionT]):
 def _covers(one: Bound, other: Bound) -> bool:
     """Whether `one` makes `other` useless."""
     stronger = one.lower_bound >= other.lower_bound and one.service_limit >= other.service_limit
-    return stronger and (one.certificate is not None or other.certificate is None)
+    return stronger and (one.proof is not None or other.proof is None)

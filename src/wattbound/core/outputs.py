@@ -122,5 +122,9 @@ def save(document: Document, path: FilePath) -> None:
         document: What to write.
         path: Where to write it. A name that ends in .gz is gzipped.
     """
+    write_text(path, as_json(document))
+
+
+def as_json(document: Document) -> str:
     absent = {name for name in ("meta", "matched_to") if getattr(document, name, None) is None}
-    write_text(path, document.model_dump_json(exclude=absent) + "\n")
+    return document.model_dump_json(exclude=absent) + "\n"

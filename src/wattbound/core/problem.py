@@ -59,6 +59,7 @@ class Measures(Generic[InstanceT]):
 
     If service `is_count`, a fractional limit is refused. `beside_service` is a detail that tables show next to it.
     With `default_match`, a user who gives no limit gets the solutions that serve no worse than that method instead.
+    A table leaves the service out unless it `shows_service`, for where the lateness beside it says the same.
     """
 
     service: str | None
@@ -67,6 +68,7 @@ class Measures(Generic[InstanceT]):
     beside_service: str | None = None
     default_service_limit: float = 0
     default_match: str | None = None
+    shows_service: bool = True
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""
@@ -86,11 +88,15 @@ class Oracle(Generic[InstanceT, SolutionT]):
     """`auto` is the default search, and `milp` the exact model.
 
     `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
+    `rehearsals()` gives functions that together call every kernel of the oracle, on tiny input.
+    `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
     """
 
     auto: Callable[[Ledger[InstanceT, SolutionT]], None]
     milp: Callable[[InstanceT, float], Formulation[SolutionT]]
-    certificates: Certificates[InstanceT, Any] | None = None
+    certificates: Certificates[InstanceT, Any]
+    rehearsals: Callable[[], Sequence[Callable[[], None]]] = tuple
+    priced: Callable[[InstanceT, float, float], float] | None = None
     cpsat: Callable[[Emit[SolutionT], InstanceT, float, float], None] | None = None
 
 

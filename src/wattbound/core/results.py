@@ -3,13 +3,17 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Generic, Self
 
 from wattbound.core.rounding import EVALUATION_ERROR
-from wattbound.core.schema import Certificate, SolutionT
+from wattbound.core.schema import Certificate, Document, Fields, SolutionT, fingerprint
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
+
+CERTIFICATE = "certificate"
+_LARGEST = 1e20
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,19 @@ def lateness_details(ticks_late: Sequence[int], tick_s: float) -> dict[str, floa
 
 @dataclass(frozen=True)
 class Bound:
-    """No solution within `service_limit` costs less than `lower_bound`. Infinity means that none exists."""
+    """No solution within `service_limit` costs less than `lower_bound`. Infinity means that none exists.
+
+    `proof` makes its certificate, if it has one. Otherwise it rests on the word of whatever it is `proved_by`.
+    """
 
     lower_bound: float
     service_limit: float
-    certificate: Certificate | None = field(default=None, repr=False)
+    proof: Callable[[], Certificate] | None = field(default=None, repr=False)
+    proved_by: str = "exact search"
+
+    @property
+    def certificate(self) -> Certificate | None:
+        return self.proof() if self.proof else None
 
     def shaved(self) -> Self:
         """Lowered by the most that rounding can take off an evaluated objective, so that the two can be compared."""
@@ -51,9 +63,35 @@ class Bound:
         return replace(self, lower_bound=float(self.lower_bound) * factor)
 
 
+def certified(
+    kind: type[Certificate], instance: Document, value: float, limit: float, numbers: Callable[[], Fields]
+) -> Bound:
+    """The bound that some duals have been valued at. Their certificate is made only if it is asked for."""
+    bound = Bound(value, limit, proved_by=CERTIFICATE)
+    if not abs(value) <= _LARGEST or stated_limit(limit) < limit < math.inf:
+        return replace(bound, proved_by="a relaxation")
+
+    @cache
+    def proof() -> Certificate:
+        claim = {"service_limit": stated_limit(limit), "lower_bound": bound.shaved().lower_bound}
+        return kind.model_validate({"instance_sha256": fingerprint(instance), **claim, **numbers()})
+
+    return replace(bound, proof=proof)
+
+
+def stated_limit(limit: float) -> float:
+    """A certificate holds its limit as a float, which stands for no limit if it is the largest that a file allows."""
+    return float(min(limit, _LARGEST))
+
+
 @dataclass(frozen=True)
 class Formulation(Generic[SolutionT]):
-    """A Pyomo model, and the function that reads a solution from its variables once it is solved."""
+    """A Pyomo model, and the function that reads a solution from its variables once it is solved.
+
+    One that `formulate` made also knows its `instance` and its `service_limit`, so that `bound` can take it.
+    """
 
     model: "ConcreteModel"
     decode: Callable[[], SolutionT]
+    instance: Document | None = field(default=None, repr=False)
+    service_limit: float = 0

@@ -1,7 +1,7 @@
 """Which methods are better than which. A small gap means little waste, and says nothing of that.
 
 One method beats another on an instance only if it is no worse in the objective, the service and the lateness, and
-better in one of them.
+better in one of them. If the user has priced lateness, the total decides instead.
 """
 
 import pandas as pd
@@ -11,11 +11,19 @@ _CRITERIA = ("objective", "service", "lateness_s")
 _SAME = 1e-9
 
 
+def labelled(table: pd.DataFrame) -> pd.Series:
+    """Each row's method, by its short name where that tells the methods apart."""
+    if "label" in table and table.label.nunique() == table.method.nunique():
+        return table.label
+    return table.method
+
+
 def by_instance(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Each method's mean over its seeds, indexed by method and instance."""
-    unit = "instance_sha256" if "instance_sha256" in table else "instance"
+    """Each method's mean over its seeds, indexed by method and by instance or window."""
+    unit = table["instance_sha256" if "instance_sha256" in table else "instance"]
+    unit = table.window.where(table.window.notna(), unit) if "window" in table else unit
     figures = table.reindex(columns=columns).astype(float)
-    return figures.groupby([table.method, table[unit]], sort=False).mean()
+    return figures.groupby([table.method, unit], sort=False).mean()
 
 
 def standings(table: pd.DataFrame) -> pd.DataFrame:
@@ -23,11 +31,15 @@ def standings(table: pd.DataFrame) -> pd.DataFrame:
 
     A problem with no deadlines has no lateness.
     """
-    return by_instance(table, list(_CRITERIA)).dropna(subset="objective").fillna(0)
+    return (
+        by_instance(table, [*_CRITERIA, *(["total"] if "total" in table else [])]).dropna(subset="objective").fillna(0)
+    )
 
 
 def no_worse(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
     """By instance, for two methods' aligned standings."""
+    if "total" in first:
+        first, second = first[["total"]], second[["total"]]
     return (first <= second + _SAME * second.abs()).all(axis=1)
 
 

@@ -2,15 +2,22 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Generic
 
 from wattbound.core.ledger import Ledger, Status
 from wattbound.core.problem import Problem
 from wattbound.core.schema import Certificate, InstanceT, SolutionT, fingerprint
+from wattbound.core.settings import Settings
 from wattbound.formulations.driver import drive
+from wattbound.formulations.exact import require_solver
+from wattbound.running.compiling import prepare
 from wattbound.running.matching import Target
+
+# Makes a certificate, which can be large, when it is asked for.
+Proof = Callable[[], Certificate]
 
 
 @dataclass(frozen=True)
@@ -18,12 +25,15 @@ class Bounded(Generic[SolutionT]):
     """What an oracle established at one service limit. A figure that does not exist is None.
 
     With `match`, the bound is that on the solutions which serve no item worse than the named one. `solution` and its
-    `service` are always those on the instance as it was given.
+    `service` are always those on the instance as it was given. `certified_bound` is what the `certificate` proves,
+    and `lower_bound` may rest on the word of whatever it is `proved_by`.
     """
 
     instance: str
     status: Status
     lower_bound: float | None
+    certified_bound: float | None
+    proved_by: str
     objective: float | None
     service: float | None
     gap: float | None
@@ -34,43 +44,56 @@ class Bounded(Generic[SolutionT]):
     seconds: float
     interrupted: bool
     solution: SolutionT | None = field(repr=False)
-    certificate: Certificate | None = field(repr=False)
+    proof: Proof | None = field(repr=False)
+
+    @property
+    def certificate(self) -> Certificate | None:
+        return self.proof() if self.proof else None
 
     def as_dict(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("solution", "certificate")}
+        return {name: value for name, value in vars(self).items() if name not in ("solution", "proof")}
 
 
 def find_bound(
     problem: Problem[InstanceT, SolutionT],
     instance: InstanceT,
     target: Target[InstanceT, SolutionT],
-    seconds: float,
-    *,
+    settings: Settings,
     name: str = "",
-    match: str | None = None,
-    solver: str = "auto",
-    certify: bool = False,
+    oracle: Callable[[Ledger[InstanceT, SolutionT]], None] | None = None,
 ) -> Bounded[SolutionT]:
+    require_solver(settings.solver)
+    if settings.solver == "auto" and oracle is None:
+        prepare([problem])
     started = time.perf_counter()
-    ledger = Ledger(problem, target.instance, [target.limit], wants_certificate=certify)
+    ledger = Ledger(problem, target.instance, [target.limit], settings=settings)
     if target.reference is not None:
         ledger.offer(problem.rules.carry(target.instance, target.reference))
-    drive(ledger, seconds - (time.perf_counter() - started), solver)
-    return summed_up(ledger, instance, target, name, match, solver, time.perf_counter() - started)
+    drive([ledger], settings.seconds - (time.perf_counter() - started), oracle=oracle)
+    return summed_up(ledger, instance, target, name, time.perf_counter() - started)
 
 
 def search_in_turn(ledgers: Sequence[Ledger[InstanceT, SolutionT]], seconds: float) -> bool:
-    """Share the time among the ledgers by their open limits. Returns whether Ctrl-C cut it short."""
-    end, first = time.monotonic() + seconds, ledgers[0] if ledgers else None
-    shares = [sum(not ledger.settled(limit) for limit in ledger.limits) for ledger in ledgers]
-    for index, ledger in enumerate(ledgers):
-        # A solution that serves every item in time does so under any matching too.
-        if first and index and (on_time := first.best(0)):
-            ledger.offer(ledger.problem.rules.carry(ledger.instance, on_time.solution))
+    """Share the time among the ledgers by their open limits. Returns whether Ctrl-C cut it short.
+
+    The first goes alone, and leaves warm starts for the others. Those go side by side, as far as each gets two threads.
+    """
+    if not ledgers:
+        return False
+    end, (first, *others), threads = time.monotonic() + seconds, ledgers, ledgers[0].settings.threads
+    width = max(threads // 2, 1)
+    turns = [[first], *(others[place : place + width] for place in range(0, len(others), width))]
+    shares = [max(sum(map(ledger.needs_proof, ledger.limits)) for ledger in turn) for turn in turns]
+    for index, turn in enumerate(turns):
+        for ledger in turn:
+            ledger.threads = threads // len(turn)
+            # A solution that serves every item in time does so under any matching too.
+            if index and (on_time := first.best(0)):
+                ledger.offer(ledger.problem.rules.carry(ledger.instance, on_time.solution))
         if shares[index] and (left := end - time.monotonic()) > 0:
-            title = f"Bounding {index + 1} of {len(ledgers)}" if len(ledgers) > 1 else "Bounding"
-            drive(ledger, left * shares[index] / sum(shares[index:]), title=title)
-        if ledger.interrupted:
+            title = f"Bounding {index + 1} of {len(turns)}" if len(turns) > 1 else "Bounding"
+            drive(turn, left * shares[index] / sum(shares[index:]), title)
+        if turn[0].interrupted:
             return True
     return False
 
@@ -80,8 +103,6 @@ def summed_up(
     instance: InstanceT,
     target: Target[InstanceT, SolutionT],
     name: str,
-    match: str | None,
-    solver: str,
     seconds: float,
 ) -> Bounded[SolutionT]:
     rules, limit = ledger.problem.rules, target.limit
@@ -94,31 +115,38 @@ def summed_up(
         instance=name,
         status=ledger.status(limit),
         lower_bound=lower,
+        certified_bound=certified.lower_bound if (certified := ledger.certified(limit)) and lower is not None else None,
+        proved_by=ledger.strongest(limit).proved_by,
         objective=best.objective if best else None,
         service=service,
         gap=above(best.objective if best else None, lower),
         floor=finite(ledger.floors[limit]),
         service_limit=finite(limit),
-        match=match,
-        solver=solver,
+        match=target.label,
+        solver=ledger.settings.solver,
         seconds=seconds,
         interrupted=ledger.interrupted,
         solution=solution,
-        certificate=certificate_of(ledger, instance, target) if lower is not None else None,
+        proof=proof_of(ledger, instance, target) if lower is not None else None,
     )
 
 
-def certificate_of(
+def proof_of(
     ledger: Ledger[InstanceT, SolutionT], instance: InstanceT, target: Target[InstanceT, SolutionT]
-) -> Certificate | None:
+) -> Proof | None:
     """The best certificate, made out for the instance as it was given."""
-    bound = ledger.certified(target.limit)
-    if bound is None or bound.certificate is None:
+    bound, reference = ledger.certified(target.limit), target.reference
+    if bound is None or (proof := bound.proof) is None:
         return None
-    if target.reference is None or not target.is_matched:
-        return bound.certificate
-    matched_to = target.reference.model_dump(mode="json", exclude={"meta"})
-    return bound.certificate.model_copy(update={"instance_sha256": fingerprint(instance), "matched_to": matched_to})
+    if reference is None or not target.is_matched:
+        return proof
+
+    @cache
+    def matched() -> Certificate:
+        matched_to = reference.model_dump(mode="json", exclude={"meta"})
+        return proof().model_copy(update={"instance_sha256": fingerprint(instance), "matched_to": matched_to})
+
+    return matched
 
 
 def above(objective: float | None, reference: float | None) -> float | None:

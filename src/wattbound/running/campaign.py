@@ -9,8 +9,9 @@ from wattbound.core.methods import Method
 from wattbound.core.problem import Problem
 from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.training import Part
-from wattbound.running.gaps import NOT_RUN, Comparison, Contest, Entry, attempt, compare
-from wattbound.running.matching import Match, Target
+from wattbound.running.compiling import prepare
+from wattbound.running.gaps import NOT_RUN, Comparison, Contest, Entry, Terms, attempt, compare
+from wattbound.running.matching import Target
 from wattbound.running.methods import Outcome
 
 
@@ -27,7 +28,7 @@ class Assignment(Generic[InstanceT, SolutionT]):
     by_default: bool
     _ran: list[Entry[SolutionT]] = field(default_factory=list)
 
-    def run(self, seed: int, models: Sequence[Part], match: Match, seconds: float) -> Comparison[InstanceT, SolutionT]:
+    def run(self, seed: int, models: Sequence[Part], terms: Terms) -> Comparison[InstanceT, SolutionT]:
         while self.methods:
             try:
                 self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
@@ -36,23 +37,27 @@ class Assignment(Generic[InstanceT, SolutionT]):
                     raise
                 LOG.warning("%s: skipped %s. %s", self.name, self.methods[0].name, reason)
             del self.methods[0]
-        return compare(self.problem, self.instance, self.name, [*self._ran, *self.given], self.common, match, seconds)
+        return compare(self.problem, self.instance, self.name, [*self._ran, *self.given], self.common, terms)
 
-    def unfinished(self, match: Match) -> Comparison[InstanceT, SolutionT]:
+    def unfinished(self, terms: Terms) -> Comparison[InstanceT, SolutionT]:
         """The methods that did run, against their floors alone."""
         left = [Entry(method.name, method.online, Outcome[SolutionT](violations=[NOT_RUN])) for method in self.methods]
-        contest = Contest(self.problem, self.instance, [*self._ran, *left, *self.given], self.common, match)
+        contest = Contest(self.problem, self.instance, [*self._ran, *left, *self.given], self.common, terms)
         return contest.comparison(self.name, interrupted=True)
 
 
 def run_campaign(
-    assignments: Sequence[Assignment[Any, Any]], seed: int, models: Sequence[Part], match: Match, seconds: float
+    assignments: Sequence[Assignment[Any, Any]], seed: int, models: Sequence[Part], terms: Terms
 ) -> Iterator[Comparison[Any, Any]]:
     interrupted = False
+    try:
+        prepare([assignment.problem for assignment in assignments])
+    except KeyboardInterrupt:
+        interrupted = True
     for assignment in assignments:
         try:
-            comparison = assignment.unfinished(match) if interrupted else assignment.run(seed, models, match, seconds)
+            comparison = assignment.unfinished(terms) if interrupted else assignment.run(seed, models, terms)
         except KeyboardInterrupt:
-            comparison = assignment.unfinished(match)
+            comparison = assignment.unfinished(terms)
         interrupted = comparison.oracle.interrupted
         yield comparison

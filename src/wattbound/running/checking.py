@@ -2,7 +2,7 @@
 
 from wattbound.core.errors import InvalidAnswer
 from wattbound.core.problem import Problem
-from wattbound.core.results import Bound
+from wattbound.core.results import CERTIFICATE, Bound
 from wattbound.core.schema import Fields, InstanceT, SolutionT, fingerprint
 from wattbound.running.matching import target_of
 from wattbound.running.methods import judge, summarise
@@ -18,7 +18,7 @@ def is_certificate(data: Fields) -> bool:
 
 def check_certificate(problem: Problem[InstanceT, SolutionT], instance: InstanceT, data: Fields, origin: str) -> Bound:
     certificates = problem.oracle.certificates
-    if data.get("problem") != problem.name or certificates is None:
+    if data.get("problem") != problem.name:
         raise InvalidAnswer(f"{origin}: this certificate is not for a {problem.name} instance.")
     certificate = certificates.kind.parse(data, origin)
     if certificate.instance_sha256 != fingerprint(instance):
@@ -34,4 +34,4 @@ def check_certificate(problem: Problem[InstanceT, SolutionT], instance: Instance
         raise InvalidAnswer(f"{origin}: {error}.") from None
     if not certificate.lower_bound <= proved + _CLAIM_TOLERANCE * abs(proved):
         raise InvalidAnswer(f"{origin}: claims {certificate.lower_bound:,.6f}, but its numbers prove {proved:,.6f}.")
-    return Bound(proved, certificate.service_limit, certificate).shaved()
+    return Bound(proved, certificate.service_limit, lambda: certificate, CERTIFICATE).shaved()

@@ -1,21 +1,26 @@
 """Gap analysis: each method against the best solution that serves no worse than it did."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, NotRequired, TypedDict, cast
 
-from wattbound.core.errors import InputError, Stuck
+from wattbound.core.errors import BoundError, InputError, Stuck
 from wattbound.core.ledger import Status
 from wattbound.core.methods import USER, Method
 from wattbound.core.problem import Problem
+from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.settings import Settings
 from wattbound.core.training import Part
-from wattbound.running.bounding import Bounded, above, finite, search_in_turn, summed_up
+from wattbound.running.bounding import Bounded, Proof, above, finite, proof_of, search_in_turn, summed_up
+from wattbound.running.compiling import prepare
 from wattbound.running.matching import Ledgers, Match, Target, effective_match, target_of
 from wattbound.running.methods import Outcome, run_method, summarise
 
 NOT_RUN = "Not run: the command was interrupted."
+_TOTAL_SHARE = 0.25
 
 
 class GapRow(TypedDict):
@@ -26,12 +31,16 @@ class GapRow(TypedDict):
     method: str
     online: bool | None
     objective: float | None
+    unit: str
     service: float | None
     match: Match
     lower_bound: float | None
+    certified_bound: float | None
+    proved_by: str | None
     best: float | None
     gap_min: float | None
     gap_max: float | None
+    certified_gap: float | None
     excess: float | None
     floor: float | None
     status: Status | None
@@ -40,6 +49,8 @@ class GapRow(TypedDict):
     error: str | None
     lateness_s: NotRequired[float]
     max_lateness_s: NotRequired[float]
+    total: NotRequired[float | None]
+    total_bound: NotRequired[float | None]
 
 
 COLUMNS = tuple(name for name in GapRow.__annotations__ if name in GapRow.__required_keys__)
@@ -52,6 +63,16 @@ class Entry(Generic[SolutionT]):
     name: str
     online: bool | None
     outcome: Outcome[SolutionT]
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How methods are measured. With a `lateness_price`, per second, they are also ranked."""
+
+    settings: Settings
+    match: Match = "items"
+    lateness_price: float | None = None
 
 
 class FrontierPoint(NamedTuple):
@@ -64,7 +85,8 @@ class FrontierPoint(NamedTuple):
 class Comparison(Generic[InstanceT, SolutionT]):
     """The gap table of one instance. `oracle` is the result at the common service limit.
 
-    `best` has the best solution known for each row. `frontier` has the service limits bounded on the instance itself.
+    `best` has the best solution known for each row, and `proofs` its certificate. `frontier` has the service limits
+    bounded on the instance itself.
     """
 
     problem: Problem[InstanceT, SolutionT]
@@ -72,8 +94,10 @@ class Comparison(Generic[InstanceT, SolutionT]):
     entries: Sequence[Entry[SolutionT]]
     rows: list[GapRow]
     best: Sequence[SolutionT | None]
+    proofs: Sequence[Proof | None]
     oracle: Bounded[SolutionT]
     frontier: list[FrontierPoint]
+    terms: Terms
 
 
 def attempt(
@@ -103,21 +127,29 @@ class Contest(Generic[InstanceT, SolutionT]):
         instance: InstanceT,
         entries: Sequence[Entry[SolutionT]],
         common: Target[InstanceT, SolutionT],
-        match: Match,
+        terms: Terms,
     ) -> None:
         self.problem, self.instance, self.common = problem, instance, common
-        self.match = effective_match(problem, match)
+        self.terms, self.match = terms, effective_match(problem, terms.match)
+        self.total_bound: float | None = None
         self.entries: list[Entry[SolutionT]] = []
         self.targets: list[Target[InstanceT, SolutionT] | None] = []
-        for entry in entries:
+        for entry in (
+            entries
+            if terms.lateness_price is None
+            else sorted(entries, key=lambda e: (not e.outcome.feasible, self._total(e.outcome)))
+        ):
             try:
-                target = target_of(problem, instance, entry.outcome, match) if entry.outcome.feasible else None
+                target = target_of(problem, instance, entry.outcome, self.match) if entry.outcome.feasible else None
             except InputError as error:
                 entry, target = replace(entry, outcome=Outcome(violations=[str(error)])), None
             self.entries.append(entry)
             self.targets.append(target)
-        self.ledgers = Ledgers(problem, [common, *filter(None, self.targets)])
+        self.ledgers = Ledgers(problem, [common, *filter(None, self.targets)], terms.settings)
         self._offer_the_entries()
+
+    def _total(self, outcome: Outcome[SolutionT]) -> float:
+        return (outcome.objective or 0) + (self.terms.lateness_price or 0) * outcome.details.get("lateness_s", 0)
 
     def _offer_the_entries(self) -> None:
         """Each target gets its own entry's solution, and then any cheaper one that might serve as well."""
@@ -137,7 +169,7 @@ class Contest(Generic[InstanceT, SolutionT]):
     ) -> Comparison[InstanceT, SolutionT]:
         """The table as the books now stand."""
         ledger, carry = self.ledgers[self.common], self.problem.rules.carry
-        oracle = summed_up(ledger, self.instance, self.common, name, None, "auto", seconds)
+        oracle = summed_up(ledger, self.instance, self.common, name, seconds)
         found = [self.ledgers[target].best(target.limit) if target else None for target in self.targets]
         return Comparison(
             self.problem,
@@ -145,6 +177,10 @@ class Contest(Generic[InstanceT, SolutionT]):
             self.entries,
             rows=[self._row(name, *pair, interrupted) for pair in zip(self.entries, self.targets, strict=True)],
             best=[carry(self.instance, best.solution) if best else None for best in found],
+            proofs=[
+                proof_of(self.ledgers[target], self.instance, target) if target else None for target in self.targets
+            ],
+            terms=self.terms,
             oracle=replace(oracle, interrupted=interrupted),
             frontier=[
                 FrontierPoint(limit, ledger.lower(limit), best.objective if (best := ledger.best(limit)) else None)
@@ -162,21 +198,32 @@ class Contest(Generic[InstanceT, SolutionT]):
                 "instance": name,
                 "method": entry.name,
                 "online": entry.online,
+                "unit": self.problem.measures.unit(self.instance),
                 "match": self.match,
                 "interrupted": interrupted,
             }
         )
+        if self.terms.lateness_price is not None:
+            row.update({"total": self._total(outcome) if target else None, "total_bound": self.total_bound})
+            if target and self._total(outcome) < (self.total_bound or 0):
+                raise BoundError(
+                    f"{entry.name} has the total {self._total(outcome)!r}, below the bound {self.total_bound!r}"
+                )
         if target is None:
             row["error"] = summarise(outcome.violations)
             return row
         ledger = self.ledgers[target]
         best, lower = ledger.best(target.limit), ledger.lower(target.limit)
+        certified = bound.lower_bound if (bound := ledger.certified(target.limit)) else None
         assert best is not None, "the entry's own solution is in the ledger"
         row.update(
             {
                 "objective": outcome.objective,
                 "service": outcome.service,
                 "lower_bound": lower,
+                "certified_bound": certified,
+                "proved_by": ledger.strongest(target.limit).proved_by,
+                "certified_gap": above(outcome.objective, certified),
                 "best": best.objective,
                 "gap_min": above(outcome.objective, best.objective),
                 "gap_max": above(outcome.objective, lower),
@@ -195,13 +242,24 @@ def compare(
     name: str,
     entries: Sequence[Entry[SolutionT]],
     common: Target[InstanceT, SolutionT],
-    match: Match,
-    seconds: float,
+    terms: Terms,
 ) -> Comparison[InstanceT, SolutionT]:
-    started = time.perf_counter()
-    contest = Contest(problem, instance, entries, common, match)
+    prepare([problem])
+    started, seconds = time.perf_counter(), terms.settings.seconds
+    contest = Contest(problem, instance, entries, common, terms)
     try:
+        if terms.lateness_price is not None:
+            contest.total_bound = total_bound(problem, instance, terms.lateness_price, seconds)
         interrupted = search_in_turn(contest.ledgers.all(), seconds - (time.perf_counter() - started))
     except KeyboardInterrupt:
         interrupted = True
     return contest.comparison(name, time.perf_counter() - started, interrupted=interrupted)
+
+
+def total_bound(
+    problem: Problem[InstanceT, SolutionT], instance: InstanceT, lateness_price: float, seconds: float
+) -> float:
+    """A bound on the objective plus the price of all lateness, found in a share of these seconds."""
+    assert problem.oracle.priced is not None
+    found = problem.oracle.priced(instance, lateness_price, _TOTAL_SHARE * seconds)
+    return Bound(max(found, problem.rules.floor(instance, math.inf)), math.inf).shaved().lower_bound

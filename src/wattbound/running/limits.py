@@ -7,8 +7,9 @@ import numpy as np
 from wattbound.core.errors import InputError
 from wattbound.core.problem import Problem
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.settings import Settings, cores
 
-MAX_SECONDS = 10**7
+MAX_SECONDS, MAX_THREADS = 10**7, 1024
 
 
 def service_limit_of(problem: Problem[InstanceT, SolutionT], given: float | None) -> float:
@@ -27,10 +28,22 @@ def service_limit_of(problem: Problem[InstanceT, SolutionT], given: float | None
     return math.floor(given)
 
 
-def seconds_of(time_limit: float) -> float:
+def settings_of(time_limit: float, gap: float | None, threads: int | None, scheduler: str | None = None) -> Settings:
     if not 0 < time_limit <= MAX_SECONDS:
         raise InputError(f"--time-limit must be a positive number of seconds, up to {MAX_SECONDS:,}, not {time_limit}.")
-    return time_limit
+    if gap is not None and not 0 <= gap < 1:
+        raise InputError(f"--gap is a fraction from 0 to below 1, such as 0.01 for 1%, not {gap}.")
+    if threads is not None and not (isinstance(threads, int | np.integer) and 1 <= threads <= MAX_THREADS):
+        raise InputError(f"--threads must be a whole number from 1 to {MAX_THREADS:,}, not {threads}.")
+    return Settings(time_limit, gap, int(threads or cores()), scheduler=scheduler)
+
+
+def lateness_price_of(problem: Problem[InstanceT, SolutionT], given: float | None) -> float | None:
+    if given is not None and problem.oracle.priced is None:
+        raise InputError(f"--lateness-price needs deadlines, which {problem.name} does not have. Leave it out.")
+    if given is not None and not 0 <= given <= 1e20:
+        raise InputError(f"--lateness-price must be from 0 to 10^20, in the objective's unit per second, not {given}.")
+    return given
 
 
 def seed_of(seed: int) -> int:

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Literal
 
 from wattbound.core.errors import InputError, unknown
 from wattbound.core.ledger import Ledger, WarmStarts
 from wattbound.core.problem import Problem
 from wattbound.core.schema import MAX_TICK, InstanceT, SolutionT, fingerprint
-from wattbound.running.methods import Outcome
+from wattbound.core.settings import Settings
+from wattbound.running.limits import service_limit_of
+from wattbound.running.methods import Outcome, find_method, run_method
 
 Match = Literal["items", "total"]
 MATCHES: tuple[Match, ...] = ("items", "total")
@@ -20,12 +22,14 @@ class Target(Generic[InstanceT, SolutionT]):
     """The solutions of `instance` within `limit`.
 
     They may stand for those that serve no worse than a `reference`. If that took a new instance, it `is_matched`.
+    `label` names the reference, where a user needs to be told what it was.
     """
 
     instance: InstanceT
     limit: float
     reference: SolutionT | None = None
     is_matched: bool = False
+    label: str | None = None
 
 
 def parse_match(name: str) -> Match:
@@ -55,6 +59,16 @@ def target_of(
         ) from None
 
 
+def common_target(
+    problem: Problem[InstanceT, SolutionT], instance: InstanceT, service_limit: float | None
+) -> Target[InstanceT, SolutionT]:
+    """The solutions within the limit that was given or, if none was, within the problem's own."""
+    if service_limit is not None or (name := problem.measures.default_match) is None:
+        return Target(instance, service_limit_of(problem, service_limit))
+    outcome = run_method(problem, instance, find_method(problem, name), seed=0)
+    return replace(target_of(problem, instance, outcome, "items"), label=name)
+
+
 class Ledgers(Generic[InstanceT, SolutionT]):
     """One ledger for each distinct instance among some targets. Their searches share warm starts."""
 
@@ -62,8 +76,7 @@ class Ledgers(Generic[InstanceT, SolutionT]):
         self,
         problem: Problem[InstanceT, SolutionT],
         targets: Iterable[Target[InstanceT, SolutionT]],
-        *,
-        wants_certificate: bool = False,
+        settings: Settings,
     ) -> None:
         alike, warm_starts = defaultdict(list), WarmStarts()
         for target in targets:
@@ -73,7 +86,7 @@ class Ledgers(Generic[InstanceT, SolutionT]):
                 problem,
                 group[0].instance,
                 [target.limit for target in group],
-                wants_certificate=wants_certificate,
+                settings=settings,
                 warm_starts=warm_starts,
             )
             for name, group in alike.items()

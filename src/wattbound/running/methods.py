@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
@@ -55,7 +56,7 @@ def all_methods(problem: Problem[InstanceT, SolutionT]) -> list[Method[SolutionT
 def find_method(problem: Problem[InstanceT, SolutionT], spec: MethodSpec) -> Method[SolutionT]:
     """A name, `FILE.py:FUNCTION` or a function. `NAME@option=value,...` sets options."""
     if callable(spec):
-        return from_function(problem, getattr(spec, "__name__", type(spec).__name__), spec)
+        return from_function(problem, name_of(spec), spec)
     name, settings = split_options(spec)
     known = {method.name: method for method in problem.methods()}
     if name.lower() in known:
@@ -67,6 +68,29 @@ def find_method(problem: Problem[InstanceT, SolutionT], spec: MethodSpec) -> Met
     else:
         raise unknown(f"{problem.name} method", name, [*known, *points, "FILE.py:FUNCTION"])
     return with_options(method, settings)
+
+
+def name_of(function: object) -> str:
+    """A `partial` is named as its options would be written: NAME@option=value."""
+    if not isinstance(function, partial):
+        return str(getattr(function, "__name__", type(function).__name__))
+    fixed = [
+        *(f"{value!s:.30}" for value in function.args),
+        *(f"{key}={value!s:.30}" for key, value in function.keywords.items()),
+    ]
+    return name_of(function.func) + (f"@{','.join(fixed)}" if fixed else "")
+
+
+def named_apart(methods: Sequence[Method[SolutionT]]) -> list[Method[SolutionT]]:
+    """Rows go by name, so a name that repeats, as that of two lambdas does, gets a number."""
+    seen: Counter[str] = Counter()
+    renamed = []
+    for method in methods:
+        seen[method.name] += 1
+        renamed.append(
+            method if seen[method.name] == 1 else replace(method, name=f"{method.name} #{seen[method.name]}")
+        )
+    return renamed
 
 
 def is_file_method(name: str) -> bool:

@@ -1,0 +1,17 @@
+"""A bound on the objective plus a price for every second of lateness: the Lagrangian, at that price of service."""
+
+import math
+
+import numpy as np
+
+from wattbound.core.ledger import within
+from wattbound.formulations.batch.bounds.dual_ascent import Iterate
+from wattbound.formulations.batch.bounds.stages import STAGES, ascend
+from wattbound.problems import batch
+
+
+def total_bound(instance: batch.Instance, lateness_price: float, seconds: float) -> float:
+    if not instance.jobs or (np.diff(batch.mode_table(instance).first) == 0).any():
+        return 0.0
+    start = Iterate.flat(instance, lateness_price * instance.tick_s / instance.scale)
+    return max(found.value for found in ascend(instance, math.inf, start, range(len(STAGES)), within(seconds)))

@@ -1,0 +1,45 @@
+"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+
+import numpy as np
+
+from wattbound.core.files import read_document
+from wattbound.formulations.annealing import Cooling
+from wattbound.formulations.dvfs.bounds import potential, subsets
+from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
+from wattbound.formulations.dvfs.bounds.spells import Spells
+from wattbound.formulations.dvfs.search.construction import first_plan, guided_plan
+from wattbound.formulations.dvfs.search.routes import improve
+from wattbound.instances import library
+from wattbound.problems import dvfs
+from wattbound.problems.dvfs.power import schedule
+
+
+def _small() -> dvfs.Instance:
+    return dvfs.Instance.parse(read_document(library.path("dvfs-small")), "rehearsal")
+
+
+def _never() -> float:
+    return 0.0
+
+
+def _potential() -> None:
+    instance = _small()
+    found = Ascent(instance, Iterate.flat().on(grid(instance, 1)), 0, 1.0).run(Cooling(100, 10), 1, _never)
+    potential.value(instance, found.potential, 0)
+
+
+def _spells() -> None:
+    spells = Spells(instance := _small())
+    members = spells.groups()[0]
+    spells.price(spells.group(members, 1), np.zeros(len(members)))
+    subsets.subset_bounds(instance.replace(tasks=instance.tasks[:2]), 0)
+
+
+def _search() -> None:
+    instance = _small()
+    plan = next(improve(instance, first_plan(instance), 0, np.random.default_rng(0), sweeps=1, clock=_never))
+    schedule(instance, plan.start, plan.level)
+    guided_plan(instance.replace(servers=1), 0 * plan.start, plan.level)
+
+
+REHEARSALS = (_search, _spells, _potential)

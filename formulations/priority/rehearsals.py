@@ -1,0 +1,31 @@
+"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+
+import numpy as np
+
+from wattbound.core.files import read_document
+from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
+from wattbound.formulations.priority.search.annealing import anneal
+from wattbound.heuristics.priority import min_turnaround
+from wattbound.instances import library
+from wattbound.problems import priority
+
+
+def _small() -> priority.Instance:
+    return priority.Instance.parse(read_document(library.path("priority-small")), "rehearsal")
+
+
+def _never() -> float:
+    return 0.0
+
+
+def _bound() -> None:
+    kinds = kinds_of(instance := _small())
+    Relaxation(instance, EndDuals.none(kinds), 0).value(ServiceDuals.none(kinds))
+
+
+def _search() -> None:
+    instance, rng = _small(), np.random.default_rng(0)
+    anneal(instance, min_turnaround(instance, rng), np.inf, 1, rng, _never)
+
+
+REHEARSALS = (_search, _bound)

@@ -1,0 +1,37 @@
+"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+
+import numpy as np
+
+from wattbound.core.files import read_document
+from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
+from wattbound.formulations.workflow.bounds.subgradient import find_prices
+from wattbound.formulations.workflow.search.annealing import Search
+from wattbound.heuristics.workflow.methods import earliest_finish
+from wattbound.instances import library
+from wattbound.problems import workflow
+from wattbound.problems.workflow.graph import Plan, graph
+from wattbound.problems.workflow.windows import windows
+
+
+def _small() -> workflow.Instance:
+    return workflow.Instance.parse(read_document(library.path("workflow-small")), "rehearsal")
+
+
+def _never() -> float:
+    return 0.0
+
+
+def _bound_and_dispatch() -> None:
+    spans = windows(instance := _small(), 0)
+    next(find_prices(instance, cases_of(instance, spans, decompose(instance, spans)), 0, _never))
+    earliest_finish(instance)
+    next(Search(instance, spans, np.random.default_rng(0)).dispatched(_never))
+
+
+def _search() -> None:
+    spans = windows(instance := _small(), 0)
+    plan = Plan(spans.earliest, np.zeros(graph(instance).instances.sum(), np.int64))
+    Search(instance, spans, np.random.default_rng(0)).anneal(plan, 1, _never)
+
+
+REHEARSALS = (_search, _bound_and_dispatch)

@@ -1,0 +1,27 @@
+"""How long and how hard the oracles work."""
+
+import os
+from dataclasses import dataclass, field
+
+TIME_LIMIT_S = 30.0
+DEFAULT_GAP = 0.001
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A search stops at a `gap`. If that is None, it is the default, which spares instances that could be proved.
+
+    With `certify`, the certificate is improved for as long as it can be, even once the optimum is known.
+    """
+
+    seconds: float = TIME_LIMIT_S
+    gap: float | None = None
+    threads: int = field(default_factory=cores)
+    solver: str = "auto"
+    certify: bool = False
+    scheduler: str | None = None

@@ -1,0 +1,1 @@
+"""The independent verifier; see docs/checking.md."""
