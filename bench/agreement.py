@@ -42,7 +42,7 @@ def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[s
     if _over(problem.rules.floor(instance, limit), optimum):
         yield f"the floor is above the optimum, {optimum}"
 
-    if search.optimum(instance, math.inf) == math.inf and problem.measures.default_match:
+    if problem.rules.floor(instance, math.inf) == math.inf:
         return
     optima = {limit: optimum}
     for method in problem.methods():

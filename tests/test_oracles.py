@@ -69,8 +69,8 @@ AS_IF_LARGE = {
             "dvfs.bounds.spells.SEARCH_EFFORT": Effort(labels=1000, comparisons=12),
         },
         {
-            "dvfs.bounds.stages.COARSE_ARCS": 0,
-            "dvfs.bounds.stages.MAX_ARCS": 25,
+            "dvfs.bounds.refinement.COARSE_ARCS": 0,
+            "dvfs.bounds.refinement.MAX_ARCS": 25,
             "dvfs.bounds.column_generation.MAX_GROUP": 2,
             "dvfs.bounds.column_generation.MAX_TASKS": 3,
         },

@@ -6,9 +6,7 @@ waiting job in turn the cheapest slot that has room and is within its slack, and
 """
 
 import math
-import os
 from collections import defaultdict, deque
-from itertools import islice
 
 import numpy as np
 
@@ -16,25 +14,28 @@ from wattbound.core.methods import play
 from wattbound.core.schema import Floats
 from wattbound.heuristics.batch import planning
 from wattbound.heuristics.batch.forecast import day_ticks
-from wattbound.heuristics.batch.planning import DUE, JOB, LENGTH, PARTITION, RELEASE, WEIGHT
+from wattbound.heuristics.batch.planning import BOOKED, DUE, JOB, LENGTH, NODES, PARTITION, RELEASE, WEIGHT
 from wattbound.heuristics.batch.simulator import Action, Job, Simulator, Start, View
 from wattbound.problems import batch
 
-P = lambda n, d: float(os.environ.get(n, d))
-
-_SLOTS_A_DAY, _DAYS_AHEAD, _DAYS_REMEMBERED = 96, 2, int(P("DR", 2))
-_SLOTS_PER_PRICING, _STEPS, _PACE, _SOFTNESS = 2, int(P("STEPS", 10)), P("PACE", 0.03), P("SOFT", 0.03)
-# As shares of the mean tariff: what a day's delay must save, and what starting now may lose.
-_HASTE, _EAGERNESS = P("HASTE", 0.05), P("EAGER", 0.01)
-# A job aims to start within this share of its slack, and sooner by this share again if it needs the whole partition.
-_SLACK_SHARE, _WIDTH_SHARE = P("SS", 0.9), P("WS", 0.3)
-# A job gives way to the others as if its slack were longer by this many times the time for which it fills the cluster.
-_GIVING_WAY = P("GW", 5)
-_TO, _CAP, _PW, _RL, _PESS, _BK, _RES = 0.15, 1, 1, 0.6, 0.0, 0.0, 1000
-_GL = 0
-_CL = 1
-_SM = 0
-_DEPTH, _MOST_EXPECTED = 500, 2000
+# All these constants were chosen on weeks in the first 55% of four logs.
+_SLOTS_A_DAY, _DAYS_AHEAD, _DAYS_REMEMBERED, _SLOTS_PER_PRICING = 96, 2, 2, 2
+# As shares of the mean tariff: what a day's delay must save; what it must save besides, times the square of the days of
+# work that are waiting; and what starting now may lose.
+_HASTE, _BACKLOG_HASTE, _EAGERNESS = 0.012, 1.7, 0.013
+# A job aims to start within this share of its slack.
+_SLACK_SHARE = 0.97
+# A job gives way to the others as if its slack were longer by so many times the time for which it fills the cluster.
+_GIVING_WAY = 2.8
+# Before any like job has ended, a job is expected to use this share of its request. Room is booked for the expected
+# length, and this share of the rest. A running job is expected to use at least this share of what it has left.
+_FIRST_GUESS, _CAUTION, _LEAST_REMAINDER = 0.7, 0.4, 0.4
+# Only so many jobs get room reserved, as the lengths are too uncertain for more; and only so many are looked at.
+_RESERVATIONS, _DEPTH, _MOST_EXPECTED = 3, 500, 2000
+# Idle nodes shut down after this share of the break-even time, if slack hides a boot, and else after the second.
+_PATIENT_TIMEOUT, _HURRIED_TIMEOUT = 0.15, 2
+# Watts are whole milliwatts. This much is added to what is free, so that a sum of them in floating point still fits.
+_ROUNDING_WATTS = 1e-4
 
 
 def planner(instance: batch.Instance, rng: np.random.Generator) -> batch.Solution:
@@ -42,91 +43,60 @@ def planner(instance: batch.Instance, rng: np.random.Generator) -> batch.Solutio
 
 
 class Planner:
+    """A policy like any other: it sees only its view."""
+
     def __init__(self) -> None:
-        self._rows: dict[str, Floats] = {}
-        self._lengths: dict[str, float] = {}
+        self._demands: dict[str, Floats] = {}
+        self._running: dict[str, Floats] = {}
         self._arrivals: deque[Floats] = deque(maxlen=_MOST_EXPECTED)
         # By the size class of a request: the node-ticks that were asked for, and those that were used.
         self._asked, self._used = defaultdict[int, float](float), defaultdict[int, float](float)
         self._priced_at, self._scarcity = -batch.NEVER, np.zeros((0, 0))
 
     def __call__(self, view: View) -> Action:
-        cluster, now = view.cluster, view.now
-        slot = math.ceil(day_ticks(cluster) / _SLOTS_A_DAY)
-        slots = _DAYS_AHEAD * math.ceil(day_ticks(cluster) / slot)
+        self._learn(view)
+        timeouts = [self._timeout(partition) for partition in view.cluster.partitions]
+        if not (waiting := view.waiting[:_DEPTH]):
+            return Action(timeout=timeouts)
+        slot, sizes = _slot_ticks(view.cluster), np.array([own.nodes for own in view.cluster.partitions], float)
+        rows = [self._demands[job.id] for job in waiting]
+        demands = np.concatenate(rows)
+        demands[:, JOB], demands[:, RELEASE] = np.repeat(np.arange(len(rows)), [len(own) for own in rows]), view.now
+        demands = _in_slots(demands, view.now, slot)
+        fills = demands[:, LENGTH] * demands[:, NODES] / sizes.sum()
+        haste = _HASTE + _BACKLOG_HASTE * float(fills @ demands[:, WEIGHT] / _SLOTS_A_DAY) ** 2
+        turn = (demands[:, DUE].clip(0) + _GIVING_WAY * fills)[np.searchsorted(demands[:, JOB], demands[:, JOB])]
+        outlook, demands = self._outlook(view, demands, sizes), demands[np.argsort(turn, kind="stable")]
+        free = np.array([*view.free, view.spare_watts + _ROUNDING_WATTS], float)
+        chosen = demands[planning.plan(outlook, demands, free, haste / _SLOTS_A_DAY, _EAGERNESS, _RESERVATIONS)]
+        starts = [Start(waiting[job], partition) for job, partition in chosen[:, [JOB, PARTITION]].astype(int).tolist()]
+        # While nodes or jobs are all taken, nothing can change before the next event.
+        can_wait = len(starts) < len(waiting) and sum(view.free) > sum(start.job.nodes for start in starts)
+        return Action(starts, timeout=timeouts, wake=(view.now // slot + 1) * slot if can_wait else None)
+
+    def _learn(self, view: View) -> None:
         for run in view.ended:
             self._asked[run.job.requested.bit_length()] += run.job.nodes * run.job.requested
-            self._used[run.job.requested.bit_length()] += run.job.nodes * (now - run.start)
-        for job in reversed(view.waiting):
-            if job.id in self._rows:
-                break
-            self._rows[job.id] = self._demands(job, cluster)
+            self._used[run.job.requested.bit_length()] += run.job.nodes * (view.now - run.start)
+            self._running.pop(run.job.id, None)
+            self._demands.pop(run.job.id, None)
+        for job in view.arrived:
+            self._demands[job.id] = self._demands_of(job, view.cluster)
             if job.submit:
-                self._arrivals.append(self._rows[job.id][0])
-        timeouts = [self._timeout(partition) for partition in cluster.partitions]
-        if not view.waiting:
-            return Action(timeout=timeouts)
-        waiting = list(islice(view.waiting, _DEPTH))
-        rows = [self._rows[job.id] for job in waiting]
-        demands = np.concatenate(rows)
-        demands[:, JOB] = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
-        sizes = np.array([partition.nodes for partition in cluster.partitions], float)
-        demands[:, RELEASE], demands[:, DUE], demands[:, LENGTH] = (
-            0,
-            (demands[:, DUE] - now) / slot,
-            demands[:, LENGTH] / slot,
-        )
-        demands[:, planning.LONGEST] /= slot
-        backlog = (
-            float((demands[:, LENGTH] * demands[:, planning.NODES]) @ demands[:, WEIGHT]) / sizes.sum() / _SLOTS_A_DAY
-        )
-        outlook = self._outlook(view, demands, sizes, slot, slots)
-        demands[:, DUE] -= _SM * backlog * _SLOTS_A_DAY
-        turn = (
-            np.maximum(demands[:, DUE], _CL * demands[:, DUE])
-            + _GIVING_WAY * demands[:, LENGTH] * demands[:, planning.NODES] / sizes.sum()
-            + _GL * demands[:, LENGTH]
-        )
-        demands = demands[np.argsort(turn[np.searchsorted(demands[:, JOB], demands[:, JOB])], kind="stable")]
-        free = np.array([*view.free, view.spare_watts], float)
-        chosen = demands[
-            planning.plan(outlook, demands, free, (_HASTE + _BK * backlog**2) / _SLOTS_A_DAY, _EAGERNESS, int(_RES))
-        ]
-        starts = [Start(waiting[job], partition) for job, partition in chosen[:, [JOB, PARTITION]].astype(int).tolist()]
-        for start in starts:
-            self._lengths[start.job.id] = self._rows.pop(start.job.id)[0, LENGTH]
-        return Action(starts, timeout=timeouts, wake=(now // slot + 1) * slot)
+                self._arrivals.append(self._demands[job.id][0])
 
-    def _length(self, job: Job) -> float:
-        """Its request, times the share of like requests that was used."""
-        size = job.requested.bit_length()
-        return (
-            job.requested
-            * (self._used[size] + 0.7 * job.nodes * job.requested)
-            / (self._asked[size] + job.nodes * job.requested)
-        )
-
-    def _demands(self, job: Job, cluster: batch.Instance) -> Floats:
+    def _demands_of(self, job: Job, cluster: batch.Instance) -> Floats:
         """Here the times are still in ticks."""
+        size, asked = job.requested.bit_length(), job.nodes * job.requested
+        length = job.requested * (self._used[size] + _FIRST_GUESS * asked) / (self._asked[size] + asked)
         rows, typical = [], max(level.watts for level in cluster.partitions[0].levels) or 1
         for index, watts in zip(job.partitions, job.watts, strict=True):
-            own = cluster.partitions[index]
-            due = job.submit + job.slack * _SLACK_SHARE * (1 - _WIDTH_SHARE * job.nodes / own.nodes) - own.boot.ticks
-            draw = (watts / job.nodes - own.off_watts) / typical
-            rows.append(
-                (
-                    0,
-                    index,
-                    job.nodes,
-                    round(watts, 3) + 1e-3,
-                    draw,
-                    self._length(job),
-                    job.submit,
-                    due,
-                    self._length(job) + _PESS * (job.requested - self._length(job)),
-                    1 / len(job.partitions),
-                )
+            own, booked = cluster.partitions[index], length + _CAUTION * (job.requested - length)
+            due, draw = (
+                job.submit + _SLACK_SHARE * job.slack - own.boot.ticks,
+                (watts / job.nodes - own.off_watts) / typical,
             )
+            rows.append((0, index, job.nodes, watts, draw, length, booked, job.submit, due, 1 / len(job.partitions)))
         return np.array(rows, float)
 
     def _timeout(self, partition: batch.Partition) -> float:
@@ -135,57 +105,55 @@ class Planner:
             change.ticks * (change.watts - partition.off_watts) for change in (partition.boot, partition.shutdown)
         )
         patient = not self._arrivals or self._arrivals[-1][DUE] >= self._arrivals[-1][RELEASE]
-        return (_TO if patient else 2) * switching / saved if saved else math.inf
+        return (_PATIENT_TIMEOUT if patient else _HURRIED_TIMEOUT) * switching / saved if saved else math.inf
 
-    def _outlook(self, view: View, demands: Floats, sizes: Floats, slot: int, slots: int) -> planning.Outlook:
-        now, day = view.now, day_ticks(view.cluster)
-        steps = np.append(view.tariff_ticks - now, day)
+    def _outlook(self, view: View, demands: Floats, sizes: Floats) -> planning.Outlook:
+        now, day, slot, cap = view.now, day_ticks(view.cluster), _slot_ticks(view.cluster), view.cluster.power_cap_watts
+        steps, daily = np.append(view.tariff_ticks - now, day), math.ceil(day / slot)
         sums = np.interp(
-            np.arange(slots // _DAYS_AHEAD + 1) * slot,
-            steps,
-            np.append(0, np.cumsum(view.tariff_values * np.diff(steps))),
+            np.arange(daily + 1) * slot, steps, np.append(0, np.cumsum(view.tariff_values * np.diff(steps)))
         )
-        tariff = np.tile(np.diff(sums) / (sums[-1] or 1) * (len(sums) - 1), _DAYS_AHEAD)
-        running = np.zeros((len(view.running), WEIGHT + 1))
-        facts = [
-            (
-                run.partition,
-                run.job.nodes,
-                run.job.watts[run.job.partitions.index(run.partition)],
-                run.start + self._lengths.get(run.job.id, run.job.requested),
-                run.expected_end,
-            )
-            for run in view.running
-        ]
-        facts = np.array(facts, float).reshape(-1, 5)
-        running[:, [PARTITION, planning.NODES, planning.WATTS]] = facts[:, :3]
-        running[:, LENGTH] = np.maximum(np.maximum(facts[:, 3] - now, _RL * (facts[:, 4] - now)) / slot, 0.5)
-        cap = view.cluster.power_cap_watts
-        room = planning.room_left(np.append(sizes, np.inf if cap is None else cap + 1e-3), running, slots)
-        passed = min((now - self._priced_at) // slot, slots)
-        scarcity = np.zeros((len(sizes), slots))
-        if passed < slots:
-            scarcity[:, : slots - passed] = self._scarcity[:, passed:]
+        tariff = np.tile(np.diff(sums) / (sums[-1] or 1) * daily, _DAYS_AHEAD)
+        limits = np.append(sizes, np.inf if cap is None else cap + _ROUNDING_WATTS)
+        room = planning.room_left(limits, self._remainders(view, slot), len(tariff))
+        passed, scarcity = min((now - self._priced_at) // slot, len(tariff)), np.zeros((len(sizes), len(tariff)))
+        if passed < len(tariff):
+            scarcity[:, : len(tariff) - passed] = self._scarcity[:, passed:]
         outlook = planning.Outlook(tariff, room, scarcity)
         if passed >= _SLOTS_PER_PRICING:
             planning.ascend(
-                outlook._replace(room=room * _CAP),
-                np.concatenate([demands, self._expected(now, day, slot, slots)]),
-                sizes,
-                _HASTE / _SLOTS_A_DAY,
-                _STEPS,
-                _PACE,
-                _SOFTNESS,
+                outlook, np.concatenate([demands, self._expected(now, day, slot)]), sizes, _HASTE / _SLOTS_A_DAY
             )
             self._priced_at, self._scarcity = now, scarcity
         return outlook
 
-    def _expected(self, now: int, day: int, slot: int, slots: int) -> Floats:
+    def _remainders(self, view: View, slot: int) -> Floats:
+        """The running jobs, each with the slots that it is expected to go on for."""
+        for run in view.running:
+            if run.job.id not in self._running:
+                row = self._demands[run.job.id][run.job.partitions.index(run.partition)].copy()
+                row[LENGTH], row[DUE] = run.start + row[LENGTH], run.expected_end
+                self._running[run.job.id] = row
+        rows = np.array(list(self._running.values())).reshape(-1, WEIGHT + 1)
+        left = np.maximum(rows[:, LENGTH] - view.now, _LEAST_REMAINDER * (rows[:, DUE] - view.now))
+        rows[:, LENGTH] = np.maximum(left / slot, 0.5)
+        return rows
+
+    def _expected(self, now: int, day: int, slot: int) -> Floats:
         """The arrivals of the last days, at the same time of the coming day."""
+        while self._arrivals and self._arrivals[0][RELEASE] <= now - _DAYS_REMEMBERED * day:
+            self._arrivals.popleft()
         past = np.array(self._arrivals).reshape(-1, WEIGHT + 1)
-        past = past[past[:, RELEASE] > now - _DAYS_REMEMBERED * day]
-        ahead = (past[:, RELEASE] - now) % day
-        past[:, DUE], past[:, LENGTH] = (ahead + past[:, DUE] - past[:, RELEASE]) / slot, past[:, LENGTH] / slot
-        past[:, WEIGHT] = _PW / np.clip((now + ahead) // day, 1, _DAYS_REMEMBERED)
-        past[:, RELEASE] = ahead / slot
-        return past
+        past[:, [RELEASE, DUE]] += (now + (past[:, RELEASE] - now) % day - past[:, RELEASE])[:, None]
+        past[:, WEIGHT] = 1 / np.clip(past[:, RELEASE] // day, 1, _DAYS_REMEMBERED)
+        return _in_slots(past, now, slot)
+
+
+def _slot_ticks(cluster: batch.Instance) -> int:
+    return math.ceil(day_ticks(cluster) / _SLOTS_A_DAY)
+
+
+def _in_slots(demands: Floats, now: int, slot: int) -> Floats:
+    demands[:, [RELEASE, DUE]] -= now
+    demands[:, [RELEASE, DUE, LENGTH, BOOKED]] /= slot
+    return demands

@@ -9,7 +9,10 @@ from wattbound.core.schema import Floats, Ints
 
 # Columns of a table of demands, which has a row for each partition that each job fits. RELEASE and DUE are the slots
 # in which it is submitted and by which it must start. DRAW is its watts above off, as a share of a typical node's.
-JOB, PARTITION, NODES, WATTS, DRAW, LENGTH, RELEASE, DUE, LONGEST, WEIGHT = range(10)
+# It is expected to run for LENGTH, and room is BOOKED for longer. WEIGHT is the chance that it comes to this partition.
+JOB, PARTITION, NODES, WATTS, DRAW, LENGTH, BOOKED, RELEASE, DUE, WEIGHT = range(10)
+# The steps of one ascent, their pace, and the temperature of the soft minimum, as shares of the mean tariff.
+_STEPS, _PACE, _SOFTNESS = 10, 0.003, 0.01
 
 
 class Outlook(NamedTuple):
@@ -59,13 +62,11 @@ def room_left(limits: Floats, running: Floats, slots: int) -> Floats:
 
 
 @kernel
-def ascend(
-    outlook: Outlook, demands: Floats, sizes: Floats, haste: float, steps: int, pace: float, softness: float
-) -> None:
+def ascend(outlook: Outlook, demands: Floats, sizes: Floats, haste: float) -> None:
     """Move the scarcity by gradient steps on the bound's dual, in which each job picks its start by a soft minimum."""
     slots, scarcity = len(outlook.tariff), outlook.scarcity
     tariff, share = _running_sums(outlook.tariff.reshape(1, -1))[0], np.empty(slots)
-    for _ in range(steps):
+    for _ in range(_STEPS):
         sums, change = _running_sums(scarcity), np.zeros((len(scarcity), slots + 2))
         for job in demands:
             partition, length, first = int(job[PARTITION]), job[LENGTH], int(job[RELEASE])
@@ -76,7 +77,7 @@ def ascend(
                 ) / length + haste * start
             least, total = share[first:stop].min(), 0.0
             for start in range(first, stop):
-                share[start] = np.exp((least - share[start]) / softness)
+                share[start] = np.exp((least - share[start]) / _SOFTNESS)
                 total += share[start]
             for start in range(first, stop):
                 amount, end = job[WEIGHT] * job[NODES] * share[start] / total, min(start + length, slots)
@@ -85,7 +86,7 @@ def ascend(
                 change[partition, int(end) + 1] -= amount * (end % 1)
         for partition in range(len(scarcity)):
             excess = (np.cumsum(change[partition])[:slots] - outlook.room[partition]) / sizes[partition]
-            scarcity[partition] = np.maximum(scarcity[partition] + pace * np.minimum(excess, 1), 0)
+            scarcity[partition] = np.maximum(scarcity[partition] + _PACE * np.minimum(excess, 1), 0)
 
 
 @kernel
@@ -101,7 +102,7 @@ def plan(outlook: Outlook, demands: Floats, free: Floats, haste: float, eagernes
         best, best_start, least, job = -1, slots, np.inf, demands[row, JOB]
         while row < len(demands) and demands[row, JOB] == job:
             own, partition = demands[row], int(demands[row, PARTITION])
-            length, clear = own[LONGEST], 0
+            length, clear = own[BOOKED], 0
             for start in range(slots):
                 if start > max(own[DUE], 0) and best >= 0 and best_start <= start:
                     break
@@ -125,8 +126,8 @@ def plan(outlook: Outlook, demands: Floats, free: Floats, haste: float, eagernes
         if best >= 0 and (best_start == 0 or reservations > 0):
             reservations -= best_start > 0
             own, partition = demands[best], int(demands[best, PARTITION])
-            _occupy(room[partition], best_start, own[LONGEST], own[NODES])
-            _occupy(room[-1], best_start, own[LONGEST], own[WATTS])
+            _occupy(room[partition], best_start, own[BOOKED], own[NODES])
+            _occupy(room[-1], best_start, own[BOOKED], own[WATTS])
             if best_start == 0:
                 free[partition] -= own[NODES]
                 free[-1] -= own[WATTS]

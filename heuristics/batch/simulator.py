@@ -1,6 +1,7 @@
 """The simulator as an online policy meets it: a view of the present, and an action in reply."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.actions import WrongAction, whole_number
+from wattbound.core.backlog import Backlog
 from wattbound.core.errors import Stuck
 from wattbound.core.schema import MAX_TICK, Floats, Ints
 from wattbound.heuristics.batch import engine
@@ -71,6 +73,7 @@ class View(NamedTuple):
     Attributes:
         now: The tick.
         cluster: The instance, without its jobs and its tariff.
+        arrived: The jobs that were submitted in this tick.
         waiting: The jobs that have no nodes yet, in order of submission.
         running: The jobs that have them, by their expected end.
         ended: The jobs that ended in this tick.
@@ -81,6 +84,7 @@ class View(NamedTuple):
 
     now: int
     cluster: batch.Instance
+    arrived: Sequence[Job]
     waiting: Sequence[Job]
     running: Sequence[Run]
     ended: Sequence[Run]
@@ -101,10 +105,11 @@ class Simulator:
         self.cluster = Cluster(instance, batch.job_table(instance).submit)
         self._instance, self._state, self._day = instance, self.cluster.state, day_ticks(instance)
         self._bare = instance.replace(jobs=(), tariff=None, meta=None)
-        self._waiting: dict[str, Job] = {}
+        self._waiting: OrderedDict[str, Job] = OrderedDict()
         self._number: dict[str, int] = {}
         self._running: dict[int, Run] = {}
         self._ended: list[Run] = []
+        self._arrived: list[Job] = []
         self._over = False
         self._receive()
 
@@ -117,9 +122,22 @@ class Simulator:
         idle, booting, stopping = state.held.tolist()
         spare = math.inf if self._bare.power_cap_watts is None else int(state.clock[engine.SPARE_MILLIWATTS]) / 1000
         ticks, values = visible(tariff.ticks, tariff.values, now, self._day)
-        waiting = list(self._waiting.values())
+        waiting = Backlog(self._waiting)
         return View(
-            now, self._bare, waiting, running, self._ended, free, idle, booting, stopping, off, spare, ticks, values
+            now,
+            self._bare,
+            self._arrived,
+            waiting,
+            running,
+            self._ended,
+            free,
+            idle,
+            booting,
+            stopping,
+            off,
+            spare,
+            ticks,
+            values,
         )
 
     def step(self, action: Action) -> None:
@@ -128,7 +146,7 @@ class Simulator:
         state, now = self._state, int(self._state.clock[engine.NOW])
         if isinstance(action.start, Job | Start | str) or not isinstance(action.start, Iterable):
             raise WrongAction("start to be a list of jobs", action.start)
-        for start in action.start:
+        for start in list(action.start):
             self._launch(start if isinstance(start, Start) else Start(start))
         for partition, nodes in enumerate(self._each(action.switch, "switch")):
             engine.switch(state, partition, whole_number(nodes, "switch", -MAX_TICK, MAX_TICK))
@@ -169,23 +187,28 @@ class Simulator:
         self._receive()
 
     def _receive(self) -> None:
-        choices = self.cluster.choices
+        choices, self._arrived = self.cluster.choices, []
         for number in range(len(self._number), self._state.clock[engine.ARRIVED]):
             given, own = self._instance.jobs[self.cluster.order[number]], slice(*choices.first[number : number + 2])
-            partitions, levels = choices.partition[own].tolist(), choices.level[own].tolist()
-            kinds = [(self._bare.partitions[p], level) for p, level in zip(partitions, levels, strict=True)]
-            watts = (
-                given.nodes * (k.idle_watts + given.intensity * (k.levels[level].watts - k.idle_watts))
-                for k, level in kinds
+            partitions, levels, milliwatts = (
+                part[own].tolist() for part in (choices.partition, choices.level, choices.milliwatts)
             )
+            watts = [self._watts(given, *mode) for mode in zip(partitions, levels, milliwatts, strict=True)]
             job = Job(
                 given.id, given.submit, given.nodes, given.requested, given.slack, tuple(partitions), tuple(watts)
             )
             self._number[job.id] = number
+            self._arrived.append(job)
             if self._state.jobs[number, engine.START] < 0:
                 self._waiting[job.id] = job
             else:
                 self._note_run(job)
+
+    def _watts(self, job: batch.Job, partition: int, level: int, milliwatts: int) -> float:
+        """Under a cap, it is just what counts against it."""
+        own = self._bare.partitions[partition]
+        drawn = job.nodes * (own.idle_watts + job.intensity * (own.levels[level].watts - own.idle_watts))
+        return drawn if self._bare.power_cap_watts is None else milliwatts / 1000
 
     def _launch(self, start: Start) -> None:
         if not isinstance(start.job, Job) or start.job.id not in self._waiting:
