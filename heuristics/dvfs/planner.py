@@ -1,10 +1,11 @@
 """`planner`, our own online method. It aims for what the oracle's schedules show: few long spells, at the best level.
 
 It binds no task until the period in which the task starts, and boots a server only when waiting another period would
-make its plan dearer. A task that is already bound to be late waits for a server that is on anyway. It keeps servers
-idle only while the arrivals seen so far make that pay.
+make its plan dearer. It keeps servers idle only while the arrivals seen so far make that pay. Lateness has a price per
+second, so it buys no energy by letting a late task wait.
 """
 
+import heapq
 from typing import Annotated
 
 import numpy as np
@@ -12,29 +13,42 @@ from pydantic import Field
 
 from wattbound.core.schema import Ints
 from wattbound.heuristics.dvfs import outlook
-from wattbound.heuristics.dvfs.outlook import DEADLINE, LATE, NEVER, TASK, TICKS, Hazard
+from wattbound.heuristics.dvfs.outlook import DEADLINE, LEVEL, NEVER, SERVER, START, TASK, TICKS, Hazard, Prices
 from wattbound.heuristics.dvfs.simulator import usable_levels
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs
 
+# These constants were chosen on the first 60% of five logs.
 # A spare server is booted if its gain over this many periods would pay for the switch.
 _SPARE_PERIODS = 4
+# Only so many of the most urgent tasks are planned, and so many more for each server, up to a limit.
+_DEPTH, _DEPTH_PER_SERVER, _MOST_DEPTH = 64, 4, 2000
+# By default, being late for as long as a boot takes costs as much as so many switches.
+_SWITCHES_PER_BOOT_TIME = 3
+# An idle server that takes an urgent task saves this share of a switch, as the task might have found another.
+_SWITCH_SAVED = 0.3
+# While nothing happens, a task with no slack gets a look after this share of the quiet time so far.
+_QUIET_PARTS = 8
 
 
 def planner(
     instance: dvfs.Instance,
     rng: np.random.Generator,
     *,
-    late_price: Annotated[float, Field(ge=0, le=1e9)] = 8,
+    lateness_price: Annotated[float | None, Field(ge=0, le=1e12)] = None,
+    late_price: Annotated[float, Field(ge=0, le=1e9)] = 0,
     patience_s: Annotated[float, Field(ge=0, le=1e9)] = 3600,
 ) -> dvfs.Solution:
-    """A late task counts as the energy of `late_price` average tasks. It waits up to `patience_s` past its deadline."""
+    """A second of lateness costs `lateness_price` joules, and a late task the energy of `late_price` average tasks.
+
+    No task is planned to be more than `patience_s` late, if that can be helped.
+    """
     tasks, period, levels = dvfs.task_arrays(instance), instance.period, usable_levels(instance)
     order = np.argsort(tasks.arrival, kind="stable")
     visible = np.append(-(-tasks.arrival[order] // period) * period, NEVER)
-    rows = np.column_stack([order, tasks.deadline[order], np.zeros_like(order), tasks.ticks[order][:, levels]])
+    rows = np.column_stack([order, tasks.deadline[order], tasks.ticks[order][:, levels]])
     patience = int(min(patience_s / instance.tick_s, 1e15))
-    state = _Planner(instance.replace(tasks=(), meta=None), levels, late_price, patience)
+    state = _Planner(instance.replace(tasks=(), meta=None), levels, lateness_price, late_price, patience)
     now = seen = 0
     while now < NEVER:
         arrived = int(np.searchsorted(visible, now, side="right"))
@@ -45,81 +59,94 @@ def planner(
 
 
 class _Planner:
-    """`free` is when a powered server can start a task, or when any other can boot."""
+    """`free` is when a powered server can start a task, or when any other can boot.
 
-    def __init__(self, cluster: dvfs.Instance, levels: Ints, late_price: float, patience: int) -> None:
-        self.cluster, self.patience, self.tasks_per_late = cluster, patience, late_price
-        self.switch, self.hazard = costs(cluster).switch, Hazard(cluster)
-        self.watts = np.array([cluster.levels[k].watts for k in levels])
-        self.seen, self.seen_energy = 1, self.switch
+    `waiting` has the most urgent tasks, by latest start, and `backlog` is a heap of the others.
+    """
+
+    def __init__(
+        self, cluster: dvfs.Instance, levels: Ints, per_tick: float | None, tasks_per_late: float, patience: int
+    ) -> None:
+        self.cluster, self.tasks_per_late, switch = cluster, tasks_per_late, costs(cluster).switch
+        watts = np.array([cluster.levels[k].watts for k in levels])
+        if per_tick is None:
+            per_tick = _SWITCHES_PER_BOOT_TIME * max(switch / max(cluster.boot.ticks, 1), watts[0])
+        self.prices, self.hazard = Prices(watts, switch, float(per_tick), 0.0, patience), Hazard(cluster)
+        self.seen, self.seen_energy, self.changed_at = 1, switch, 0
         self.powered = np.arange(cluster.servers) < cluster.initially_on
         self.free, self.booted = np.zeros(cluster.servers, np.int64), np.full(cluster.servers, -1)
-        self.waiting = np.zeros((0, TICKS + len(levels)), np.int64)
+        self.waiting, self.backlog = np.zeros((0, TICKS + len(levels)), np.int64), list[tuple[int, list[int]]]()
         self.runs: list[tuple[int, int, int, int]] = []
         self.spells: list[tuple[int, int, int]] = []
 
-    @property
-    def late_price(self) -> float:
-        return self.tasks_per_late * self.seen_energy / self.seen
-
     def decide(self, now: int, arrivals: Ints) -> int:
         """Commit this period's boots, starts and shutdowns. Returns when to decide again, if nothing arrives."""
-        soon = now + self.cluster.period
+        soon, started = now + self.cluster.period, len(self.runs)
         self.hazard.observe(now, arrivals)
         self.seen += len(arrivals)
-        self.seen_energy += self.watts[0] * arrivals[:, TICKS].sum()
-        self._queue(now, arrivals)
+        self.seen_energy += self.prices.watts[0] * arrivals[:, TICKS].sum()
+        self.prices = self.prices._replace(per_task=self.tasks_per_late * self.seen_energy / self.seen)
+        self._queue(arrivals)
         if len(self.waiting):
             self._start(self._boot_for_the_plan(now), soon)
         self._keep_spares(now)
+        if len(arrivals) or len(self.runs) > started:
+            self.changed_at = now
         return max(soon, self._next_need(now))
 
-    def _queue(self, now: int, arrivals: Ints) -> None:
-        """Order the tasks by latest start. One that must be late gets a new, distant deadline."""
-        rows = np.concatenate([self.waiting, arrivals])
-        lost = (self._ready(now, 0).min() + rows[:, -1] > rows[:, DEADLINE]) & (rows[:, LATE] == 0)
-        rows[lost, LATE] = 1
-        rows[lost, DEADLINE] += self.patience + rows[lost, TICKS]
-        self.waiting = rows[np.argsort(rows[:, DEADLINE] - rows[:, -1], kind="stable")]
+    def _queue(self, arrivals: Ints) -> None:
+        depth = min(_DEPTH + _DEPTH_PER_SERVER * self.cluster.servers, _MOST_DEPTH)
+        refill = [heapq.heappop(self.backlog)[1] for _ in range(min(depth - len(self.waiting), len(self.backlog)))]
+        if refill or len(arrivals):
+            rows = np.concatenate([self.waiting, np.array(refill, np.int64).reshape(-1, arrivals.shape[1]), arrivals])
+            rows = rows[np.argsort(rows[:, DEADLINE] - rows[:, -1], kind="stable")]
+            self.waiting = rows[:depth]
+            for row in rows[depth:].tolist():
+                heapq.heappush(self.backlog, (row[DEADLINE] - row[-1], row))
 
     def _ready(self, now: int, delay: int) -> Ints:
         """When each server could start a task, if no boot were ordered for `delay` ticks."""
         return np.maximum(self.free, now + delay * ~self.powered) + self.cluster.boot.ticks * ~self.powered
 
+    def _plan(self, now: int, delay: int) -> tuple[float, Ints]:
+        ready, cold = self._ready(now, delay), np.flatnonzero(~self.powered)
+        cold = cold[np.argsort(ready[cold], kind="stable")]
+        return outlook.plan(self.waiting, ready, np.flatnonzero(self.powered), cold, self.prices)
+
     def _boot_for_the_plan(self, now: int) -> Ints:
         """Boot what cannot wait, and return the plan: each waiting task's server, start and level."""
-        cluster, prices = self.cluster, (self.watts, self.switch, self.late_price + 1)
-        overdue = self.waiting[0, DEADLINE] - self.waiting[0, -1] < now + cluster.period + cluster.boot.ticks
+        latest_start = self.waiting[0, DEADLINE] - self.waiting[0, -1]
+        overdue = latest_start + self.prices.patience < now + self.cluster.period + self.cluster.boot.ticks
         while True:
-            cost, placed = outlook.plan(self.waiting, self._ready(now, 0), self.powered.copy(), *prices)
-            if self.powered[placed[:, 0]].all():
+            cost, placed = self._plan(now, 0)
+            if self.powered[placed[:, SERVER]].all():
                 return placed
-            later_cost, later = outlook.plan(
-                self.waiting, self._ready(now, cluster.period), self.powered.copy(), *prices
-            )
+            later_cost, later = self._plan(now, self.cluster.period)
             if not (overdue or later_cost > cost * (1 + 1e-9)) or not self._boot(now):
                 return later
 
     def _start(self, placed: Ints, soon: int) -> None:
-        starts = placed[:, 1] < soon
-        for row, (server, start, level) in zip(self.waiting[starts].tolist(), placed[starts].tolist(), strict=True):
-            self.free[server] = start + row[TICKS + level]
-            self.runs.append((row[TASK], server, start, level))
+        starts = placed[:, START] < soon
+        for row, own in zip(self.waiting[starts].tolist(), placed[starts].tolist(), strict=True):
+            self.free[own[SERVER]] = own[START] + row[TICKS + own[LEVEL]]
+            self.runs.append((row[TASK], own[SERVER], own[START], own[LEVEL]))
         self.waiting = self.waiting[~starts]
 
     def _keep_spares(self, now: int) -> None:
         """Shut down the servers that are not worth their idling until the next period, or boot one that will be."""
-        cluster, soon = self.cluster, now + self.cluster.period
-        price = self.late_price * (now < cluster.horizon)
-        idle, worth = np.flatnonzero(self.powered & (self.free <= soon)), price * self.hazard.savings(soon)
-        for rank, server in enumerate(idle[np.argsort(-self.free[idle], kind="stable")].tolist()):
-            stop = max(int(self.free[server]), now)
-            if stop < soon and worth[min(rank, len(worth) - 1)] <= cluster.idle_watts * (soon - stop):
-                self.spells.append((server, self.booted[server], stop))
-                self.powered[server], self.free[server] = False, stop + cluster.shutdown.ticks
+        cluster, soon, prices = self.cluster, now + self.cluster.period, self.prices
+        gains = (prices.per_task + _SWITCH_SAVED * prices.switch, prices.per_tick) if now < cluster.horizon else (0, 0)
+        idle = np.flatnonzero(self.powered & (self.free < soon))
+        if len(idle):
+            worth = self.hazard.savings(soon, *gains)
+            for rank, server in enumerate(idle[np.argsort(-self.free[idle], kind="stable")].tolist()):
+                stop = max(int(self.free[server]), now)
+                if worth[min(rank, len(worth) - 1)] <= cluster.idle_watts * (soon - stop):
+                    self.spells.append((server, self.booted[server], stop))
+                    self.powered[server], self.free[server] = False, stop + cluster.shutdown.ticks
         coming = np.count_nonzero(self.powered & (self.free <= soon + cluster.boot.ticks))
-        for saved in self.hazard.savings(soon + cluster.boot.ticks)[coming:][:1]:
-            if _SPARE_PERIODS * (price * saved - cluster.idle_watts * cluster.period) > self.switch:
+        for saved in self.hazard.savings(soon + cluster.boot.ticks, *gains)[coming:][:1]:
+            if _SPARE_PERIODS * (saved - cluster.idle_watts * cluster.period) > prices.switch:
                 self._boot(now)
 
     def _boot(self, now: int) -> bool:
@@ -133,10 +160,15 @@ class _Planner:
     def _next_need(self, now: int) -> int:
         """The first of: a server comes free; an idle one's worth changes; the waiting tasks' slack has halved."""
         cluster, free = self.cluster, self.free[self.powered]
-        needs = [NEVER, *(free[free > now] - cluster.period + 1)]
+        needs = [NEVER, int((free[free > now] - cluster.period + 1).min(initial=NEVER))]
         if np.any(free <= now):
             needs += [self.hazard.next_change(now), cluster.horizon]
+        if self.backlog and not len(self.waiting):
+            return now
         if len(self.waiting):
-            slack = self.waiting[:, DEADLINE] - np.cumsum(self.waiting[:, TICKS]) - now - cluster.boot.ticks
-            needs.append(max(now + slack.min() // 2, self._ready(now, 0).min() - cluster.boot.ticks - cluster.period))
-        return int(min(needs))
+            slack = (
+                int((self.waiting[:, DEADLINE] - np.cumsum(self.waiting[:, TICKS])).min()) - now - cluster.boot.ticks
+            )
+            pause = slack // 2 if slack >= 0 else (now - self.changed_at) // _QUIET_PARTS
+            needs.append(max(now + pause, int(self._ready(now, 0).min()) - cluster.boot.ticks - cluster.period))
+        return min(needs)
