@@ -26,7 +26,7 @@ def run(lab: Lab) -> Iterator[Row]:
         folder = Path(name)
         (folder / "site.toml").write_text(_SITE)
         found = api.audit(lab.file("slurm/xdmod_phillips*"), hardware=folder / "site.toml", columns=XDMOD_COLUMNS)
-        for row in found.rows:
+        for row in found.findings.rows:
             if (row["partition"], row["placement"]) == ("all", "recorded"):
                 minutes = "" if row["timeout_minutes"] is None else f", {row['timeout_minutes']:g} min"
                 cells = {"kWh": row["kwh"], "Saving (%)": percent(row["saving"]), "Boots": row["boots"]}

@@ -156,6 +156,15 @@ def draws_by_state(instance: Instance, runs: Runs, counts: list[Census]) -> dict
     return {"work": Draw(runs.start, runs.end, runs.watts), **joined}
 
 
+def power_curve(instance: Instance, solution: Solution) -> tuple[Ints, Floats]:
+    """The ticks at which the power that counts changes, and its watts from each to the next."""
+    runs = runs_of(instance, solution)
+    parts = draws_by_state(instance, runs, censuses(instance, solution, runs)).values()
+    begin, end, watts = (np.concatenate(part) for part in zip(*parts, strict=True))
+    ticks, place = np.unique(np.concatenate([[0], begin, end]), return_inverse=True)
+    return ticks, np.cumsum(np.bincount(place, np.concatenate([[0], watts, -watts])))[:-1].clip(0)
+
+
 def _waiting(instance: Instance, runs: Runs) -> dict[str, float]:
     if not instance.jobs:
         return {}

@@ -3,5 +3,6 @@
 from wattbound.reporting.canvas import save
 from wattbound.reporting.solution_figures import breakdown, frontier, timeline
 from wattbound.reporting.table_figures import gaps, learning_curves, profile
+from wattbound.reporting.tariffs import power, saving
 
-__all__ = ["breakdown", "frontier", "gaps", "learning_curves", "profile", "save", "timeline"]
+__all__ = ["breakdown", "frontier", "gaps", "learning_curves", "power", "profile", "save", "saving", "timeline"]

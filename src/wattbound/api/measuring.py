@@ -295,14 +295,21 @@ def comparisons(
     return run_campaign(assignments, seed, models, terms)
 
 
-def front(instance: Given, *, seed: int = 0) -> list[dict[str, object]]:
-    """The exact Pareto front of the instance's two aims, and the points that a multi-objective method finds.
+def front(
+    instance: Given, *, seed: int = 0, time_limit: float = TIME_LIMIT_S, threads: int | None = None
+) -> list[dict[str, object]]:
+    """The trade-off between an instance's two aims.
+
+    For `dispatch`, that is the exact front of delay and energy, and the points that MoPSO finds. For `batch`, it is the
+    possible saving against the slack.
 
     Args:
-        instance: A `dispatch` instance, a file, or a name from the library.
-        seed: The method's seed.
+        instance: An instance, a file, or a name from the library.
+        seed: MoPSO's seed.
+        time_limit: Wall seconds for all the bounds of a `batch` front.
+        threads: How many cores to use. By default, all.
     """
     problem, loaded, _ = opened(instance)
     if problem.displays.front is None:
         raise InputError(f"{problem.name} has one aim, and so no front. Use `bound --service-limit`.")
-    return problem.displays.front(loaded, np.random.default_rng(seed_of(seed)))
+    return problem.displays.front(loaded, np.random.default_rng(seed_of(seed)), settings_of(time_limit, None, threads))

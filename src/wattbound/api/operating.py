@@ -29,6 +29,9 @@ def audit(
     carbon_unit: str | None = None,
     carbon_column: str | None = None,
     signal_start: object = None,
+    shift: str | float | Sequence[str | float] = (),
+    time_limit: float = 60,
+    threads: int | None = None,
 ) -> "Audit":
     """What switching idle nodes off would have saved, in kWh, money and CO2, and what it costs in waiting.
 
@@ -51,9 +54,14 @@ def audit(
         carbon_column: The table's column of intensities, where it has several.
         signal_start: The date in those tables that stands for the period's start. Of several, each table takes the
             first that it covers.
+        shift: Lengths of time, in seconds or like "6h". For each, what putting jobs off by so long could save is
+            bounded.
+        time_limit: Wall seconds for all those bounds.
+        threads: How many cores they use. By default, all.
     """
     from wattbound.auditing.result import TIMEOUT_MINUTES, Request, run_audit
     from wattbound.instances.readers.signals import sources
+    from wattbound.running.limits import settings_of
 
     return run_audit(
         Request(
@@ -72,5 +80,7 @@ def audit(
             else [signal_start]
             if signal_start
             else [],
+            shifts=[shift] if isinstance(shift, str | int | float) else shift,
+            settings=settings_of(time_limit, None, threads),
         )
     )

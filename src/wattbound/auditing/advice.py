@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from wattbound.auditing.cluster import Cluster
 from wattbound.auditing.findings import KEPT_SHARE, WORTHWHILE_SHARE, AuditRow, Findings
@@ -12,9 +13,17 @@ from wattbound.auditing.policies import ALWAYS_ON, OPTIMUM, Policy
 from wattbound.auditing.pools import ALL, Pool
 from wattbound.instances.readers.units import NO_CURRENCY
 
+if TYPE_CHECKING:
+    from wattbound.auditing.shifting import ShiftRow
+
 _DAY_S, _YEAR_S = 86_400, 365.25 * 86_400
 # Slurm marks a node down if it boots for longer than ResumeTimeout, so that gets this many boot times.
 _RESUME_ROOM = 2
+_OBJECTIVES = {"kwh": "energy", "money": "money", "kg_co2": "CO2"}
+SHIFT_RULE = (
+    "Each saving is over the recorded starts with perfect switching. It lies between what a schedule that was found "
+    "saves, and what no schedule can exceed."
+)
 Cells = list[list[str]]
 
 
@@ -120,6 +129,32 @@ def _optimum(found: Findings) -> list[str]:
     if not (reached := [own / possible for own, possible in pairs if own and possible]):
         return [f"{text}."]
     return [f"{text}, so switching off by time-outs reaches {between(reached, '{:.0%}'.format)} of what is possible."]
+
+
+def moving_jobs(shifts: "Sequence[ShiftRow]") -> list[str]:
+    """A sentence on the longest shift, if there is one."""
+    if not shifts:
+        return []
+    longest = max(row["shift_s"] for row in shifts)
+    *others, last = (
+        f"{_shift_saving(row)} of the {_OBJECTIVES[row['objective']]}" for row in shifts if row["shift_s"] == longest
+    )
+    gains = f"{', '.join(others)} or {last}, whichever is the aim" if others else last
+    return [f"With perfect foresight, putting jobs off by up to {duration(longest)} could save a further {gains}."]
+
+
+def _shift_saving(row: "ShiftRow") -> str:
+    return between([row["saving_min"], row["saving_max"]], share)
+
+
+def shift_table(shifts: "Sequence[ShiftRow]") -> Cells:
+    """Headers first. Each range runs from a schedule that was found to the most that any can save."""
+    table = [["aim", "put off by at most", "further saving", "which is"]]
+    for row in shifts:
+        gained = between(row["baseline"] - value for value in (row["best"], row["lower_bound"]))
+        unit = "in money" if row["unit"] == NO_CURRENCY else row["unit"]
+        table.append([_OBJECTIVES[row["objective"]], duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}"])
+    return table
 
 
 def rule(cluster: Cluster) -> str:

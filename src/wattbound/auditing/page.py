@@ -12,12 +12,13 @@ from wattbound.auditing.policies import OPTIMUM
 from wattbound.auditing.pools import ALL
 from wattbound.auditing.result import Audit
 from wattbound.core.files import FilePath
-from wattbound.reporting.canvas import BLUE, LIGHT, PERCENT, add_legend, canvas
+from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, canvas
 from wattbound.reporting.pages import embedded, write_page
+from wattbound.reporting.tariffs import saving
 
 _BINS = 360
 _DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
-_PLACEMENTS = {"recorded": ("jobs on their real nodes", BLUE), "pooled": ("any idle node serves", "#c46a00")}
+_PLACEMENTS = {"recorded": ("jobs on their real nodes", BLUE), "pooled": ("any idle node serves", ORANGE)}
 
 
 def write_audit(audit: Audit, path: FilePath, title: str) -> None:
@@ -31,6 +32,9 @@ def write_audit(audit: Audit, path: FilePath, title: str) -> None:
         partitions=advice.partition_table(audit.cluster, audit.findings),
         policies=advice.policy_table(audit.findings),
         rule=advice.rule(audit.cluster),
+        shifts=advice.shift_table(audit.shifts),
+        shift_rule=advice.SHIFT_RULE,
+        saving=len({row["shift_s"] for row in audit.shifts}) > 1 and embedded(lambda: saving(audit.shifts)),
     )
 
 
@@ -45,7 +49,9 @@ def trade_off(audit: Audit) -> Figure:
 
     curves = {
         name: [
-            row for row in audit.rows if (row["partition"], row["placement"], row["policy"]) == (ALL, name, "timeout")
+            row
+            for row in audit.findings.rows
+            if (row["partition"], row["placement"], row["policy"]) == (ALL, name, "timeout")
         ]
         for name in audit.cluster.placements
     }
@@ -71,7 +77,7 @@ def trade_off(audit: Audit) -> Figure:
             axes.annotate(text, point(row), (5, -12), textcoords="offset points", fontsize="small")
     axes.xaxis.set_major_formatter(PERCENT)
     axes.yaxis.set_major_formatter(PERCENT)
-    gain = "node-time switched off" if audit.rows[0]["kwh"] is None else "energy saved"
+    gain = "node-time switched off" if audit.findings.rows[0]["kwh"] is None else "energy saved"
     axes.set(xlabel="jobs that wait for a boot", ylabel=gain)
     add_legend(figure, axes, 2)
     return figure
@@ -80,7 +86,7 @@ def trade_off(audit: Audit) -> Figure:
 def occupancy(audit: Audit) -> Figure:
     """The nodes that were busy, down and idle, over the period."""
     figure, axes = canvas(3.9)
-    period, size = audit.cluster.period, audit.rows[0]["nodes"]
+    period, size = audit.cluster.period, audit.findings.rows[0]["nodes"]
     edges, busy, down = occupancy_over_time(audit.cluster, _BINS)
     if period.epoch is None:
         across = (period.start + edges) / 86_400

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,13 +14,18 @@ from wattbound.auditing.findings import AuditRow, Findings, find
 from wattbound.auditing.notes import Notes
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES
+from wattbound.core.settings import Settings
 from wattbound.instances.readers.dates import zone_of
 from wattbound.instances.readers.jobs import read_job_log
 from wattbound.instances.readers.signals import Signal, Source, aligned, read_signal
 from wattbound.instances.readers.site import Node, Site, read_site
+from wattbound.instances.readers.units import seconds_in
+
+if TYPE_CHECKING:
+    from wattbound.auditing.shifting import ShiftRow
 
 TIMEOUT_MINUTES = (0, 5, 15, 30, 60, 240)
-_MAX_TIMEOUTS, _MAX_MINUTES = 100, 10**6
+_MAX_TIMEOUTS, _MAX_MINUTES, _MAX_SHIFTS = 100, 10**6, 20
 # A year's figure from a shorter period than this is called rough.
 _REPRESENTATIVE_S = 28 * 86_400
 
@@ -39,20 +45,26 @@ class Request:
     timeouts: Sequence[float]
     signals: Sequence[Source]
     signal_starts: Sequence[object]
+    shifts: Sequence[str | float]
+    settings: Settings
 
 
 @dataclass(frozen=True)
 class Audit:
-    """What switching idle nodes off would have saved. `rows` are those of `--json`, and `table` is them as a frame."""
+    """What switching idle nodes off would have saved, and `shifts` what moving jobs could add.
+
+    `rows` are those of `--json`, and `table` is them as a frame.
+    """
 
     cluster: Cluster
     findings: Findings
+    shifts: "list[ShiftRow]"
     warnings: list[str]
     assumptions: list[str]
 
     @property
-    def rows(self) -> list[AuditRow]:
-        return self.findings.rows
+    def rows(self) -> "list[AuditRow | ShiftRow]":
+        return [*self.findings.rows, *self.shifts]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -60,8 +72,8 @@ class Audit:
 
     @property
     def summary(self) -> list[str]:
-        """The finding, in three or four sentences."""
-        return advice.summary(self.cluster, self.findings)
+        """The finding, in a few sentences."""
+        return [*advice.summary(self.cluster, self.findings), *advice.moving_jobs(self.shifts)]
 
     @property
     def slurm_conf(self) -> list[str]:
@@ -79,6 +91,11 @@ def run_audit(request: Request) -> Audit:
     if not 0 < len(timeouts) <= _MAX_TIMEOUTS or not all(0 <= minutes <= _MAX_MINUTES for minutes in timeouts):
         raise InputError(f"--timeout takes minutes from 0 to {_MAX_MINUTES:,}, up to {_MAX_TIMEOUTS} times.")
     site, signals = _site(request), [read_signal(source, zone) for source in request.signals]
+    shifts = sorted({round(seconds_in(shift, "--shift")) for shift in request.shifts})
+    if len(shifts) > _MAX_SHIFTS:
+        raise InputError(f"--shift can be given up to {_MAX_SHIFTS} times.")
+    if shifts and not site.has_watts:
+        raise InputError("--shift needs the nodes' watts. Give a site file with --hardware.")
     if request.signal_starts and not any(signal.dated for signal in signals):
         raise InputError("--signal-start picks a date in a table of --price or --carbon. Give one, or leave it out.")
     log = read_job_log(request.log, request.columns, zone)
@@ -91,7 +108,13 @@ def run_audit(request: Request) -> Audit:
     begin = None if log.epoch is None else log.epoch + period.start
     weights = {str(one.kind): aligned(one, begin, period.seconds, request.signal_starts, zone) for one in signals}
     _state_the_model(cluster, site, weights, notes)
-    return Audit(cluster, find(cluster, timeouts, weights, site.pue or 1), notes.warnings, notes.assumptions)
+    findings, moved = find(cluster, timeouts, weights, site.pue or 1), []
+    if shifts:
+        # The oracle takes a while to import, and most audits have no use for it.
+        from wattbound.auditing.shifting import find_shifts
+
+        moved = find_shifts(cluster, shifts, weights, site.pue or 1, request.settings, notes)
+    return Audit(cluster, findings, moved, notes.warnings, notes.assumptions)
 
 
 def _site(request: Request) -> Site:

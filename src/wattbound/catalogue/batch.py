@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from numpy.random import Generator
 
 from wattbound.core.files import FilePath
 from wattbound.core.ledger import Ledger
@@ -10,12 +12,18 @@ from wattbound.core.methods import OURS, Method
 from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Fields
+from wattbound.core.settings import Settings
 from wattbound.problems import batch
 from wattbound.problems.batch import Certificate, Instance, Solution
 
 if TYPE_CHECKING:
-    from wattbound.heuristics.batch.simulator import Simulator
+    from matplotlib.figure import Figure
 
+    from wattbound.heuristics.batch.simulator import Simulator
+    from wattbound.running.gaps import Comparison
+
+# A report's figure of the saving takes this share of the time limit again, and is content with this gap.
+_FIGURE_SHARE, _FIGURE_GAP = 0.5, 0.005
 _SOURCES = {
     "fcfs": "First come, first served",
     "easy": "Lifka (1995)",
@@ -95,7 +103,28 @@ def _priced(instance: Instance, lateness_price: float, seconds: float) -> float:
     return total_bound(instance, lateness_price, seconds)
 
 
-PROBLEM = Problem(
+def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
+    from wattbound.running.slack import slack_front
+
+    return slack_front(PROBLEM, instance, settings)
+
+
+def _power_figure(comparison: "Comparison[Any, Any]") -> "Figure":
+    from wattbound.reporting.tariffs import power
+
+    return power(comparison)
+
+
+def _saving_figure(comparison: "Comparison[Any, Any]") -> "Figure":
+    from wattbound.reporting.tariffs import saving
+    from wattbound.running.slack import slack_front
+
+    settings = comparison.terms.settings
+    quick = Settings(_FIGURE_SHARE * settings.seconds, max(settings.gap or 0, _FIGURE_GAP), settings.threads)
+    return saving(slack_front(PROBLEM, comparison.instance, quick))
+
+
+PROBLEM: Problem[Instance, Solution] = Problem(
     name="batch",
     formats=Formats(Instance, Solution, read_table=_read_table),
     rules=Rules(batch.evaluate, batch.floor, batch.match),
@@ -110,5 +139,7 @@ PROBLEM = Problem(
     generator=_generator,
     methods=_methods,
     online=Online(_simulator),
-    displays=Displays(),
+    displays=Displays(
+        front=_front, figures={"Power against the tariff": _power_figure, "What slack could save": _saving_figure}
+    ),
 )

@@ -8,6 +8,7 @@ from wattbound.core.ledger import Ledger
 from wattbound.core.methods import Method
 from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
 from wattbound.core.results import Formulation
+from wattbound.core.settings import Settings
 from wattbound.problems import dispatch
 from wattbound.problems.dispatch import Certificate, Instance, Solution
 
@@ -40,7 +41,7 @@ def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
     return build(instance, limit)
 
 
-def _front(instance: Instance, rng: Generator) -> list[dict[str, object]]:
+def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
     from wattbound.running.fronts import dispatch_front
 
     return dispatch_front(instance, rng)

@@ -333,12 +333,18 @@ def export(
 
 
 @app.command()
-def front(instance: opt.Instance, seed: opt.Seed = 0, as_json: opt.Json = False) -> None:
-    """The exact delay-energy front of a dispatch instance, beside MoPSO's archive."""
+def front(
+    instance: opt.Instance,
+    seed: opt.Seed = 0,
+    time_limit: opt.TimeLimit = 30,
+    threads: opt.Threads = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Trade-offs: saving against slack for batch, and delay against energy for dispatch."""
     from wattbound import api
     from wattbound.cli import show
 
-    show.records(api.front(instance, seed=seed), as_json)
+    show.records(api.front(instance, seed=seed, time_limit=time_limit, threads=threads), as_json)
 
 
 @app.command()

@@ -46,6 +46,11 @@ def audit(
     carbon_unit: Annotated[str | None, _text("UNIT", "Such as kg/kWh, where it is not g/kWh.")] = None,
     carbon_column: Annotated[str | None, _text("NAME", "The column of intensities, where there are several.")] = None,
     signal_start: Annotated[list[str] | None, _text("DATE", "Use the tables from this date on. Repeatable.")] = None,
+    shift: Annotated[
+        list[str] | None, _text("TIME", "Bound what putting jobs off by so long, like 6h, could save. Repeatable.")
+    ] = None,
+    time_limit: Annotated[float, _text("SECONDS", "Wall seconds for all the bounds of --shift.")] = 60,
+    threads: opt.Threads = None,
     report: opt.Report = None,
     csv: Annotated[Path | None, typer.Option(help="Write the rows here too.")] = None,
     as_json: opt.Json = False,
@@ -75,6 +80,9 @@ def audit(
             carbon_unit=carbon_unit,
             carbon_column=carbon_column,
             signal_start=signal_start,
+            shift=shift or (),
+            time_limit=time_limit,
+            threads=threads,
         )
         if csv:
             write_csv(found.rows, csv)
@@ -102,13 +110,18 @@ def print_audit(found: "Audit") -> None:
         _wrapped(sentence)
     for warning in found.warnings:
         _wrapped(f"Warning: {warning}", first="\n")
-    busy = occupancy_over_time(found.cluster, _BAR_COUNT)[1] / found.rows[0]["nodes"]
+    busy = occupancy_over_time(found.cluster, _BAR_COUNT)[1] / found.findings.rows[0]["nodes"]
     print("\nBusy nodes over the period, from none to all:")
     print(f"|{''.join(_BARS[round(share * (len(_BARS) - 1))] for share in busy)}|", end="\n\n")
     for headers, *cells in (advice.policy_table(found.findings), advice.partition_table(found.cluster, found.findings)):
         show.table(headers, cells, left=2)
         print()
     _wrapped(advice.rule(found.cluster))
+    if found.shifts:
+        headers, *cells = advice.shift_table(found.shifts)
+        print()
+        show.table(headers, cells, left=2)
+        _wrapped(advice.SHIFT_RULE, first="\n")
     blocks = {
         "For slurm.conf:": found.slurm_conf,
         "Save this as site.toml, and give --hardware site.toml:": found.site_template,

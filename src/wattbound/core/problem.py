@@ -15,10 +15,13 @@ from wattbound.core.schema import Certificate, Fields, InstanceT, SolutionT
 
 if TYPE_CHECKING:
     from gymnasium import Env
+    from matplotlib.figure import Figure
     from numpy.random import Generator
 
     from wattbound.core.files import FilePath
     from wattbound.core.ledger import Emit, Ledger
+    from wattbound.core.settings import Settings
+    from wattbound.running.gaps import Comparison
 
 
 CertificateT = TypeVar("CertificateT", bound=Certificate)
@@ -120,10 +123,14 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Displays(Generic[InstanceT, SolutionT]):
-    """A solution as the bars of a timeline, and the Pareto front of an instance with two aims."""
+    """A solution as the bars of a timeline, and the trade-off between an instance's two aims.
+
+    `figures` are the problem's own for a report, by their captions.
+    """
 
     timeline: Callable[[InstanceT, SolutionT], Iterable[Bar]] | None = None
-    front: Callable[[InstanceT, Generator], list[dict[str, object]]] | None = None
+    front: Callable[[InstanceT, Generator, Settings], list[dict[str, object]]] | None = None
+    figures: Mapping[str, Callable[[Comparison[Any, Any]], Figure]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from wattbound.core.files import FilePath
 from wattbound.core.outputs import replacing
 from wattbound.core.schema import Floats
 
-BLUE, LIGHT = "#1f5fa8", "#a9c8ec"
+BLUE, LIGHT, ORANGE = "#1f5fa8", "#a9c8ec", "#c46a00"
 PERCENT = FuncFormatter(lambda value, _: f"{100 * value:,g}%")
 _MARKERS = "osD^vP*Xh<"
 
@@ -46,6 +46,12 @@ def as_text(label: object) -> str:
     """A label that matplotlib shows as it is: dollars start no formula, and a leading underscore hides nothing."""
     text = str(label) if len(str(label)) <= 40 else f"…{str(label)[-39:]}"
     return " " * text.startswith("_") + text.replace("$", r"\$")
+
+
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The unit for an axis of this length, and its seconds."""
+    units = (("days", 86_400), ("hours", 3600), ("minutes", 60))
+    return next((unit for unit in units if seconds >= 3 * unit[1]), ("seconds", 1))
 
 
 def panels(rows: int, height: float) -> tuple[Figure, list[Axes]]:

@@ -1,6 +1,7 @@
 """The report of `gap` and of a study."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 import pandas as pd
@@ -84,6 +85,7 @@ def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: b
         (solved and first.problem.measures.service, "The price of service", lambda: solution_figures.frontier(first)),
         (solved, "What lies above the floor", lambda: solution_figures.breakdown(first)),
         (solved and first.problem.displays.timeline, "Two schedules", lambda: solution_figures.timeline(first)),
+        *((solved, caption, partial(draw, first)) for caption, draw in first.problem.displays.figures.items()),
     ]
     for applies, caption, draw in wanted:
         if applies:

@@ -104,14 +104,9 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
 def timeline(comparison: Comparison[Document, Answer], method: str | None = None) -> Figure:
     """A method's schedule (by default the cheapest), above the best found that serves no worse, in a busy stretch."""
     bars_of = comparison.problem.displays.timeline
-    pairs = [
-        (entry, best)
-        for entry, best in zip(comparison.entries, comparison.best, strict=True)
-        if best is not None and method in (None, entry.name)
-    ]
-    if bars_of is None or not pairs:
-        raise InputError("A timeline needs a problem with time in it, and a valid solution.")
-    entry, best = min(pairs, key=lambda pair: pair[0].outcome.objective or 0)
+    if bars_of is None:
+        raise InputError(f"{comparison.problem.name} has no timeline.")
+    entry, best = comparison.beside_its_best(method)
     schedules = [
         list(bars_of(comparison.instance, solution)) for solution in (entry.outcome.solution, best) if solution
     ]

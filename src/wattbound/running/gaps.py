@@ -99,6 +99,17 @@ class Comparison(Generic[InstanceT, SolutionT]):
     frontier: list[FrontierPoint]
     terms: Terms
 
+    def beside_its_best(self, method: str | None = None) -> tuple[Entry[SolutionT], SolutionT]:
+        """A method's entry, by default the cheapest one's, and the best solution found that serves no worse."""
+        pairs = [
+            (entry, best)
+            for entry, best in zip(self.entries, self.best, strict=True)
+            if best is not None and method in (None, entry.name)
+        ]
+        if not pairs:
+            raise InputError(f"There is no valid solution{f' of {method}' if method else ''} to draw.")
+        return min(pairs, key=lambda pair: pair[0].outcome.objective or 0)
+
 
 def attempt(
     problem: Problem[InstanceT, SolutionT],

@@ -1,0 +1,77 @@
+"""Figures of `batch`: power over time against the tariff, and the possible saving against the slack."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from wattbound.core.errors import InputError
+from wattbound.core.schema import Answer, Document
+from wattbound.problems import batch
+from wattbound.problems.batch.evaluator import power_curve
+from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, as_text, canvas, panels, time_unit
+from wattbound.running.gaps import Comparison
+
+_BINS = 336
+# The time axis ends once both schedules have used this share of their energy, so that one long job does not stretch it.
+_SHOWN_SHARE = 0.98
+_OBJECTIVES = {"kwh": "energy", "money": "money", "kg_co2": "CO2"}
+
+
+def power(comparison: Comparison[Document, Answer], method: str | None = None) -> Figure:
+    """A `batch` method's power (by default the cheapest one's), above that of the best found that serves no worse."""
+    instance, (entry, best) = comparison.instance, comparison.beside_its_best(method)
+    own = entry.outcome.solution
+    if not (
+        isinstance(instance, batch.Instance) and isinstance(own, batch.Solution) and isinstance(best, batch.Solution)
+    ):
+        raise InputError("A figure of power against the tariff needs a batch instance.")
+    steps = [power_curve(instance, solution) for solution in (own, best)]
+    curves = [(ticks, np.append(0, np.cumsum(watts * np.diff(ticks)))) for ticks, watts in steps]
+    last = max(instance.horizon, 1, *(np.interp(_SHOWN_SHARE * used[-1], used, ticks) for ticks, used in curves))
+    edges = np.unique(np.linspace(0, np.ceil(last), _BINS + 1).astype(np.int64))
+    unit, seconds = time_unit(last * instance.tick_s)
+    across, (figure, stacked) = edges * instance.tick_s / seconds, panels(2, 4.8)
+    watts = [np.diff(np.interp(edges, *curve)) / np.diff(edges) for curve in curves]
+    for axes, title, drawn in zip(stacked, (entry.name, "best found that serves no worse"), watts, strict=True):
+        handles = [axes.stairs(drawn, across, fill=True, color=LIGHT, label="power")]
+        axes.stairs(drawn, across, color=BLUE, linewidth=0.6)
+        axes.axvline(instance.horizon * instance.tick_s / seconds, color="#6b7280", linewidth=0.8, linestyle=":")
+        axes.set(xlim=(0, across[-1]), ylim=(0, 1.05 * np.max(watts) or 1), ylabel="power")
+        axes.yaxis.set_major_formatter(EngFormatter("W"))
+        axes.set_title(as_text(title), loc="left", fontsize="medium")
+        if instance.tariff is not None:
+            tariff, right = batch.prices(instance).over(edges[:-1], edges[1:]) / np.diff(edges), axes.twinx()
+            handles.append(right.stairs(tariff, across, baseline=None, color=ORANGE, linewidth=1.2, label="tariff"))
+            right.set(ylim=(0, 1.05 * tariff.max() or 1), ylabel=f"{as_text(instance.tariff.unit)} per kWh")
+            right.spines["top"].set_visible(False)
+    stacked[1].set_xlabel(f"{unit} (after the dotted horizon, only running jobs count)")
+    figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    return figure
+
+
+def saving(rows: Iterable[Mapping[str, Any]]) -> Figure:
+    """From `front` on a `batch` instance, or from an audit's `shifts`. The true saving lies within each band."""
+    table, (figure, axes) = pd.DataFrame(list(rows)), canvas()
+    shifted = "shift_s" in table
+    across = "shift_s" if shifted else "slack_s"
+    unit, seconds = time_unit(table[across].max())
+    for (name, own), colour in zip(
+        table.groupby("objective" if shifted else "unit", sort=False), (BLUE, ORANGE, "#2a8a57"), strict=False
+    ):
+        x, label = own[across] / seconds, f"{_OBJECTIVES[str(name)]}: " if shifted else ""
+        axes.fill_between(x, own.saving_min, own.saving_max, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(x, own.saving_min, "o-", color=colour, markersize=4, label=f"{label}a schedule that was found")
+        axes.plot(x, own.saving_max, "_--", color=colour, linewidth=0.8, label=f"{label}none saves more")
+    axes.yaxis.set_major_formatter(PERCENT)
+    axes.set(
+        xlabel=f"{unit} by which a job may be put off" if shifted else f"{unit} of slack for every job",
+        ylabel="saving beyond switching off" if shifted else f"saving over {table.against[0]}",
+        xlim=(0, None),
+        ylim=(0, None),
+    )
+    add_legend(figure, axes, 2)
+    return figure
