@@ -1,20 +1,23 @@
-"""Deep Q-learning with replay, a target network, and action masks in both selection and target."""
+"""Deep Q-learning with replay and a target network. Action masks apply in both selection and target."""
 
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from wattbound.core.schema import Flags, Floats
-from wattbound.learners.networks import tensor
+from wattbound.learners.networks import Forward, forward_of, rmsprop
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`sync_every` counts updates. With `double`, the online network picks the action for the target."""
+    """`sync_every` counts updates. With `double`, the online network picks the action for the target.
+
+    Unless it is `masked`, the agent trains on illegal actions too, and learns from their rewards.
+    """
 
     learning_rate: float
     discount: float
@@ -22,18 +25,24 @@ class Settings:
     batch: int
     sync_every: int
     double: bool = False
+    masked: bool = True
+    optimiser: Literal["adam", "rmsprop"] = "adam"
 
 
-def greedy(network: torch.nn.Module, observation: Floats, mask: Flags) -> int:
-    with torch.inference_mode():
-        return int(np.argmax(np.where(mask, network(tensor(observation)).numpy(), -np.inf)))
+def greedy(values: Forward, observation: Floats, mask: Flags) -> int:
+    return int(np.where(mask, values(observation), -np.inf).argmax())
 
 
 class Agent:
     def __init__(self, network: torch.nn.Module, settings: Settings, rng: np.random.Generator) -> None:
         self.network, self.settings, self._rng = network, settings, rng
         self._target = copy.deepcopy(network)
-        self.optimiser = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+        self.values = forward_of(network)
+        self.optimiser = (
+            torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+            if settings.optimiser == "adam"
+            else rmsprop(network, settings.learning_rate)
+        )
         (_, inputs), *_, (actions,) = (weights.shape for weights in network.parameters())
         size = settings.memory
         self._memory: dict[str, Floats] = {
@@ -49,17 +58,21 @@ class Agent:
     def explore(self, env: Any, chance: Any, reward_scale: float = 1.0) -> Iterator[None]:
         """Play one episode into the memory, pausing after each step. `chance()` is that of a random legal action."""
         state, _ = env.reset()
-        mask, over = env.action_masks(), False
+        mask, over = self._allowed(env), False
         while not over:
             if self._rng.random() < chance():
-                action = int(self._rng.choice(np.flatnonzero(mask)))
+                allowed = np.flatnonzero(mask)
+                action = int(allowed[self._rng.integers(len(allowed))])
             else:
-                action = greedy(self.network, state, mask)
+                action = greedy(self.values, state, mask)
             next_state, reward, terminated, truncated, _ = env.step(action)
-            mask, over = env.action_masks(), terminated or truncated
+            mask, over = self._allowed(env), terminated or truncated
             self.remember(state, action, reward * reward_scale, next_state, mask, not terminated)
             state = next_state
             yield
+
+    def _allowed(self, env: Any) -> Flags:
+        return env.action_masks() if self.settings.masked else np.ones(env.action_space.n, bool)
 
     def remember(self, *transition: Any) -> None:
         for column, value in zip(self._memory.values(), transition, strict=True):

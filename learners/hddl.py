@@ -17,7 +17,7 @@ from wattbound.core.schema import Floats, Ints, float_column
 from wattbound.core.training import Brief, Part
 from wattbound.formulations.dispatch.bounds.exact import exact_dispatch
 from wattbound.instances.dispatch import JOB_BYTES
-from wattbound.learners.networks import mlp, restore, seeded, tensor, weights_of
+from wattbound.learners.networks import mlp, restore, rmsprop, seeded, tensor, weights_of
 from wattbound.learners.store import Shelf
 from wattbound.learners.training import Curve, mean_gap
 from wattbound.problems import dispatch
@@ -78,7 +78,7 @@ def train(brief: Brief, learner: str) -> list[Part]:
         ensemble = _Ensemble(len(like.jobs), len(like.centers))
         ensemble.get_buffer("mean")[:] = tensor(sizes[:_TRAINING_SETS].mean(axis=(0, 1)))
         ensemble.get_buffer("spread")[:] = tensor(sizes[:_TRAINING_SETS].std(axis=(0, 1)) + 1)
-        optimiser = torch.optim.RMSprop(ensemble.parameters(), _LEARNING_RATE[learner], alpha=0.9, foreach=True)
+        optimiser = rmsprop(ensemble, _LEARNING_RATE[learner])
         for episode in curve.numbered():
             for rows in rng.permutation(_TRAINING_SETS).reshape(-1, _INTERVAL):
                 choices = best_of(ensemble.proposals(sizes[rows]), rows)[0] if taught is None else taught[rows]

@@ -1,11 +1,15 @@
 """The DQN placer of Lin et al. (2020): its Algorithm 2, with the settings of its Table 2.
 
-Algorithm 2 makes one update an episode, and `dqn` keeps to that. `dqn-plus` is ours: it updates at every fourth step,
-at a tenth of the learning rate. The paper gives no layer widths.
+Algorithm 2 makes one update an episode, and `dqn` keeps to that. It trains with RMSProp, the only optimiser that the
+paper names, and with no masks, so that it meets the reward of −1 for a full server.
+
+Departures: the layer widths are ours, as the paper gives none. Once trained, it takes the best server that has room,
+where the paper's may reject a VM. The weights that are kept are those that did best over six loads, not the last.
+
+`dqn-plus` is ours. It uses Adam and masks, and updates at every fourth step, at a tenth of the learning rate.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,15 +20,17 @@ from wattbound.core.schema import column
 from wattbound.core.training import Brief, Part
 from wattbound.heuristics.placement import Policy, View
 from wattbound.learners import dqn
-from wattbound.learners.networks import mlp, restore, seeded, weights_of
+from wattbound.learners.networks import forward_of, mlp, restore, seeded, weights_of
 from wattbound.learners.placement_env import PlacementEnv, legal_servers
 from wattbound.learners.store import Shelf
 from wattbound.learners.training import Curve, mean_gap
 from wattbound.problems import placement
 from wattbound.problems.spread import least_watts
 
-_PAPER = dqn.Settings(learning_rate=0.01, discount=0.9, memory=2048, batch=64, sync_every=300)
-_SETTINGS = {"dqn": _PAPER, "dqn-plus": replace(_PAPER, learning_rate=0.001, memory=20_000)}
+_SETTINGS = {
+    "dqn": dqn.Settings(0.01, discount=0.9, memory=2048, batch=64, sync_every=300, masked=False, optimiser="rmsprop"),
+    "dqn-plus": dqn.Settings(0.001, discount=0.9, memory=20_000, batch=64, sync_every=300),
+}
 _EPISODES = 600
 _TRAINING_LOAD = 0.95
 _VALIDATION_LOADS = (0.25, 0.45, 0.65, 0.75, 0.85, 0.95)
@@ -72,7 +78,8 @@ def _restored(part: Part, servers: int) -> torch.nn.Module:
 
 
 def _policy(network: torch.nn.Module) -> Policy:
-    return lambda view: dqn.greedy(network, view.load, legal_servers(view))
+    values = forward_of(network)
+    return lambda view: dqn.greedy(values, view.load, legal_servers(view))
 
 
 def _watts_while_filling(servers: Sequence[placement.Server], policy: Policy, counts: list[int]) -> list[float]:

@@ -31,6 +31,7 @@ class PlacementEnv(gymnasium.Env[Singles, Any]):
             raise InputError("An episode needs at least one VM.")
         self.instance = instance
         self.observation_space = gymnasium.spaces.Box(0, 1, (len(instance.servers),), np.float32)
+        self._rises = {own: np.diff(placement.curve(own, own.slots)).tolist() for own in set(instance.servers)}
         self.action_space = gymnasium.spaces.Discrete(len(instance.servers))
         self._simulator = Simulator(instance)
 
@@ -45,7 +46,7 @@ class PlacementEnv(gymnasium.Env[Singles, Any]):
         present, server = self._simulator.present, self.instance.servers[action]
         vms, reward = int(present.vms[action]), -PLACED_REWARD
         if vms < server.slots:
-            reward = PLACED_REWARD - POWER_WEIGHT * float(server.watts(vms + 1) - server.watts(vms))
+            reward = PLACED_REWARD - POWER_WEIGHT * self._rises[server][vms]
         self._simulator.step(int(action))
         return present.load.astype(np.float32), reward, self._simulator.view() is None, False, {}
 

@@ -77,7 +77,7 @@ def test_the_target_ignores_masked_actions():
             agent.remember(state, step % 2, [-1, 10][step % 2], state, mask, True)
             agent.learn()
     assert agent.network(torch.ones(1)).tolist() == pytest.approx([-2, 9], abs=0.1)
-    assert dqn.greedy(agent.network, state, mask) == 0
+    assert dqn.greedy(agent.values, state, mask) == 0
 
 
 def test_placement_rewards_add_up_to_the_evaluators_energy():

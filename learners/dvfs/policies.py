@@ -12,7 +12,7 @@ from wattbound.heuristics.dvfs.simulator import Allocator
 from wattbound.learners import dqn
 from wattbound.learners.dvfs import a2c, forecasters, spares
 from wattbound.learners.dvfs.env import AHEAD, DvfsEnv
-from wattbound.learners.networks import mlp, restore, seeded
+from wattbound.learners.networks import forward_of, mlp, restore, seeded
 from wattbound.learners.store import Shelf
 from wattbound.problems import dvfs
 
@@ -41,11 +41,11 @@ def play(learner: str, network: torch.nn.Module, env: DvfsEnv) -> dvfs.Solution:
     if learner == "a2c":
         a2c.play(network, env)
         return env.solution()
-    game = view_for(learner, env)
+    game, values = view_for(learner, env), forward_of(network)
     state, done = game.reset()[0], False
     while not done:
         mask = game.action_masks()
-        state, _, done, _, _ = game.step(dqn.greedy(network, state, mask) if mask[1:].any() else 0)
+        state, _, done, _, _ = game.step(dqn.greedy(values, state, mask) if mask[1:].any() else 0)
     return env.solution()
 
 
