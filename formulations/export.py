@@ -6,6 +6,7 @@ from typing import Any
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath
 from wattbound.core.outputs import replacing
+from wattbound.core.streams import output_to_stderr
 
 
 def model_format(path: FilePath) -> str:
@@ -19,5 +20,7 @@ def write_model(model: Any, path: FilePath) -> None:
     """Names in the file come from component names and numeric indices, never from users' ids."""
     import pyomo.environ  # noqa: F401  (registers the writers)
 
-    with replacing(path) as scratch:
-        model.write(str(scratch), format=model_format(path), io_options={"symbolic_solver_labels": True})
+    # GLPK cannot read the section of an MPS file that gives the sense. Without it, every solver minimises.
+    options = {"symbolic_solver_labels": True} | ({"skip_objective_sense": True} if model_format(path) == "mps" else {})
+    with replacing(path) as scratch, output_to_stderr():
+        model.write(str(scratch), format=model_format(path), io_options=options)

@@ -30,6 +30,10 @@ def smoothed(series: Floats, weight: float) -> Floats:
     return lfilter([weight], [1, weight - 1], series - series[:1].sum()) + series[:1].sum() if len(series) else series
 
 
+def last_value(series: Floats, ahead: int) -> Floats:
+    return np.broadcast_to(_before(series)[:, None], (len(series), ahead))
+
+
 def average(series: Floats, ahead: int, weight: float = 0.1) -> Floats:
     """Exponential smoothing."""
     return np.broadcast_to(_before(smoothed(series, weight))[:, None], (len(series), ahead))

@@ -1,7 +1,8 @@
 """The 20:10:1 network of Duy et al., trained online by backpropagation at a learning rate of 0.3.
 
-The paper does not say what a training phase consists of. Here it is 1,440 steps on random picks among the latest 720
-values. Until the first phase, the forecast is the last value. Several steps ahead, the network reads its own output.
+Departures: the paper does not say what a training phase consists of, or what its first one used. Here the first is on
+random walks, so that the network starts as a fair forecaster that has seen nothing of the trace. Each later one is
+1,440 steps on random picks among the latest 720 values. Several steps ahead, the network reads its own output.
 """
 
 from dataclasses import dataclass
@@ -14,13 +15,15 @@ from wattbound.core.schema import Floats
 _INPUTS, _HIDDEN = 20, 10
 _RATE = 0.3
 _SAMPLES, _PASSES = 720, 2
+# The first training: so many walks, each with noise and steps of a size up to these.
+_WALKS, _WALK_NOISE, _WALK_STEP = 100_000, 0.05, 0.02
 
 
 @dataclass
 class Neural:
     """A forecaster for values in [0, 1].
 
-    It first trains after `window` ticks. It retrains when the mean squared error of the last `window` ticks, all
+    It retrains when the mean squared error of the last `window` ticks, all
     since it last trained, passes `threshold`. With a threshold below 0, it retrains every `window` ticks.
     """
 
@@ -40,21 +43,31 @@ class Neural:
 def _run(series: Floats, weights: Floats, window: int, threshold: float, table: Floats, seed: int) -> int:
     np.random.seed(seed)
     hidden, recent, errors = np.empty(_HIDDEN), np.empty(_INPUTS + table.shape[1]), np.zeros(len(series) + 1)
-    trainings = trained_at = 0
+    trainings, trained_at = 1, 0
+    _pretrain(weights, np.empty(_INPUTS + 1), hidden)
     for now in range(1, len(series)):
         errors[now] = errors[now - 1] + (table[now - 1, 0] - series[now - 1]) ** 2
         due = now > _INPUTS and now - trained_at >= window
-        if due and (trainings == 0 or (errors[now] - errors[now - window]) / window > threshold):
+        if due and (errors[now] - errors[now - window]) / window > threshold:
             for _ in range(_PASSES * _SAMPLES):
                 target = np.random.randint(max(now - _SAMPLES, _INPUTS), now)
                 _learn(weights, series[target - _INPUTS : target], series[target], hidden)
             trainings, trained_at = trainings + 1, now
-        for k in range(_INPUTS if trainings else 0):
-            recent[k] = series[now - _INPUTS + k]
+        for k in range(_INPUTS):
+            recent[k] = series[max(now - _INPUTS + k, 0)]
         for step in range(table.shape[1]):
-            value = _output(weights, recent[step : step + _INPUTS], hidden) if trainings else series[now - 1]
-            table[now, step] = recent[_INPUTS + step] = value
+            table[now, step] = recent[_INPUTS + step] = _output(weights, recent[step : step + _INPUTS], hidden)
     return trainings
+
+
+@leaf
+def _pretrain(weights: Floats, walk: Floats, hidden: Floats) -> None:
+    for _ in range(_WALKS):
+        level, noise, step = np.random.random(), _WALK_NOISE * np.random.random(), _WALK_STEP * np.random.random()
+        for k in range(len(walk)):
+            level += step * (2 * np.random.random() - 1)
+            walk[k] = min(max(level + noise * (2 * np.random.random() - 1), 0), 1)
+        _learn(weights, walk[:_INPUTS], walk[_INPUTS], hidden)
 
 
 @leaf

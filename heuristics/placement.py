@@ -9,16 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattbound.core.actions import whole_number
 from wattbound.core.methods import play
 from wattbound.core.schema import Flags, Floats, Ints, column, read_only
 from wattbound.problems import placement
 
 
 class View(NamedTuple):
-    """Each server's VMs and slots when a VM arrives. Its lifetime is not known."""
+    """When a VM arrives: each server's VMs and slots, the servers' figures, and the tick. Its lifetime is not known."""
 
     vms: Ints
     slots: Ints
+    servers: Sequence[placement.Server]
+    now: int = 0
+
+    @classmethod
+    def empty(cls, servers: Sequence[placement.Server]) -> "View":
+        return cls(np.zeros(len(servers), np.int64), column(servers, "slots"), servers)
 
     @property
     def load(self) -> Floats:
@@ -29,6 +36,8 @@ class View(NamedTuple):
         return self.vms < self.slots
 
 
+# The server for the VM. None rejects it.
+Action = int | None
 Policy = Callable[[View], int]
 Placer = Callable[..., Policy]
 
@@ -42,14 +51,16 @@ class Simulator:
         self._leaving: list[tuple[int, int]] = []
         self._server = np.full(len(instance.vms), -1)
         self._vms = np.zeros(len(instance.servers), np.int64)
-        self.present = View(read_only(self._vms), read_only(column(instance.servers, "slots")))
+        self.present = View(read_only(self._vms), read_only(column(instance.servers, "slots")), instance.servers)
 
     def view(self) -> View | None:
-        return self.present if self._waiting else None
+        return self.present._replace(now=self._instance.vms[self._waiting[-1]].start) if self._waiting else None
 
-    def step(self, server: int) -> None:
+    def step(self, server: Action) -> None:
         vms, index = self._vms, self._waiting.pop()
-        if vms[server] < self.present.slots[server]:
+        if server is not None and (type(server) is not int or not 0 <= server < len(vms)):
+            server = whole_number(server, "the server", 0, len(vms) - 1)
+        if server is not None and vms[server] < self.present.slots[server]:
             self._server[index] = server
             vms[server] += 1
             heapq.heappush(self._leaving, (self._instance.vms[index].end, server))

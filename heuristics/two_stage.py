@@ -1,14 +1,70 @@
-"""A dispatcher and a placer, one after the other."""
+"""The online simulator for `two-stage`, and a dispatcher and a placer one after the other."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from wattbound.core.actions import WrongAction, whole_number, whole_numbers
 from wattbound.core.errors import DoesNotApply, Stuck
-from wattbound.core.schema import Ints, column
+from wattbound.core.schema import Ints, column, read_only
 from wattbound.heuristics.dispatch import Dispatcher
-from wattbound.heuristics.placement import Placer, View
+from wattbound.heuristics.placement import Placer
+from wattbound.heuristics.placement import View as Servers
 from wattbound.problems import placement, two_stage
+
+
+class View(NamedTuple):
+    """The present, when a job arrives.
+
+    Attributes:
+        job: The job, with its count of `vms`.
+        jobs: How many jobs each centre has so far.
+        centers: Each centre's servers, as a `placement` policy sees them.
+        cluster: The instance, without its jobs.
+    """
+
+    job: two_stage.Job
+    jobs: Ints
+    centers: Sequence[Servers]
+    cluster: two_stage.Instance
+
+
+class Action(NamedTuple):
+    """The job's centre, and a server there for each of its VMs."""
+
+    center: int
+    servers: Sequence[int]
+
+
+class Simulator:
+    """Jobs arrive one by one, in the instance's order, and neither they nor their VMs ever move."""
+
+    def __init__(self, instance: two_stage.Instance) -> None:
+        self._instance, self._bare = instance, instance.replace(jobs=(), meta=None)
+        self._jobs, self._center = np.zeros(len(instance.centers), np.int64), list[int]()
+        self._sites = [Servers.empty(site.servers) for site in instance.centers]
+        self._shown = tuple(one._replace(vms=read_only(one.vms), slots=read_only(one.slots)) for one in self._sites)
+
+    def view(self) -> View | None:
+        jobs, done = self._instance.jobs, len(self._center)
+        return View(jobs[done], read_only(self._jobs), self._shown, self._bare) if done < len(jobs) else None
+
+    def step(self, action: Action) -> None:
+        if not isinstance(action, Action):
+            raise WrongAction("a wattbound.two_stage.Action", action)
+        center = whole_number(action.center, "center", 0, len(self._sites) - 1)
+        site, job = self._sites[center], self._instance.jobs[len(self._center)]
+        servers = whole_numbers(action.servers, "servers", len(site.slots) - 1)
+        np.add.at(site.vms, servers, 1)
+        if len(servers) != job.vms or (site.vms > site.slots).any():
+            raise WrongAction(f'a server with room for each of the {job.vms} VMs of job "{job.id}"', servers)
+        self._center.append(center)
+        self._jobs[center] += 1
+
+    def solution(self) -> two_stage.Solution:
+        counts = [site.vms.tolist() for site in self._sites]
+        return two_stage.assemble(self._instance, np.array(self._center, np.int64), counts)
 
 
 def repaired(instance: two_stage.Instance, wish: Ints) -> Ints:
@@ -55,7 +111,7 @@ def solve(
 
 
 def _place(servers: Sequence[placement.Server], vms: int, placer: Placer, rng: np.random.Generator) -> list[int]:
-    policy, view = placer(servers, rng), View(np.zeros(len(servers), np.int64), column(servers, "slots"))
+    policy, view = placer(servers, rng), Servers.empty(servers)
     for _ in range(vms):
         view.vms[policy(view)] += 1
     return view.vms.tolist()

@@ -48,6 +48,9 @@ def generate_two_stage(
     delay_weight: DelayWeight = 0.5,
     power_weight: Annotated[float, Field(ge=0, description="The weight of the servers' watts.")] = 20,
     static_watts: StaticWatts = 0,
+    load: Annotated[
+        float | None, Field(gt=0, le=1, description="The share of all slots that VMs take (default: 10 to 20 a job).")
+    ] = None,
     hardware: Hardware = None,
 ) -> two_stage.Instance:
     """Jobs to share among data centres, and their VMs among each centre's servers."""
@@ -60,6 +63,10 @@ def generate_two_stage(
         center["servers"] = [kind | {"static_watts": static_watts} for kind in _servers(round(growth * wanted))]
     notes = [f"The centres are {growth} times the paper's size, so that the jobs fit."] * (growth > 1 and not hardware)
     fields = with_hardware(hardware, two_stage.Instance, fields | {"power_weight": power_weight}, "centers")
+    if load is not None:
+        wanted = load * sum(server["slots"] for center in fields["centers"] for server in center["servers"])
+        drawn = sum(job["vms"] for job in fields["jobs"])
+        fields["jobs"] = [job | {"vms": int(job["vms"] * wanted / drawn)} for job in fields["jobs"]]
     return two_stage.Instance.parse(fields | {"meta": {"notes": notes}}, "generate two-stage")
 
 

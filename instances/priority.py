@@ -11,10 +11,10 @@ from wattbound.instances.readers.jobs import Columns, MaxRuntime, Start, Trace, 
 from wattbound.problems import priority
 
 _SLOW = 11_000
-# The speeds and watts are the paper's, and the prices ours.
-_KINDS = [
-    {"speed": 2 * _SLOW, "busy_watts": 95, "idle_watts": 48, "price_per_s": 3},
-    {"speed": _SLOW, "busy_watts": 95, "idle_watts": 48, "price_per_s": 1},
+# The speeds and watts are the paper's. It gives no prices.
+_KINDS: list[dict[str, float]] = [
+    {"speed": 2 * _SLOW, "busy_watts": 95, "idle_watts": 48},
+    {"speed": _SLOW, "busy_watts": 95, "idle_watts": 48},
 ]
 _MEAN_SECONDS = 10
 
@@ -33,10 +33,12 @@ def generate(
     processors: Annotated[int, Field(ge=1, le=1000, description="Processors, fast and slow in turn.")] = 2,
     cores: Annotated[int, Field(ge=1, le=10_000, description="Cores in each.")] = 1,
     sites: Annotated[int, Field(ge=1, description="Sites, which take pairs of processors in turn.")] = 1,
+    fast_price: Annotated[float, Field(ge=0, description="A second on a fast processor. A slow one costs 1.")] = 3,
     objective: Annotated[Literal["energy", "cost"], Field(description="What to minimise.")] = "energy",
 ) -> priority.Instance:
     """Tasks of high, medium and low priority, on fast and slow processors."""
-    machines = [_KINDS[k % 2] | {"cores": cores, "site": k // 2 % sites} for k in range(processors)]
+    kinds = [_KINDS[0] | {"price_per_s": fast_price}, _KINDS[1] | {"price_per_s": 1}]
+    machines = [kinds[k % 2] | {"cores": cores, "site": k // 2 % sites} for k in range(processors)]
     fields: dict[str, Any] = {"tick_s": 1, "objective": objective, "processors": machines, "tasks": []}
     fields, meta = with_hardware(hardware, priority.Instance, fields, "processors"), dict[str, Any]()
     if trace is not None:

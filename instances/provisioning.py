@@ -31,6 +31,8 @@ def generate(
     cores: Annotated[int, Field(ge=1, le=10**4, description="Cores in each; one serves 1,000 requests a tick.")] = 4,
     tick: Annotated[float, Field(ge=1e-3, le=1e6, description="Seconds in a tick.")] = 5,
     initially_on: Annotated[int | None, Field(ge=0, description="Servers on at first (default: enough).")] = None,
+    idle_watts: Annotated[float, Field(ge=0, description="A server's power when on and idle.")] = 100,
+    peak_watts: Annotated[float, Field(ge=0, description="Its power at full load.")] = 160,
     hardware: Hardware = None,
 ) -> provisioning.Instance:
     """Web requests by tick, scaled so that their peak fills the cluster."""
@@ -39,9 +41,8 @@ def generate(
         "servers": servers,
         "initially_on": 0,
         "capacity": _REQUESTS_PER_CORE * cores,
-        "idle_watts": 100,
-        # The paper gives no peak power. This follows from its idle share of 62%.
-        "peak_watts": 160,
+        "idle_watts": idle_watts,
+        "peak_watts": peak_watts,
         "off_watts": 7,
         "boot": {"ticks": math.ceil(20 / tick), "watts": 150},
         "shutdown": {"ticks": math.ceil(10 / tick), "watts": 150},

@@ -11,18 +11,20 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import read_bytes, read_json, read_trace
+from wattbound.core.files import read_bytes, read_json
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.instances.readers.alibaba import read_alibaba
 from wattbound.instances.readers.dag import Dag, Step
 from wattbound.instances.readers.dax import read_dax
 from wattbound.instances.readers.hardware import Hardware, with_hardware
+from wattbound.instances.readers.sheets import read_trace
 from wattbound.instances.readers.wfformat import read_wfformat
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Paths = Annotated[list[Path], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
+_MAX_TASKS = 500_000
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 
 
@@ -45,6 +47,7 @@ def generate(
     slack: Annotated[float, Field(gt=0, le=1e6, description="Deadlines, in earliest-finish response times.")] = 1,
     idle_watts: Annotated[float, Field(ge=0, description="A host's power when awake.")] = 120,
     peak_watts: Annotated[float, Field(ge=0, description="A host's power when full.")] = 274,
+    switch_watts: Annotated[float, Field(ge=0, description="A switch's power when it is on.")] = 66.7,
     data_probability: Annotated[Share, Field(description="That an edge of unknown size carries data.")] = 0.5,
     edge_bytes: Annotated[int, Field(ge=0, le=10**15, description="What such an edge carries.")] = 25_000_000,
     chatty: Annotated[Share, Field(description="The chance that a task's instances talk while it runs.")] = 0.2,
@@ -58,7 +61,7 @@ def generate(
     host = {"cores": cores, "idle_watts": idle_watts, "peak_watts": peak_watts}
     fields: dict[str, Any] = {
         "tick_s": tick,
-        "network": _network(hosts, bandwidth, tick),
+        "network": _network(hosts, bandwidth, tick) | {"switch_watts": switch_watts},
         "host": host,
         "workflows": [],
     }
@@ -68,8 +71,10 @@ def generate(
         dags = [dag for path in trace for dag in read_workflows(path, oddities)]
         if not dags:
             raise InputError(f"{trace[0]}: holds no task. Is it a workflow?")
+        _require_size((workflows or len(dags)) * sum(len(dag.steps) for dag in dags) / len(dags))
     else:
         sizes = [12 if tasks is None else tasks] * (1 if workflows is None else workflows)
+        _require_size(sum(sizes))
         dags = [_layered(rng, f"w{index}", size, tick, cores) for index, size in enumerate(sizes)]
     notes = [f"Read {_totals(dags)}."] if trace else []
     releases = [dag.submit_s for dag in dags]
@@ -104,13 +109,17 @@ def generate(
 
 def read_workflows(path: Path, oddities: Counter[str]) -> list[Dag]:
     """The format shows in the first character."""
-    content = read_bytes(path)
-    first = content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
-    if first == b"<":
-        return [read_dax(content, str(path), oddities)]
-    if first == b"{":
+    text = read_trace(path)
+    if text.lstrip().startswith("<"):
+        return [read_dax(read_bytes(path), str(path), oddities)]
+    if text.lstrip().startswith("{"):
         return [read_wfformat(read_json(path), str(path), oddities)]
-    return read_alibaba(read_trace(path), str(path), oddities)
+    return read_alibaba(text, str(path), oddities)
+
+
+def _require_size(tasks: float) -> None:
+    if tasks > _MAX_TASKS:
+        raise InputError(f"That makes {tasks:,.0f} tasks in all, over the limit of {_MAX_TASKS:,}. Ask for fewer.")
 
 
 def _totals(dags: list[Dag]) -> str:
@@ -152,7 +161,6 @@ def _network(hosts: int, bandwidth: str, tick: float) -> dict[str, Any]:
         "k": next(k for k in count(4, 2) if k**3 // 4 >= hosts),
         "hosts": hosts,
         "bytes_per_tick": round(float(match[1]) * _PREFIXES[match[2]] * tick / 8),
-        "switch_watts": 66.7,
         "port_watts": 1,
     }
 

@@ -10,7 +10,6 @@ import torch
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Floats, Singles
 
-
 Forward = Callable[[Floats | Singles], Singles]
 
 
@@ -33,7 +32,7 @@ def mlp(sizes: Sequence[int]) -> torch.nn.Sequential:
 
 
 def forward_of(network: torch.nn.Module) -> Forward:
-    """An `mlp` in NumPy, which is five times as quick for one observation. It shares the weights as they are trained."""
+    """An `mlp` in NumPy, which is far quicker for one observation. It shares the weights as they are trained."""
     arrays = [parameter.detach().numpy() for parameter in network.parameters()]
     *hidden, (last_weights, last_bias) = zip(arrays[::2], arrays[1::2], strict=True)
 

@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from wattbound.core.schema import column
 from wattbound.core.training import Brief, Part
 from wattbound.heuristics.placement import Policy, View
 from wattbound.learners import dqn
@@ -83,7 +82,7 @@ def _policy(network: torch.nn.Module) -> Policy:
 
 
 def _watts_while_filling(servers: Sequence[placement.Server], policy: Policy, counts: list[int]) -> list[float]:
-    view, watts = View(np.zeros(len(servers), np.int64), column(servers, "slots")), []
+    view, watts = View.empty(servers), []
     for count in counts:
         while view.vms.sum() < count:
             view.vms[policy(view)] += 1

@@ -16,7 +16,7 @@ from wattbound.core.errors import InputError
 from wattbound.core.options import validated
 from wattbound.core.problem import AnyProblem
 from wattbound.core.schema import Amount, Document, Fields, Record, Whole
-from wattbound.running.making import make_instance
+from wattbound.running.making import make_instance, with_files
 from wattbound.sources import opened
 
 MAX_CELLS = 200_000
@@ -87,7 +87,7 @@ def instances(
     problem = catalogue.problem(source.problem)
     for values in product(*source.sweep.values()):
         swept = dict(zip(source.sweep, values, strict=True))
-        options = _located(validated(problem.generator(), source.options | swept, problem.name), folder)
+        options = with_files(validated(problem.generator(), source.options | swept, problem.name), folder)
         for start in _starts(problem, options, source) if source.windows else [None]:
             picked = swept | ({} if start is None else {"start": start})
             for seed in dict.fromkeys(seeds):
@@ -163,12 +163,3 @@ def _starts(problem: AnyProblem, options: Fields, source: Source) -> list[int]:
 
 def _cell(value: object) -> object:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else value
-
-
-def _located(options: Mapping[str, object], folder: Path) -> dict[str, object]:
-    def locate(value: object) -> object:
-        if isinstance(value, list):
-            return [locate(part) for part in value]
-        return folder / value if isinstance(value, Path) else value
-
-    return {key: locate(value) for key, value in options.items()}

@@ -10,6 +10,7 @@ from wattbound.core.results import Bound
 from wattbound.formulations.dvfs.bounds import subsets
 from wattbound.formulations.dvfs.bounds.stages import prove_bounds
 from wattbound.formulations.dvfs.extent import extent
+from wattbound.formulations.dvfs.pieces import solve_in_pieces, split
 from wattbound.formulations.dvfs.search.strategy import Guide, multistart, search
 from wattbound.formulations.exact import solve_exactly
 from wattbound.problems import dvfs
@@ -37,6 +38,9 @@ def auto(ledger: Books) -> None:
             ledger.aim_at_proof(limit, "exact")
         elif len(instance.tasks) <= _LIKELY_TASKS:
             ledger.aim_at_proof(limit, "likely")
+    if ledger.limits == [0] and not ledger.settled(0) and (pieces := split(instance)):
+        solve_in_pieces(ledger, pieces)
+        return
     guide = Guide()
 
     def bounds() -> None:

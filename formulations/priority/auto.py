@@ -12,7 +12,7 @@ from wattbound.formulations.priority.bounds.certificate import certified_bound
 from wattbound.formulations.priority.bounds.multipliers import find_end_duals, find_service_duals
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
 from wattbound.formulations.priority.search.annealing import anneal
-from wattbound.heuristics.priority import double_priority, min_turnaround
+from wattbound.heuristics.priority.methods import double_priority, min_turnaround
 from wattbound.problems import priority
 
 Books = Ledger[priority.Instance, priority.Solution]

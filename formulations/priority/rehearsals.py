@@ -5,7 +5,7 @@ import numpy as np
 from wattbound.core.files import read_document
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
 from wattbound.formulations.priority.search.annealing import anneal
-from wattbound.heuristics.priority import min_turnaround
+from wattbound.heuristics.priority.methods import min_turnaround
 from wattbound.instances import library
 from wattbound.problems import priority
 

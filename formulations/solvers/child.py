@@ -8,18 +8,23 @@ import atexit
 import os
 import pickle
 import queue
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from wattbound.core.errors import BoundError, InputError
 
 _DONE = "done"
+_SCRATCH = "WATTBOUND_CHILD_SCRATCH"
 _idle: list["_Child"] = []
 
 
@@ -29,13 +34,14 @@ class ChildDied(Exception):
 
 class _Child:
     def __init__(self) -> None:
+        self.scratch = Path(tempfile.gettempdir(), f"wattbound-{uuid.uuid4().hex}")
         # Its own session keeps Ctrl-C away from it, and lets one signal end any solver that it starts.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), _SCRATCH: str(self.scratch)},
         )
         self.messages: queue.Queue[Any] = queue.Queue()
         threading.Thread(
@@ -47,6 +53,18 @@ class _Child:
     def kill(self) -> None:
         _kill(self.process.pid)
         self.process.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def scratch_folder() -> Path:
+    """In a child: a folder for temporary files, which is removed however the child ends."""
+    (folder := Path(os.environ[_SCRATCH])).mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def _follow_the_parent() -> None:
+    shutil.rmtree(os.environ[_SCRATCH], ignore_errors=True)
+    _kill(os.getpid())
 
 
 def _kill(pid: int) -> None:
@@ -107,7 +125,7 @@ def _serve() -> None:
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     jobs: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_relay, args=(sys.stdin.buffer, jobs, lambda: _kill(os.getpid())), daemon=True).start()
+    threading.Thread(target=_relay, args=(sys.stdin.buffer, jobs, _follow_the_parent), daemon=True).start()
     lock = threading.Lock()
 
     def emit(message: Any) -> None:

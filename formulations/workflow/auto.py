@@ -1,4 +1,4 @@
-"""The default oracle: a Lagrangian bound on host time, annealing for schedules, and the MILP where it is small."""
+"""The default oracle: bounds on host time, annealing for schedules, and the MILP where it is small."""
 
 import math
 from functools import partial
@@ -9,10 +9,9 @@ from wattbound.core.ledger import Ledger
 from wattbound.core.results import Bound
 from wattbound.formulations.annealing import alongside
 from wattbound.formulations.exact import solve_milp
-from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
-from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
-from wattbound.formulations.workflow.bounds.network import least_network
-from wattbound.formulations.workflow.bounds.subgradient import find_prices
+from wattbound.formulations.workflow.bounds.cases import Decomposition
+from wattbound.formulations.workflow.bounds.certificate import certified_bound
+from wattbound.formulations.workflow.bounds.stages import prove_by_prices, prove_by_stretches
 from wattbound.formulations.workflow.search.annealing import search
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems import workflow
@@ -24,7 +23,7 @@ Books = Ledger[workflow.Instance, workflow.Solution]
 EXACT_VARIABLES = 5000
 # Up to this many tasks, the bounds often meet the best schedule.
 _LIKELY_TASKS = 100
-_PRICES_SHARE = 0.5
+_PRICES_SHARE = 0.3
 
 
 def auto(ledger: Books) -> None:
@@ -49,15 +48,10 @@ def _is_small(instance: workflow.Instance, limit: float) -> bool:
 
 
 def _bounds(ledger: Books) -> None:
-    instance, g = ledger.instance, graph(ledger.instance)
-    # No solution keeps more hosts awake than it has instances running, let alone twice as many.
-    impossible = 2 * float(g.ticks @ g.instances.astype(float))
     for limit, seconds in ledger.turns(_PRICES_SHARE, proving=True):
-        clock, spans = ledger.clock(seconds, limit, proving=True), windows(instance, limit)
-        network, parts = least_network(instance, spans), decompose(instance, spans)
-        for awake, prices in find_prices(instance, cases_of(instance, spans, parts), 1000 + 100 * len(g.ticks), clock):
-            proved = joules(instance, math.inf if awake > impossible else awake, network)
-            ledger.prove(certified_bound(instance, parts, prices, limit, proved))
+        prove_by_prices(ledger, limit, seconds)
     for limit, seconds in ledger.turns():
-        if _is_small(instance, limit):
+        if _is_small(ledger.instance, limit):
             solve_milp(ledger, "cpsat", limit, seconds)
+        else:
+            prove_by_stretches(ledger, limit, seconds)

@@ -37,7 +37,7 @@ class Cluster:
         initially_on = np.array([partition.initially_on for partition in instance.partitions])
         self.state = engine.new_state(pools, initially_on, table, cap_milliwatts(instance))
         self.most_switches = len(self.state.switches) - 2 * engine.room_for_an_event(int(pools[:, engine.SIZE].sum()))
-        self._switches: list[Ints] = []
+        self.switches: list[Ints] = []
         engine.advance(self.state, 0)
         self._resume()
 
@@ -53,7 +53,7 @@ class Cluster:
 
     def drain(self) -> None:
         """Make room in the engine's log of switches."""
-        self._switches.append(self.state.switches[: self.state.clock[engine.SWITCHES]].copy())
+        self.switches.append(self.state.switches[: self.state.clock[engine.SWITCHES]].copy())
         self.state.clock[engine.SWITCHES] = 0
 
     def run_out(self) -> None:
@@ -68,7 +68,7 @@ class Cluster:
         self.drain()
         jobs = self.state.jobs[np.argsort(self.order)]
         partition, start, level = jobs[:, [engine.PARTITION, engine.START, engine.LEVEL]].T
-        return batch.assemble(self.instance, partition, start, level, np.concatenate(self._switches))
+        return batch.assemble(self.instance, partition, start, level, np.concatenate(self.switches))
 
 
 def require_room_under_the_cap(instance: batch.Instance) -> None:

@@ -11,7 +11,7 @@ from wattbound.core.schema import MAX_TICK, Ints
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster
 from wattbound.heuristics.batch.forecast import cheapest_starts
-from wattbound.heuristics.batch.queues import NODES_FROM, Discipline, Queue, run_events
+from wattbound.heuristics.batch.queues import Discipline, new_queue, run_events
 from wattbound.problems import batch
 
 QueueName = Literal["fcfs", "easy", "conservative", "sjf", "green", "recorded"]
@@ -54,8 +54,7 @@ def simulate(instance: batch.Instance, name: QueueName, timeout_ticks: int | Non
             engine.switch(state, index, partition.nodes)
     else:
         state.pools[:, engine.TIMEOUT] = timeout_ticks
-    profile = np.empty((len(state.by_end) + 2 * rule.depth + 2, NODES_FROM + len(state.pools)), np.int64)
-    queue = Queue(np.empty(len(instance.jobs) + 1, np.int64), np.zeros(3, np.int64), profile)
+    queue = new_queue(state, rule)
     while not run_events(state, queue, cluster.choices, rule, _EVENTS_PER_CALL, cluster.most_switches):
         cluster.drain()
     cluster.run_out()

@@ -7,6 +7,8 @@ backfilling (Lifka, 1995), and with one for every job it is conservative backfil
 
 from typing import NamedTuple
 
+import numpy as np
+
 from wattbound.core.kernel import leaf
 from wattbound.core.schema import Ints
 from wattbound.heuristics.batch.engine import (
@@ -65,25 +67,36 @@ class Queue(NamedTuple):
     profile: Ints
 
 
+def new_queue(state: State, rule: Discipline) -> Queue:
+    profile = np.empty((len(state.by_end) + 2 * rule.depth + 2, NODES_FROM + len(state.pools)), np.int64)
+    return Queue(np.empty(len(state.jobs) + 1, np.int64), np.zeros(3, np.int64), profile)
+
+
 @leaf
 def run_events(state: State, queue: Queue, choices: Choices, rule: Discipline, events: int, most_switches: int) -> bool:
     """Handle up to so many events, while the log of switches has room. Returns whether every job has been launched."""
     clock = state.clock
     for _ in range(events):
-        for job in range(queue.ends[QUEUED], clock[ARRIVED]):
-            if state.jobs[job, START] < 0:
-                _enqueue(state, queue, job, rule.shortest_first)
-        queue.ends[QUEUED] = clock[ARRIVED]
-        if rule.shortest_first:
-            _launch_the_shortest(state, queue, choices)
-        else:
-            _launch_in_order(state, queue, choices, rule)
+        launch_what_fits(state, queue, choices, rule)
         if clock[LAUNCHED] == len(state.jobs):
             return True
         advance(state, next_event(state))
         if clock[SWITCHES] > most_switches:
             break
     return False
+
+
+@leaf
+def launch_what_fits(state: State, queue: Queue, choices: Choices, rule: Discipline) -> None:
+    """Queue the jobs that have arrived, and launch those that the discipline allows now."""
+    for job in range(queue.ends[QUEUED], state.clock[ARRIVED]):
+        if state.jobs[job, START] < 0:
+            _enqueue(state, queue, job, rule.shortest_first)
+    queue.ends[QUEUED] = state.clock[ARRIVED]
+    if rule.shortest_first:
+        _launch_the_shortest(state, queue, choices)
+    else:
+        _launch_in_order(state, queue, choices, rule)
 
 
 @leaf

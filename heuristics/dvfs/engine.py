@@ -1,14 +1,15 @@
 """The compiled core of the simulator: one period of switching and allocation, over arrays.
 
-A task is bound to a server, a start and a level in the period in which it is first seen, and never moves.
+An allocator binds a task to a server, a start and a level in the period in which it is first seen. It never moves.
 """
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import kernel, leaf
 from wattbound.core.schema import Floats, Ints
 
-ETA, FF, BFD = range(3)
+# With OWN, the engine only counts the arrivals, and a policy binds them.
+ETA, FF, BFD, OWN = range(4)
 NEVER = 2**62
 
 # Rows of `servers`. A server is POWERED from the order to boot until the order to shut down. FREE is the first tick
@@ -31,36 +32,28 @@ def step(
     spells: Ints,
     watts: Floats,
     timeout: Floats,
-    switch: int,
-    skip: bool,
+    boots: int,
+    again: bool,
 ) -> None:
-    """Apply one decision, move to the next period (with `skip`, the next eventful one) and allocate its arrivals.
+    """Apply one decision, move to the next eventful period (with `again`, the very next) and allocate its arrivals.
 
-    `switch` servers boot or, if it is negative, shut down; so does every server that has idled for its `timeout`.
+    So many servers boot, and every server that has idled for its `timeout` shuts down.
     """
     now, period = clock[NOW], setup[PERIOD]
-    closing = now >= setup[HORIZON]
-    for _ in range(0 if closing else switch):
-        server = _earliest(servers, 0, now)
-        if server < 0 or servers[FREE, server] > now:
-            break
-        _boot(servers, setup, server, now)
-    for _ in range(-switch):
-        server = _earliest(servers, 1, 0)
-        if server < 0 or servers[FREE, server] > now:
-            break
-        _shut_down(clock, setup, servers, spells, server)
-
+    for server in range(servers.shape[1] if boots > 0 and now < setup[HORIZON] else 0):
+        if boots and not servers[POWERED, server] and servers[FREE, server] <= now:
+            boot(servers, setup, server, now)
+            boots -= 1
     wake = tasks[clock[SEEN], VISIBLE] if clock[SEEN] < len(tasks) else NEVER
     for server in range(servers.shape[1]):
         if servers[POWERED, server]:
             free = servers[FREE, server]
             due = min(free + int(np.ceil(min(timeout[server], 1e18))), max(free, setup[HORIZON]))
             if due <= now:
-                _shut_down(clock, setup, servers, spells, server)
+                shut_down(clock, setup, servers, spells, server)
             else:
                 wake = min(wake, due)
-    if not skip and not closing:
+    if again:
         wake = now + 1
     if wake == NEVER:
         clock[DONE] = 1
@@ -75,18 +68,32 @@ def allocate(clock: Ints, setup: Ints, servers: Ints, tasks: Ints, watts: Floats
     now = clock[NOW]
     while clock[SEEN] < len(tasks) and tasks[clock[SEEN], VISIBLE] <= now:
         task = tasks[clock[SEEN]]
-        server = _choose(setup, servers, task, watts, now)
-        if not servers[POWERED, server]:
-            _boot(servers, setup, server, now)
-        start = max(now, servers[FREE, server])
-        level = _level(task, start)
-        if 0 <= servers[LAST_END, server] < now:
-            servers[GAP_SUM, server] += now - servers[LAST_END, server]
-            servers[GAPS, server] += 1
-        task[SERVER], task[START], task[LEVEL] = server, start, level
-        servers[FREE, server] = servers[LAST_END, server] = start + task[TICKS + level]
-        clock[LATE] += servers[FREE, server] > task[DEADLINE]
+        if setup[ALLOCATOR] != OWN:
+            server = _choose(setup, servers, task, watts, now)
+            if not servers[POWERED, server]:
+                boot(servers, setup, server, now)
+            start = max(now, servers[FREE, server])
+            bind(clock, servers, task, server, start, _level(task, start))
         clock[SEEN] += 1
+
+
+@leaf
+def bind(clock: Ints, servers: Ints, task: Ints, server: int, start: int, level: int) -> None:
+    """The server must be powered, and free by the start."""
+    if 0 <= servers[LAST_END, server] < clock[NOW]:
+        servers[GAP_SUM, server] += clock[NOW] - servers[LAST_END, server]
+        servers[GAPS, server] += 1
+    task[SERVER], task[START], task[LEVEL] = server, start, level
+    servers[FREE, server] = servers[LAST_END, server] = start + task[TICKS + level]
+    clock[LATE] += servers[FREE, server] > task[DEADLINE]
+
+
+@kernel
+def shut_down_idle(clock: Ints, setup: Ints, servers: Ints, spells: Ints, count: int) -> None:
+    """Those that have idled longest go first."""
+    idle = np.flatnonzero((servers[POWERED] == 1) & (servers[FREE] <= clock[NOW]))
+    for server in idle[np.argsort(servers[FREE][idle], kind="mergesort")][:count]:
+        shut_down(clock, setup, servers, spells, server)
 
 
 @leaf
@@ -139,16 +146,17 @@ def _earliest(servers: Ints, powered: int, now: int) -> int:
 
 
 @leaf
-def _boot(servers: Ints, setup: Ints, server: int, now: int) -> None:
+def boot(servers: Ints, setup: Ints, server: int, now: int) -> None:
     servers[POWERED, server] = 1
     servers[BOOT, server] = max(now, servers[FREE, server])
     servers[FREE, server] = servers[BOOT, server] + setup[BOOT_TICKS]
 
 
 @leaf
-def _shut_down(clock: Ints, setup: Ints, servers: Ints, spells: Ints, server: int) -> None:
-    spell = spells[clock[SPELLS]]
-    spell[0], spell[1], spell[2] = server, servers[BOOT, server], clock[NOW]
+def shut_down(clock: Ints, setup: Ints, servers: Ints, spells: Ints, server: int) -> None:
+    """Now or, if the server is busy, as soon as it is free."""
+    spell, tick = spells[clock[SPELLS]], max(clock[NOW], servers[FREE, server])
+    spell[0], spell[1], spell[2] = server, servers[BOOT, server], tick
     clock[SPELLS] += 1
-    servers[POWERED, server], servers[STOPPED, server] = 0, clock[NOW]
-    servers[FREE, server] = clock[NOW] + setup[SHUTDOWN_TICKS]
+    servers[POWERED, server], servers[STOPPED, server] = 0, tick
+    servers[FREE, server] = tick + setup[SHUTDOWN_TICKS]

@@ -1,36 +1,64 @@
-"""The online simulator: an allocator places each period's arrivals, and then a policy switches servers."""
+"""The online simulator: an allocator or the policy places each period's arrivals, and the policy switches servers."""
 
-import operator
+from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Flags, Floats, Ints, read_only
+from wattbound.core.actions import WrongAction, listed, whole_number, whole_numbers
+from wattbound.core.backlog import Backlog
+from wattbound.core.errors import Stuck
+from wattbound.core.schema import MAX_TICK, Flags, Floats, Ints, read_only
 from wattbound.heuristics.dvfs import engine
 from wattbound.problems import dvfs
 
 Allocator = Literal["eta", "ff", "bfd"]
-ALLOCATORS = {"eta": engine.ETA, "ff": engine.FF, "bfd": engine.BFD}
+ALLOCATORS = {"eta": engine.ETA, "ff": engine.FF, "bfd": engine.BFD, "own": engine.OWN}
+# A policy is stuck if a task waits for so many periods after all deadlines, the horizon and all work are past.
+_PATIENCE_PERIODS = 10_000
+
+
+class Place(NamedTuple):
+    """Put a waiting task at the end of a server's queue, at an index into `cluster.levels`.
+
+    A server that is not powered boots for it. By default it starts as soon as it can.
+    """
+
+    task: dvfs.Task
+    server: int
+    level: int
+    start: int | None = None
 
 
 class Action(NamedTuple):
     """One decision of a policy.
 
-    `switch` off servers boot or, if it is negative, the longest-idle servers shut down. Any server that has idled for
-    `timeout` ticks (one figure, or one per server) shuts down too. With `skip`, the policy is next asked when a task
-    arrives or a time-out ends, and otherwise in the next period.
+    Attributes:
+        switch: So many servers that are off boot or, if it is negative, those that have idled longest shut down.
+        timeout: Any server that has idled for so many ticks shuts down. It is one figure, or one for each server.
+        skip: Ask again only when a task arrives or a time-out ends, unless a task waits. By default, every period.
+        place: The waiting tasks to place. This comes first, then `shutdown`, then `boot`, and then the rest.
+        shutdown: These servers shut down as soon as their queues are done.
+        boot: These servers boot as soon as they are off.
     """
 
     switch: int = 0
     timeout: float | Floats = np.inf
     skip: bool = False
+    place: Sequence[Place] = ()
+    shutdown: Sequence[int] = ()
+    boot: Sequence[int] = ()
 
 
 class View:
-    """The present, as a policy sees it. Arrays have one entry per server."""
+    """The present, as a policy sees it. Arrays have one entry per server.
 
-    def __init__(self, instance: dvfs.Instance, clock: Ints, servers: Ints) -> None:
-        self.cluster = instance.replace(tasks=(), meta=None)
+    `cluster` is the instance without its tasks. `waiting` has the tasks that the policy has yet to place, by arrival.
+    """
+
+    def __init__(self, instance: dvfs.Instance, clock: Ints, servers: Ints, waiting: Sequence[dvfs.Task]) -> None:
+        self.cluster, self.waiting = instance.replace(tasks=(), meta=None), waiting
         self._clock, self._servers = read_only(clock), read_only(servers)
 
     @property
@@ -44,7 +72,7 @@ class View:
 
     @property
     def late(self) -> int:
-        """How many of those will end late."""
+        """How many of those that are placed will end late."""
         return int(self._clock[engine.LATE])
 
     @property
@@ -76,9 +104,9 @@ class View:
 class Simulator:
     """One run. From the horizon on, idle servers shut down at once, whatever the policy says."""
 
-    def __init__(self, instance: dvfs.Instance, *, allocator: Allocator = "eta") -> None:
-        self._instance = instance
-        self._levels = usable_levels(instance)
+    def __init__(self, instance: dvfs.Instance, *, allocator: Literal[Allocator, "own"] = "eta") -> None:
+        self._instance, self._own = instance, allocator == "own"
+        self._levels = np.arange(len(instance.levels)) if self._own else usable_levels(instance)
         self._order, self._tasks = _task_table(instance, self._levels, allocator)
         self._watts = np.array([*(instance.levels[k].watts for k in self._levels), instance.boot.watt_ticks])
         self._setup = np.array(
@@ -91,8 +119,12 @@ class Simulator:
         self._servers[engine.STOPPED] = -engine.NEVER
         self._spells = np.empty((4 * instance.servers, 3), np.int64)
         self._timeout = np.empty(instance.servers)
-        self.present = View(instance, self._clock, self._servers)
+        self._waiting: OrderedDict[str, dvfs.Task] = OrderedDict()
+        self._row: dict[str, int] = {}
+        self._settled = max(instance.horizon, int(self._tasks[:, engine.DEADLINE].max(initial=0)))
+        self.present = View(instance, self._clock, self._servers, Backlog(self._waiting))
         engine.allocate(self._clock, self._setup, self._servers, self._tasks, self._watts)
+        self._receive()
 
     def view(self) -> View | None:
         return None if self._clock[engine.DONE] else self.present
@@ -100,21 +132,64 @@ class Simulator:
     def step(self, action: Action | int) -> None:
         """A plain number stands for `Action(switch=number)`."""
         if not isinstance(action, Action):
-            action = Action(operator.index(action))
-        if self._clock[engine.SPELLS] + len(self._timeout) > len(self._spells):
+            if not isinstance(action, int | np.number | np.ndarray):
+                raise WrongAction("a wattbound.dvfs.Action, or a whole number of servers to switch", action)
+            action = Action(action)
+        switch = action.switch
+        if not isinstance(switch, int) or abs(switch) > MAX_TICK:
+            switch = whole_number(switch, "switch", -MAX_TICK, MAX_TICK)
+        if self._clock[engine.SPELLS] + 2 * len(self._timeout) > len(self._spells):
             self._spells = np.concatenate([self._spells, self._spells])
-        np.fmax(action.timeout, 0, out=self._timeout)
-        engine.step(
-            self._clock,
-            self._setup,
-            self._servers,
-            self._tasks,
-            self._spells,
-            self._watts,
-            self._timeout,
-            operator.index(action.switch),
-            bool(action.skip),
-        )
+        try:
+            np.fmax(action.timeout, 0, out=self._timeout)
+        except (TypeError, ValueError):
+            raise WrongAction("timeout to be ticks: one figure, or one for each server", action.timeout) from None
+        self._follow_orders(action)
+        if switch < 0:
+            engine.shut_down_idle(self._clock, self._setup, self._servers, self._spells, -switch)
+        again = bool(self._waiting) or (not action.skip and self.present.now < self._instance.horizon)
+        arrays = self._clock, self._setup, self._servers, self._tasks, self._spells, self._watts, self._timeout
+        engine.step(*arrays, int(switch), again)
+        self._receive()
+
+    def _follow_orders(self, action: Action) -> None:
+        """Those that name a task or a server."""
+        if all(isinstance(orders, tuple) and not orders for orders in (action.place, action.shutdown, action.boot)):
+            return
+        servers, last = self._servers, self._instance.servers - 1
+        for place in listed(action.place, "place", Place):
+            self._place(place)
+        for server in whole_numbers(action.shutdown, "shutdown", last):
+            if servers[engine.POWERED, server]:
+                engine.shut_down(self._clock, self._setup, servers, self._spells, server)
+        for server in whole_numbers(action.boot, "boot", last):
+            if not servers[engine.POWERED, server]:
+                engine.boot(servers, self._setup, server, self.present.now)
+
+    def _place(self, place: Place) -> None:
+        if not self._own:
+            raise WrongAction('no place, unless the policy is marked @wattbound.online(allocator="own")', place)
+        if not isinstance(place.task, dvfs.Task) or self._waiting.pop(place.task.id, None) is None:
+            raise WrongAction("each task in place to be one of view.waiting, and listed once", place.task)
+        server = whole_number(place.server, "server", 0, self._instance.servers - 1)
+        level = whole_number(place.level, "level", 0, len(self._levels) - 1)
+        if not self._servers[engine.POWERED, server]:
+            engine.boot(self._servers, self._setup, server, self.present.now)
+        start = max(self.present.now, int(self._servers[engine.FREE, server]))
+        if place.start is not None:
+            start = whole_number(place.start, f'the start of task "{place.task.id}"', start, 10 * MAX_TICK)
+        row = self._tasks[self._row[place.task.id]]
+        engine.bind(self._clock, self._servers, row, server, start, level)
+        self._settled = max(self._settled, int(self._servers[engine.FREE, server]))
+
+    def _receive(self) -> None:
+        if not self._own:
+            return
+        for row in range(len(self._row), self.present.arrived):
+            task = self._instance.tasks[self._order[row]]
+            self._row[task.id], self._waiting[task.id] = row, task
+        if self._waiting and self.present.now > self._settled + _PATIENCE_PERIODS * self._instance.period:
+            raise Stuck(f'task "{next(iter(self._waiting))}" was left to wait for ever. Place it.')
 
     @property
     def arrays(self) -> tuple[Ints, Ints, Ints, Ints, Floats]:
@@ -140,7 +215,7 @@ def _task_table(instance: dvfs.Instance, levels: Ints, allocator: str) -> tuple[
     tasks = dvfs.task_arrays(instance)
     ticks = tasks.ticks[:, levels]
     visible = -(-tasks.arrival // instance.period) * instance.period
-    urgency = tasks.arrival if allocator == "ff" else tasks.deadline - ticks[:, -1]
+    urgency = tasks.arrival if allocator in ("ff", "own") else tasks.deadline - ticks[:, -1]
     order = np.lexsort((urgency, visible))
     table = np.column_stack([visible, tasks.deadline, np.zeros((len(order), 3), np.int64), ticks])
     return order, np.ascontiguousarray(table[order])

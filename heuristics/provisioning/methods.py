@@ -42,7 +42,7 @@ def clairvoyant(instance: Instance, rng: np.random.Generator) -> Solution:
 
 
 def forecast(instance: Instance, rng: np.random.Generator, *, forecaster: str, spares: Spares = 0) -> Solution:
-    """PT with `tendency`, and Heath et al.'s predictor with `heath`."""
+    """PT with `tendency`, Heath et al.'s predictor with `heath`, and our own yardstick with `last_value`."""
     return _follow(instance, _forecast_peaks(instance, getattr(forecasting, forecaster)), lambda view: spares)
 
 
@@ -52,7 +52,7 @@ def neural(
     *,
     spare_share: float,
     spares: Spares | None = None,
-    adjust: Literal["restoring", "literal", "never"] = "restoring",
+    adjust: Literal["never", "literal"] = "never",
     adjust_minutes: Minutes = 2,
     training: Literal["dynamic", "static"] = "dynamic",
     training_minutes: Minutes | None = None,
@@ -61,12 +61,15 @@ def neural(
     """PR and, with spares, PP. A count of `spares` is fixed, as in the paper's Table 4.
 
     `training_minutes` is the error window of dynamic training (5), or the period of static training (60).
+
+    Departure: the spares stay as they are. Read literally (`adjust`), section 3.4 drains them, and then PP drops far
+    more requests than the paper reports.
     """
     dynamic = training == "dynamic"
     network = Neural(rng, _ticks(instance, training_minutes or (5 if dynamic else 60)), threshold if dynamic else -1.0)
     count = math.ceil(spare_share * instance.servers) if spares is None else spares
     fixed = spares is not None or count == 0 or adjust == "never"
-    extra = (lambda view: count) if fixed else _Spares(count, _ticks(instance, adjust_minutes), adjust == "restoring")
+    extra = (lambda view: count) if fixed else _Spares(count, _ticks(instance, adjust_minutes))
     solution = _follow(instance, _forecast_peaks(instance, network), extra)
     minutes = len(instance.load) * instance.tick_s / 60
     report = {"retraining_period_minutes": minutes / network.trainings} if network.trainings else {}
@@ -91,20 +94,15 @@ def rajamani(instance: Instance, rng: np.random.Generator, *, scheme: str, spare
 
 
 class _Spares:
-    """Section 3.4: one spare fewer after a window with an idle server throughout, and one more after a window of drops.
+    """Section 3.4: one spare fewer after a window with an idle server throughout, and one more after one of drops."""
 
-    Read literally, that only ever lowers the count. With `restoring`, any drop brings back the count given at first.
-    """
-
-    def __init__(self, count: int, window: int, restoring: bool) -> None:
-        self.count, self.given, self.window, self.restoring = count, count, window, restoring
+    def __init__(self, count: int, window: int) -> None:
+        self.count, self.window = count, window
         self.slack = self.short = 0
 
     def __call__(self, view: View) -> int:
         self.slack = self.slack + 1 if view.headroom >= view.cluster.capacity else 0
         self.short = self.short + 1 if view.headroom < 0 else 0
-        if self.short and self.restoring:
-            self.count = max(self.count, self.given)
         if self.window in (self.slack, self.short):
             self.count = min(max(self.count + (1 if self.short else -1), 0), view.cluster.servers)
             self.slack = self.short = 0

@@ -1,9 +1,12 @@
 """The online simulator. In each tick, a policy names the servers that it wants, before it sees that tick's load."""
 
-import operator
 from typing import NamedTuple
 
+from wattbound.core.actions import whole_number
 from wattbound.problems import provisioning
+
+# How many servers the policy wants to have on.
+Action = int
 
 
 class View(NamedTuple):
@@ -34,9 +37,11 @@ class Simulator:
     def view(self) -> View | None:
         return self._view if self._view.now < len(self._instance.load) else None
 
-    def step(self, wanted: int) -> None:
+    def step(self, wanted: Action) -> None:
         instance, (now, history, on, booting, shutting_down, _, cluster) = self._instance, self._view
-        wanted = max(operator.index(wanted), 0)
+        if not isinstance(wanted, int):
+            wanted = whole_number(wanted, "the number of servers", -(2**62), 2**62)
+        wanted = max(wanted, 0)
         boot = max(min(wanted, instance.servers - shutting_down) - on - booting, 0)
         shutdown = max(on - wanted, 0)
         self._boot.append(boot)

@@ -31,6 +31,7 @@ class Cluster(NamedTuple):
     score: Floats
     patience: Ints
     hindsight: bool
+    random_ties: bool
 
 
 class _State(NamedTuple):
@@ -158,10 +159,10 @@ def _hops(cluster: Cluster, state: _State, host: int) -> int:
 
 @leaf
 def _choose(cluster: Cluster, state: _State, cores: int, sender: int) -> int:
-    """The best host with room, by the cluster's rule. Ties go to the lowest index."""
+    """The best host with room, by the cluster's rule. Unless they are random, ties go to the lowest index."""
     if cluster.rule == J_OPT:
         return _most_desirable(cluster, state, cores)
-    best, best_key = -1, (-np.inf, 0.0)
+    best, best_key, tied = -1, (-np.inf, 0.0), 0
     for host, used in enumerate(state.used):
         if used + cores <= cluster.cores:
             if cluster.rule == HEROS:
@@ -173,7 +174,10 @@ def _choose(cluster: Cluster, state: _State, cores: int, sender: int) -> int:
             else:
                 key = (np.inf if host == sender else float(used), -float(_hops(cluster, state, host)))
             if key > best_key:
-                best, best_key = host, key
+                best, best_key, tied = host, key, 1
+            elif cluster.random_ties and key == best_key:
+                tied += 1
+                best = host if np.random.randint(tied) == 0 else best
     return best
 
 

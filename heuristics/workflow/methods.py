@@ -1,9 +1,10 @@
 """J-OPT and its baselines, from Jayanetti and Buyya, and the earliest-finish schedule that sets deadlines.
 
 Departures: links have no contention, so the link-load term of equation 8 is 1; and EnREAL does not migrate.
+HEROS-DAG breaks ties at random, as in section V. The paper does not say how EnREAL does, and here it does the same.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -33,8 +34,12 @@ def j_opt(
     return assemble(instance, dispatch(instance, engine.J_OPT, alpha=alpha))
 
 
-def baseline(instance: workflow.Instance, rng: np.random.Generator, *, rule: str) -> workflow.Solution:
-    return assemble(instance, dispatch(instance, _RULES[rule], seed=int(rng.integers(2**31))))
+def baseline(
+    instance: workflow.Instance, rng: np.random.Generator, *, rule: str, ties: Literal["random", "first"] = "random"
+) -> workflow.Solution:
+    """Breaking `ties` by the first host keeps tasks close together, which the paper's baselines do not try for."""
+    plan = dispatch(instance, _RULES[rule], seed=int(rng.integers(2**31)), random_ties=ties == "random")
+    return assemble(instance, plan)
 
 
 def earliest_finish(instance: workflow.Instance) -> Plan:
@@ -49,6 +54,7 @@ def dispatch(
     *,
     alpha: float = 0.5,
     seed: int = 0,
+    random_ties: bool = False,
     hindsight: Hindsight | None = None,
 ) -> Plan:
     """The schedule is online unless it has `hindsight`."""
@@ -58,7 +64,15 @@ def dispatch(
     order, patience = hindsight or (dispatch_order(instance), np.zeros_like(g.ticks))
     rack, pod = (hosts // instance.network.group_size(tier) for tier in (RACK, POD))
     cluster = engine.Cluster(
-        rule, float(alpha), instance.host.cores, rack, pod, _scores(instance.host), patience, hindsight is not None
+        rule,
+        float(alpha),
+        instance.host.cores,
+        rack,
+        pod,
+        _scores(instance.host),
+        patience,
+        hindsight is not None,
+        random_ties,
     )
     return Plan(*engine.dispatch(g, cluster, np.argsort(order), np.append(0, np.cumsum(g.instances)), seed))
 

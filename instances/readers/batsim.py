@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field
 
+from wattbound.core.compression import format_of
 from wattbound.core.errors import InputError
 from wattbound.core.files import read_json
 from wattbound.core.schema import MAX_TICK, Machines, Real, Record
@@ -40,7 +41,7 @@ class _Workload(_Open):
 
 
 def is_workload(path: Path) -> bool:
-    return ".json" in (suffix.lower() for suffix in path.suffixes)
+    return format_of(path) == ".json"
 
 
 def read_workload(path: Path) -> JobLog:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.errors import LOG, InputError
-from wattbound.core.files import FilePath, read_trace
+from wattbound.core.files import FilePath
 from wattbound.core.schema import MAX_TICK, Fields, Ints
 from wattbound.instances.readers.layouts import Columns, find_layout
 from wattbound.instances.readers.rows import read_table
+from wattbound.instances.readers.sheets import read_trace
 from wattbound.instances.readers.table import Table
 from wattbound.problems import batch
 

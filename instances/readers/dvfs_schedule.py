@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from wattbound.core.errors import LOG, InputError
-from wattbound.core.files import FilePath, read_trace
+from wattbound.core.files import FilePath
 from wattbound.core.schema import column, in_order, mismatches
 from wattbound.instances.readers.layouts import find_layout
 from wattbound.instances.readers.rows import read_table
+from wattbound.instances.readers.sheets import read_trace
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.power import cheapest_spells
 

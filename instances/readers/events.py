@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import read_trace
 from wattbound.instances.readers.dates import moments
 from wattbound.instances.readers.layouts import find_layout
 from wattbound.instances.readers.rows import FreeText, read_table
+from wattbound.instances.readers.sheets import read_trace
 
 EVENTS_COMMAND = "TZ=UTC SLURM_TIME_FORMAT=standard sacctmgr --parsable2 show event Event=Node Start=DATE"
 _REQUIRED = {"node": ["node name", "node", "nodes"], "start": ["time start", "start"], "end": ["time end", "end"]}

@@ -12,12 +12,12 @@ import pandas as pd
 from pydantic import Field
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import read_trace
 from wattbound.core.schema import MAX_TICK
 from wattbound.instances.readers.accounting import ADVICE, read_accounting
 from wattbound.instances.readers.dates import UTC, moment, shown
 from wattbound.instances.readers.job_log import JobLog
 from wattbound.instances.readers.pbs import is_pbs, read_pbs
+from wattbound.instances.readers.sheets import read_trace
 from wattbound.instances.readers.swf import is_swf, read_swf
 
 Trace = Annotated[

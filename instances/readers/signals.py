@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from wattbound.core.errors import InputError, some
-from wattbound.core.files import FilePath, read_trace
+from wattbound.core.files import FilePath
 from wattbound.core.schema import Floats
 from wattbound.instances.readers.dates import UNIX_TIMES, UTC, as_date, moment, moments
 from wattbound.instances.readers.layouts import Layout, candidates, first_lines, simplified, split
 from wattbound.instances.readers.rows import read_table
+from wattbound.instances.readers.sheets import read_trace
 from wattbound.instances.readers.units import GRAMS, NO_CURRENCY, Unit, carbon_unit, price_unit
 
 Kind = Literal["price", "carbon"]

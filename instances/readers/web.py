@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from wattbound.core.errors import InputError
-from wattbound.core.files import read_trace
 from wattbound.core.schema import Floats
 from wattbound.instances.readers.dates import moments, unix_seconds
 from wattbound.instances.readers.layouts import Layout, find_layout, first_lines, headless_layout
 from wattbound.instances.readers.rows import read_table, require_line_limits
+from wattbound.instances.readers.sheets import read_trace
 from wattbound.instances.readers.table import Table
 
 MAX_STEPS = 30_000_000

@@ -36,7 +36,8 @@ class DvfsEnv(gymnasium.Env[Singles, Any]):
 
     The state is the forecast of arrivals in the next five periods, and each server's state, time in it and wait,
     all in [0, 1]. Action 0 does nothing, action a ≤ N boots a servers, and action N + a shuts a idle ones down. The
-    reward is minus the period's joules, less 5,000 for each task that is found to be late.
+    reward is minus the period's joules, less `late_joules` for each task that is found to be late, and
+    `lateness_price` for each second by which it will be.
     """
 
     def __init__(
@@ -45,7 +46,10 @@ class DvfsEnv(gymnasium.Env[Singles, Any]):
         *,
         allocator: Allocator = "eta",
         forecaster: forecasting.Forecaster = forecasting.average,
+        late_joules: float = LATE_JOULES,
+        lateness_price: float = 0,
     ) -> None:
+        self._late_joules, self._lateness_price = late_joules, lateness_price
         self.instance, self._allocator, servers = instance, allocator, instance.servers
         self.observation_space = gymnasium.spaces.Box(0, 1, (AHEAD + 3 * servers,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(2 * servers + 1)
@@ -61,7 +65,7 @@ class DvfsEnv(gymnasium.Env[Singles, Any]):
         super().reset(seed=seed)
         self.simulator = Simulator(self.instance, allocator=self._allocator)
         self._extra_watts = self.simulator.arrays[-1] - self.instance.idle_watts
-        self._live, self._late = np.zeros(len(self.instance.tasks) + 2, np.int64), 0
+        self._live, self._late, self._priced = np.zeros(len(self.instance.tasks) + 2, np.int64), 0, 0
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
@@ -79,7 +83,14 @@ class DvfsEnv(gymnasium.Env[Singles, Any]):
         base = meter.base_energy(setup, servers, self._watts, low, high)
         work = meter.work_energy(tasks, self._extra_watts, self._live, seen, low, high)
         joules, late, self._late = (base + work) * self.instance.tick_s, late - self._late, late
-        return self._observe(), total_reward(joules, late), bool(done), False, {"energy_joules": joules, "late": late}
+        reward = -joules - self._late_joules * late
+        if self._lateness_price and late:
+            new, self._priced = tasks[self._priced : seen], seen
+            ends = new[:, engine.START] + new[np.arange(len(new)), engine.TICKS + new[:, engine.LEVEL]]
+            reward -= (
+                self._lateness_price * self.instance.tick_s * float((ends - new[:, engine.DEADLINE]).clip(0).sum())
+            )
+        return self._observe(), reward, bool(done), False, {"energy_joules": joules, "late": late}
 
     def action_masks(self) -> Flags:
         mask, servers = np.zeros(2 * self.instance.servers + 1, bool), self.instance.servers

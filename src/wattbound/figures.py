@@ -2,7 +2,20 @@
 
 from wattbound.reporting.canvas import save
 from wattbound.reporting.solution_figures import breakdown, frontier, timeline
+from wattbound.reporting.study_figures import sweep, trade_off
 from wattbound.reporting.table_figures import gaps, learning_curves, profile
 from wattbound.reporting.tariffs import power, saving
 
-__all__ = ["breakdown", "frontier", "gaps", "learning_curves", "power", "profile", "save", "saving", "timeline"]
+__all__ = [
+    "breakdown",
+    "frontier",
+    "gaps",
+    "learning_curves",
+    "power",
+    "profile",
+    "save",
+    "saving",
+    "sweep",
+    "timeline",
+    "trade_off",
+]

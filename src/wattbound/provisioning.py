@@ -1,6 +1,6 @@
 """The public types of `provisioning`."""
 
-from wattbound.heuristics.provisioning.simulator import View
+from wattbound.heuristics.provisioning.simulator import Action, View
 from wattbound.problems.provisioning import Certificate, Instance, Solution
 
-__all__ = ["Certificate", "Instance", "Solution", "View"]
+__all__ = ["Action", "Certificate", "Instance", "Solution", "View"]

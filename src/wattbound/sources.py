@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, cast, overload
 
 from wattbound import catalogue
+from wattbound.core.compression import TABLE_FORMATS, format_of
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath, read_document
 from wattbound.core.problem import AnyProblem
@@ -78,7 +79,7 @@ def fields_of(source: Source) -> tuple[Fields, str]:
 
 
 def answer_of(given: Opened, source: Source) -> tuple[Fields, str]:
-    if isinstance(source, str | os.PathLike) and {".csv", ".tsv"} & set(Path(os.fspath(source).lower()).suffixes[-2:]):
+    if isinstance(source, str | os.PathLike) and format_of(Path(source)) in TABLE_FORMATS:
         if given.problem.formats.read_table is None:
             raise InputError(f"{source}: solutions of {given.problem.name} are read from JSON only.")
         return given.problem.formats.read_table(given.instance, source), os.fspath(source)

@@ -11,6 +11,7 @@ from wattbound.core.results import Formulation
 from wattbound.core.schema import Answer, Document, SolutionT, Solvable
 from wattbound.formulations.export import model_format, write_model
 from wattbound.instances import library as instance_library
+from wattbound.instances import public
 from wattbound.running.limits import seed_of, service_limit_of
 from wattbound.running.making import make_instance
 from wattbound.sources import Given, opened
@@ -50,6 +51,25 @@ def generate(problem: str, *, seed: int = 0, **options: object) -> Document:
     """
     instance: Document = make_instance(catalogue.problem(problem), seed_of(seed), options)
     return instance
+
+
+def fetch(*names: str) -> list[dict[str, object]]:
+    """Download public traces, and check their SHA-256. `generate` and `audit` then take their names.
+
+    Args:
+        *names: The traces to download. With none, it lists them all, and downloads nothing.
+
+    Returns:
+        Each trace's `name`, `what` it is, its `credit` and `terms`, and its `file` if it is here.
+    """
+    wanted = [public.named(name) for name in names]
+    for trace in wanted:
+        public.download(trace)
+    return [
+        {"name": one.name, "what": one.what, "credit": one.credit, "terms": one.terms}
+        | {"file": str(path) if (path := one.found()) else None}
+        for one in wanted or public.traces().values()
+    ]
 
 
 def library() -> list[dict[str, object]]:

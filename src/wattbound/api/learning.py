@@ -1,16 +1,20 @@
 """Training learners, and environments to train your own in."""
 
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, cycle
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wattbound import catalogue
-from wattbound.core.errors import InputError
+from wattbound.core.errors import InputError, unknown
 from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath
-from wattbound.core.options import validated
+from wattbound.core.options import parameters, validated
 from wattbound.core.outputs import planned
 from wattbound.running.limits import seed_of
 from wattbound.running.making import make_model
-from wattbound.sources import Given, Source, opened
+from wattbound.sources import Given, Source, listed, opened
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -57,15 +61,34 @@ def train(
     return curves + [row for part in parts for row in part.record.get("table", ())]
 
 
-def environment(instance: Given, **options: object) -> "Env[Any, Any]":
-    """A Gymnasium environment. It has `action_masks()` and, once an episode is over, `solution()`.
+def environment(
+    instance: Given | Sequence[Given] | Iterator[Given] | Callable[[np.random.Generator], Given], **options: object
+) -> "Env[Any, Any]":
+    """A Gymnasium environment. It has `instance`, `action_masks()` and, once an episode is over, `solution()`.
 
     Args:
-        instance: An instance, a file, or a name from the library.
+        instance: An instance, a file, or a name from the library. For a new one at each `reset`, give a list to draw
+            from, a generator that yields them, or a function that makes one from a NumPy generator.
         **options: Those of the problem's environment; see docs/learners.md.
     """
-    problem, loaded, _ = opened(instance)
-    if problem.online.environment is None:
-        raise InputError(f"{problem.name} has no Gymnasium environment.")
     require_extra("learn")
-    return problem.online.environment()(loaded, **options)
+    from wattbound.learners.episodes import Episodes
+
+    def make(given: Given) -> "Env[Any, Any]":
+        problem, loaded, _ = opened(given)
+        known = parameters(kind := problem.environment())
+        for name in options.keys() - known.keys():
+            raise unknown(f"{problem.name} environment option", name, known)
+        return kind(loaded, **options)
+
+    if callable(instance):
+        return Episodes(lambda rng: opened(instance(rng)).instance, make)
+    if isinstance(instance, Iterator):
+        first = next(instance)
+        # The first one also shows the environment's spaces. A generator that ends starts over.
+        coming = chain([first], cycle(chain([first], instance)))
+        return Episodes(lambda rng: opened(next(coming)).instance, make)
+    sources: list[Given] = listed(instance)
+    if not (pool := [opened(one).instance for one in sources]):
+        raise InputError("An environment needs at least one instance.")
+    return make(pool[0]) if len(pool) == 1 else Episodes(lambda rng: pool[rng.integers(len(pool))], make)

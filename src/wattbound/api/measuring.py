@@ -10,6 +10,7 @@ import numpy as np
 
 from wattbound import catalogue
 from wattbound.api.instances import FORMULATION
+from wattbound.core.compression import CODECS, TABLE_FORMATS
 from wattbound.core.errors import InputError, InvalidAnswer
 from wattbound.core.files import FilePath
 from wattbound.core.results import Bound, Formulation
@@ -33,10 +34,13 @@ from wattbound.running.methods import (
     summarise,
 )
 from wattbound.running.proofs import require_room_for_proofs, write_proofs
+from wattbound.running.worst import Worst, find_worst
 from wattbound.sources import Files, Given, Opened, Source, answer_of, judged, listed, opened
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MAX_WORST_SIZE = 200
 
 
 def methods(problem: str | None = None) -> list[dict[str, object]]:
@@ -172,7 +176,7 @@ def _matched(given: Opened, match: MethodSpec | Source, seed: int, model: Files)
 
 
 def _is_a_solution_file(name: str) -> bool:
-    return Path(name).suffix.lower() in (".json", ".csv", ".tsv", ".gz")
+    return Path(name).suffix.lower() in (".json", *TABLE_FORMATS, *CODECS)
 
 
 def _files(given: Files) -> list[FilePath]:
@@ -313,3 +317,33 @@ def front(
     if problem.displays.front is None:
         raise InputError(f"{problem.name} has one aim, and so no front. Use `bound --service-limit`.")
     return problem.displays.front(loaded, np.random.default_rng(seed_of(seed)), settings_of(time_limit, None, threads))
+
+
+def worst(
+    problem: str,
+    method: MethodSpec,
+    *,
+    size: int | None = None,
+    time_limit: float = TIME_LIMIT_S,
+    seed: int = 0,
+    model: Files = (),
+    **options: object,
+) -> Worst[Document, Answer]:
+    """Search small workloads for the one on which a method is furthest above the best solution that serves no worse.
+
+    Args:
+        problem: The problem's name.
+        method: A name, "FILE.py:FUNCTION" or a function.
+        size: The most tasks, jobs, VMs or ticks in a workload. Each problem has a default that is quick to solve.
+        time_limit: Wall seconds for the search and the proof.
+        seed: The seed of the search and of the method.
+        model: Model files from `train`, in place of the shipped ones.
+        **options: Those of `generate`, which set the hardware and the ranges of the workload's figures.
+    """
+    entry, settings = catalogue.problem(problem), settings_of(time_limit, None, None)
+    if size is not None and not 1 <= size <= _MAX_WORST_SIZE:
+        raise InputError(f"--size must be from 1 to {_MAX_WORST_SIZE}, not {size}.")
+    if options.get("trace"):
+        raise InputError("`worst` makes up its own workloads. Leave out --trace.")
+    chosen, small = find_method(entry, method), {**entry.workload.options(size or entry.workload.size), **options}
+    return find_worst(entry, chosen, small, seed_of(seed), load_models(_files(model), [chosen]), settings)

@@ -60,12 +60,13 @@ def audit(
         threads: How many cores they use. By default, all.
     """
     from wattbound.auditing.result import TIMEOUT_MINUTES, Request, run_audit
+    from wattbound.instances.public import located
     from wattbound.instances.readers.signals import sources
     from wattbound.running.limits import settings_of
 
     return run_audit(
         Request(
-            log=Path(log),
+            log=Path(located(log)),
             hardware=None if hardware is None else Path(hardware),
             bounds=(start, end),
             timezone=timezone,
@@ -74,7 +75,7 @@ def audit(
             cores_per_node=cores_per_node,
             down=None if down is None else Path(down),
             timeouts=(timeout if isinstance(timeout, Sequence) else [timeout]) or TIMEOUT_MINUTES,
-            signals=sources((price, price_unit, price_column), (carbon, carbon_unit, carbon_column)),
+            signals=sources((located(price), price_unit, price_column), (located(carbon), carbon_unit, carbon_column)),
             signal_starts=signal_start
             if isinstance(signal_start, list | tuple)
             else [signal_start]

@@ -9,17 +9,19 @@ from numpy.random import Generator
 from wattbound.core.files import FilePath
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import OURS, Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Fields
 from wattbound.core.settings import Settings
 from wattbound.problems import batch
 from wattbound.problems.batch import Certificate, Instance, Solution
+from wattbound.reporting import timelines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from wattbound.heuristics.batch.simulator import Simulator
+    from wattbound.learners.batch_env import BatchEnv
     from wattbound.running.gaps import Comparison
 
 # A report's figure of the saving takes this share of the time limit again, and is content with this gap.
@@ -59,6 +61,12 @@ def _simulator() -> "type[Simulator]":
     from wattbound.heuristics.batch.simulator import Simulator
 
     return Simulator
+
+
+def _environment() -> "type[BatchEnv]":
+    from wattbound.learners.batch_env import BatchEnv
+
+    return BatchEnv
 
 
 def _read_table(instance: Instance, path: FilePath) -> Fields:
@@ -137,9 +145,12 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     ),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced),
     generator=_generator,
+    workload=Workload("jobs", lambda size: {"jobs": size, "nodes": 4, "window": "12h", "tick": 3600, "slack": "3h"}, 4),
     methods=_methods,
-    online=Online(_simulator),
+    online=Online(_simulator, _environment),
     displays=Displays(
-        front=_front, figures={"Power against the tariff": _power_figure, "What slack could save": _saving_figure}
+        timeline=timelines.of_batch,
+        front=_front,
+        figures={"Power against the tariff": _power_figure, "What slack could save": _saving_figure},
     ),
 )

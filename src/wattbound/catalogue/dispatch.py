@@ -1,16 +1,21 @@
 """The catalogue entry for `dispatch`."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from numpy.random import Generator
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.core.settings import Settings
 from wattbound.problems import dispatch
 from wattbound.problems.dispatch import Certificate, Instance, Solution
+from wattbound.reporting import timelines
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.dispatch import Simulator
 
 
 def _methods() -> list[Method[Solution]]:
@@ -21,6 +26,12 @@ def _methods() -> list[Method[Solution]]:
         with_roles(name, solve, online=name in ONLINE_DISPATCHERS, dispatcher=player)
         for name, player in DISPATCHERS.items()
     ]
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.dispatch import Simulator
+
+    return Simulator
 
 
 def _generator() -> Callable[..., Instance]:
@@ -59,13 +70,15 @@ def _rehearsals() -> Sequence[Callable[[], None]]:
     return REHEARSALS
 
 
-PROBLEM = Problem(
+PROBLEM: Problem[Instance, Solution] = Problem(
     name="dispatch",
     formats=Formats(Instance, Solution),
     rules=Rules(dispatch.evaluate, dispatch.floor),
     measures=Measures(service=None, objective="weighted cost"),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
+    workload=Workload("jobs", lambda size: {"jobs": size}, 12),
     methods=_methods,
-    displays=Displays(front=_front),
+    online=Online(_simulator),
+    displays=Displays(timelines.of_dispatch, _front, axes=("delay (s)", "job")),
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from wattbound.core.files import FilePath
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import OURS, Deferred, Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Fields
 from wattbound.core.training import Brief, Part
@@ -139,6 +139,7 @@ PROBLEM = Problem(
     measures=Measures(service="late tasks", is_count=True),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced),
     generator=_generator,
+    workload=Workload("tasks", lambda size: {"tasks": size}),
     methods=_methods,
     online=Online(
         _simulator,

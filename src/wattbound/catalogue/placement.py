@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Certificates, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.problems import placement
 from wattbound.problems.placement import Certificate, Instance, Solution
+from wattbound.reporting import timelines
 
 if TYPE_CHECKING:
+    from wattbound.heuristics.placement import Simulator
     from wattbound.learners.placement_env import PlacementEnv
 
 
@@ -25,6 +27,12 @@ def _environment() -> "type[PlacementEnv]":
     from wattbound.learners.placement_env import PlacementEnv
 
     return PlacementEnv
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.placement import Simulator
+
+    return Simulator
 
 
 def _generator() -> Callable[..., Instance]:
@@ -64,6 +72,8 @@ PROBLEM = Problem(
     measures=Measures(service="rejected VMs", is_count=True),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
+    workload=Workload("vms", lambda size: {"vms": size, "churn": True}, 10),
     methods=_methods,
-    online=Online(environment=_environment),
+    online=Online(_simulator, _environment),
+    displays=Displays(timelines.of_placement),
 )

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from wattbound.core.ledger import Emit, Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.problems import priority
 from wattbound.problems.priority import Certificate, Instance, Solution
 from wattbound.reporting import timelines
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.priority.simulator import Simulator
 
 
 def _unit(instance: Instance) -> str:
@@ -17,12 +21,18 @@ def _unit(instance: Instance) -> str:
 
 
 def _methods() -> list[Method[Solution]]:
-    from wattbound.heuristics.priority import double_priority, min_cost, min_turnaround, sequential
+    from wattbound.heuristics.priority.methods import double_priority, min_cost, min_turnaround, sequential
 
     return [
         Method(run.__name__.replace("_", "-"), run, online=True, source="Priority-based scheduler paper")
         for run in (sequential, min_turnaround, min_cost, double_priority)
     ]
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.priority.simulator import Simulator
+
+    return Simulator
 
 
 def _generator() -> Callable[..., Instance]:
@@ -68,6 +78,8 @@ PROBLEM = Problem(
     measures=Measures("weighted ticks", _unit, beside_service="completion_ticks", default_service_limit=math.inf),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, cpsat=_cpsat),
     generator=_generator,
+    workload=Workload("tasks", lambda size: {"tasks": size}),
     methods=_methods,
+    online=Online(_simulator),
     displays=Displays(timeline=timelines.of_priority),
 )

@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wattbound.core.ledger import Ledger
-from wattbound.core.methods import Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules
+from wattbound.core.methods import OURS, Method
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.problems import provisioning
 from wattbound.problems.provisioning import Certificate, Instance, Solution
@@ -29,6 +29,7 @@ def _methods() -> list[Method[Solution]]:
         Method("neural+20", partial(neural, spare_share=0.2), online=True, source=_PAPER),
         Method("tendency", partial(forecast, forecaster="tendency"), online=True, source=_PAPER),
         Method("heath", partial(forecast, forecaster="heath"), online=True, source=_PAPER),
+        Method("last-value", partial(forecast, forecaster="last_value"), online=True, source=OURS, main=False),
         Method("rajamani-max", partial(rajamani, scheme="max"), online=False, source=_PAPER, main=False),
         Method("rajamani-n", partial(rajamani, scheme="n"), online=True, source=_PAPER),
         Method("rajamani-t", partial(rajamani, scheme="t"), online=False, source=_PAPER, main=False),
@@ -78,6 +79,7 @@ PROBLEM = Problem(
     measures=Measures(service="dropped requests", is_count=True, beside_service="drop_rate"),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
+    workload=Workload("load", lambda size: {"window": 5 * size, "servers": 4}, 30),
     methods=_methods,
     online=Online(_simulator),
     displays=Displays(timeline=timelines.of_provisioning),

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from wattbound.core.ledger import Ledger
 from wattbound.core.methods import OURS, Method
-from wattbound.core.problem import Certificates, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.problems import dispatch, two_stage
 from wattbound.problems.two_stage import Certificate, Instance, Solution
+from wattbound.reporting import timelines
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.two_stage import Simulator
 
 # The pairs of the paper's Table 3, and one that needs no trained model.
 _MAIN = {
@@ -32,6 +37,12 @@ def _methods() -> list[Method[Solution]]:
         *(pair(first, second) for first in DISPATCHERS for second in PLACERS),
         Method("staged-optimal", staged_optimal, online=False, source=OURS),
     ]
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.two_stage import Simulator
+
+    return Simulator
 
 
 def _generator() -> Callable[..., Instance]:
@@ -72,5 +83,8 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     measures=Measures(service=None, objective="weighted cost"),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals),
     generator=_generator,
+    workload=Workload("jobs", lambda size: {"jobs": size}, 12),
     methods=_methods,
+    online=Online(_simulator),
+    displays=Displays(timelines.of_dispatch, axes=("delay (s)", "job")),
 )

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from wattbound.core.ledger import Emit, Ledger
 from wattbound.core.methods import Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Oracle, Problem, Rules
+from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.results import Formulation
 from wattbound.problems import workflow
 from wattbound.problems.workflow import Certificate, Instance, Solution
 from wattbound.reporting import timelines
+
+if TYPE_CHECKING:
+    from wattbound.heuristics.workflow.simulator import Simulator
 
 _PAPER = "Jayanetti and Buyya, J-OPT"
 
@@ -22,6 +26,12 @@ def _methods() -> list[Method[Solution]]:
         Method("j-opt", j_opt, online=True, source=_PAPER),
         *(Method(rule, partial(baseline, rule=rule), online=True, source=_PAPER) for rule in rules),
     ]
+
+
+def _simulator() -> "type[Simulator]":
+    from wattbound.heuristics.workflow.simulator import Simulator
+
+    return Simulator
 
 
 def _generator() -> Callable[..., Instance]:
@@ -73,6 +83,8 @@ PROBLEM = Problem(
     measures=Measures(service="ticks late"),
     oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced, cpsat=_cpsat),
     generator=_generator,
+    workload=Workload("workflows", lambda size: {"tasks": size, "hosts": 4, "cores": 4}),
     methods=_methods,
+    online=Online(_simulator),
     displays=Displays(timeline=timelines.of_workflow),
 )

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import errno
+import io
 import os
 import signal
 import sys
@@ -11,7 +13,7 @@ import typer
 
 from wattbound.cli import options as opt
 from wattbound.cli.auditing import audit, print_audit
-from wattbound.core.errors import BoundError, InputError, InvalidAnswer
+from wattbound.core.errors import BoundError, InputError, InvalidAnswer, hearing_ctrl_c
 
 # The shell's usual status after Ctrl-C.
 INTERRUPTED = 130
@@ -74,6 +76,26 @@ def train(context: typer.Context) -> None:
     dispatch("train", train_command, context.args)
 
 
+@_per_problem
+def worst(context: typer.Context) -> None:
+    """Find a small workload on which a method is far above the optimum, and draw both schedules."""
+    from wattbound.cli.per_problem import dispatch, worst_command
+
+    dispatch("worst", worst_command, context.args)
+
+
+@app.command()
+def fetch(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="With none, list the traces.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """List the public traces, or download some. Commands then take their names in place of files."""
+    from wattbound import api
+    from wattbound.cli import show
+
+    show.traces(api.fetch(*names or ()), as_json, fetched=bool(names))
+
+
 @app.command()
 def methods(problem: Annotated[str | None, typer.Argument()] = None, as_json: opt.Json = False) -> None:
     """List the methods of one problem, or of all."""
@@ -96,10 +118,12 @@ def run(
     from wattbound import api
     from wattbound.cli import show
     from wattbound.core.outputs import planned
+    from wattbound.core.progress import progress
     from wattbound.sources import opened
 
     with planned(output):
-        outcome = api.run(given := opened(instance), method, seed=seed, model=model or ())
+        with progress(method, None):
+            outcome = api.run(given := opened(instance), method, seed=seed, model=model or ())
         if output and outcome.solution and outcome.feasible:
             api.save(outcome.solution, output)
     show.outcome(given, method, outcome, as_json)
@@ -364,9 +388,22 @@ def benchmark(
 def invoke(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
-        app(arguments, prog_name="wattbound")
+        try:
+            with hearing_ctrl_c():
+                app(arguments, prog_name="wattbound")
+        finally:
+            sys.stdout.flush()
     except SystemExit as done:
         return int(done.code or 0)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        if error.filename or error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
+            raise
+        # Python would otherwise try again as it exits.
+        sys.stdout = io.StringIO()
+        print(f"Standard output cannot be written ({error.strerror}).", file=sys.stderr)
+        return 2
     except InputError as error:
         print(error, file=sys.stderr)
         return 1 if isinstance(error, InvalidAnswer) else 2

@@ -83,6 +83,35 @@ def train_command(name: str) -> Callable[..., None]:
     return command
 
 
+def worst_command(name: str) -> Callable[..., None]:
+    def command(
+        *,
+        method: Annotated[str, typer.Option(help="A name from `wattbound methods`, or FILE.py:FUNCTION.")],
+        output: Annotated[Path, typer.Option("--output", "-o", help="The instance file to write.")],
+        size: Annotated[int | None, typer.Option(help="The most tasks, jobs, VMs or ticks.")] = None,
+        time_limit: Annotated[float, typer.Option(help="Wall seconds for the search and the proof.")] = 30,
+        figure: Annotated[Path | None, typer.Option(help="Draw both schedules here (default: OUTPUT.png).")] = None,
+        model: opt.Models = None,
+        seed: opt.Seed = 0,
+        as_json: opt.Json = False,
+        **options: Any,
+    ) -> None:
+        """Search small workloads, on the hardware that these options describe, for a method's worst gap."""
+        from wattbound import figures
+        from wattbound.reporting.canvas import require_figure_name
+
+        given = {key: value for key, value in options.items() if value is not None}
+        require_figure_name(figure := figure or output.with_suffix(".png"))
+        with planned(output, figure):
+            found = api.worst(name, method, size=size, time_limit=time_limit, seed=seed, model=model or (), **given)
+            api.save(found.instance, output)
+            figures.save(figures.timeline(found.comparison), figure)
+        show.worst(found, as_json)
+        show.note(f"Wrote {output} and {figure}.")
+
+    return command
+
+
 def _option(parameter: inspect.Parameter) -> inspect.Parameter:
     """Typer collects the text; the generator's own annotations then convert and check it."""
     field = FieldInfo.from_annotation(parameter.annotation)

@@ -29,6 +29,7 @@ from wattbound.reporting.wording import (
 from wattbound.running.bounding import Bounded
 from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
 from wattbound.running.methods import Outcome, summarise
+from wattbound.running.worst import Worst
 from wattbound.sources import Opened
 
 Row = Mapping[str, object]
@@ -188,3 +189,27 @@ def failures(rows: Iterable[GapRow]) -> None:
     for (instance, error), alike in groupby(rows, key=lambda row: (row["instance"], row["error"])):
         if error:
             note(f"{instance}: {', '.join(row['method'] for row in alike)}: {error}")
+
+
+def worst(found: Worst[Document, Answer], as_json: bool) -> None:
+    if as_json:
+        search = {"random_gap": found.random_gap, "drawn": found.drawn, "tried": found.tried}
+        lines({**row, **search} for row in found.comparison.rows)
+        return
+    comparison(found.comparison, as_json)
+    print(
+        f"It tried {found.tried:,} workloads. The worst of {found.drawn} random ones had {percent(found.random_gap)}."
+    )
+
+
+def traces(rows: Sequence[Row], as_json: bool, *, fetched: bool) -> None:
+    if as_json:
+        lines(rows)
+        return
+    for (credit, terms), alike in groupby(rows, key=lambda row: (row["credit"], row["terms"])):
+        for row in alike:
+            state = f"is in {row['file']}" if fetched else "(here)" if row["file"] else ""
+            print(f"{row['name']:<16} {row['what']} {state}".rstrip())
+        print(f"{'':<16} Credit: {credit}.\n{'':<16} Terms: {terms}\n")
+    if not fetched:
+        print("`wattbound fetch NAME` downloads one. --trace, --price, --carbon and `audit` then take its name.")

@@ -1,7 +1,8 @@
 """The errors that users meet, and the wording that their messages share."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 # Warnings go to standard error, unless the user sets up logging otherwise.
@@ -40,3 +41,17 @@ def some(names: Collection[object], most: int = 3) -> str:
     """The first few names, quoted, and how many follow."""
     shown = ", ".join(f'"{name}"' for name in list(names)[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+@contextmanager
+def hearing_ctrl_c() -> Iterator[None]:
+    """Ctrl-C on the way into or out of a compiled kernel comes out as the cause of another error."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        raise KeyboardInterrupt from None

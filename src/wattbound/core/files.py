@@ -1,14 +1,18 @@
-"""Reading files, plain or gzipped."""
+"""Reading files, plain or compressed, and standard input."""
 
-import gzip
 import json
+import lzma
 import os
+import sys
 import tomllib
+import zipfile
 import zlib
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from wattbound.core.compression import codec_of
 from wattbound.core.errors import InputError
 
 MAX_BYTES, MAX_OBJECTS, MAX_VALUES = 256 * 2**20, 2_500_000, 25_000_000
@@ -17,40 +21,54 @@ FilePath = str | os.PathLike[str]
 
 
 def read_bytes(path: FilePath) -> bytes:
-    opener: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    """The name - stands for standard input."""
     try:
-        with opener(path, "rb") as file:
-            content: bytes = file.read(MAX_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path}: damaged or truncated gzip file ({error}). Copy or compress it again.") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: holds more than the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+        if os.fspath(path) == "-":
+            content = _read_once(sys.stdin.buffer)
+        else:
+            with codec_of(Path(path)).open(Path(path)) as file:
+                content = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if reason := getattr(error, "strerror", None):
+            raise InputError(f"{path}: cannot be read ({reason}). Check the path.") from None
+        raise InputError(
+            f"{path}: cannot be unpacked ({error}). Is it damaged or truncated, or named wrongly?"
+        ) from None
+    require_size(len(content), path)
     return content
 
 
+@lru_cache(maxsize=1)
+def _read_once(stream: BinaryIO) -> bytes:
+    return stream.read(MAX_BYTES + 1)
+
+
+def require_size(size: int, path: FilePath) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path}: holds more than the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+
+
 def read_text(path: FilePath) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8 text.") from None
+    """In the encoding that a byte-order mark names, or else the first of these that fits."""
+    from bs4 import UnicodeDammit
 
-
-def read_trace(path: FilePath) -> str:
-    """Logs hold names in any encoding. No figure depends on them, so a byte that is not UTF-8 is no error."""
-    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     if "\0" in text[:1000]:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as such or, if it is gzipped, end its name in .gz.")
+        raise InputError(
+            f"{path}: is not text. If it is compressed, Parquet or a workbook, its name must say so, as in .gz "
+            "or .xlsx. UTF-16 needs a byte-order mark."
+        )
     return text
 
 
 def read_json(path: FilePath) -> dict[str, Any]:
-    text = read_text(path)
-    if text.count("{") + text.count("[") > MAX_OBJECTS or text.count(",") > MAX_VALUES:
+    content = read_bytes(path)
+    if content.count(b"{") + content.count(b"[") > MAX_OBJECTS or content.count(b",") > MAX_VALUES:
         raise InputError(f"{path}: is over the limit of {MAX_OBJECTS:,} objects and lists, or {MAX_VALUES:,} values.")
     try:
-        data = json.loads(text, object_pairs_hook=_without_repeats)
+        data = json.loads(content, object_pairs_hook=_without_repeats)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not {error.encoding}. Save the JSON as UTF-8.") from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{path}: {place}: not valid JSON ({error.msg}). Correct the syntax there.") from None

@@ -1,6 +1,5 @@
 """Writing files. Each is written whole or not at all, and never over a file that the command reads."""
 
-import gzip
 import os
 import stat
 import uuid
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from wattbound.core.compression import codec_of
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath
 from wattbound.core.schema import Document
@@ -112,7 +112,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
 def write_text(path: FilePath, text: str) -> None:
     content = text.encode(errors="replace")
     with replacing(path) as scratch:
-        scratch.write_bytes(gzip.compress(content, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else content)
+        scratch.write_bytes(codec_of(Path(path)).compress(content))
 
 
 def save(document: Document, path: FilePath) -> None:
@@ -120,7 +120,7 @@ def save(document: Document, path: FilePath) -> None:
 
     Args:
         document: What to write.
-        path: Where to write it. A name that ends in .gz is gzipped.
+        path: Where to write it. A name that ends in .gz, .bz2, .xz, .zst or .zip is compressed.
     """
     write_text(path, as_json(document))
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
+from wattbound.core.errors import InputError
+from wattbound.core.extras import require_extra
 from wattbound.core.methods import Method, Simulation, Trainer
 from wattbound.core.results import Formulation, Score
 from wattbound.core.schema import Certificate, Fields, InstanceT, SolutionT
@@ -107,17 +109,25 @@ class Oracle(Generic[InstanceT, SolutionT]):
 class Online(Generic[InstanceT, SolutionT]):
     """`simulator()` and `environment()` give classes. `trainers` are those that serve several methods at once."""
 
-    simulator: Callable[[], Callable[..., Simulation[Any, Any, SolutionT]]] | None = None
+    simulator: Callable[[], Callable[..., Simulation[Any, Any, SolutionT]]]
     environment: Callable[[], Callable[..., Env[Any, Any]]] | None = None
     trainers: Mapping[str, Trainer] = field(default_factory=dict)
+
+
+class Workload(NamedTuple):
+    """The `field` of an instance that holds its work, and the generator's `options` for a small one of some size."""
+
+    field: str
+    options: Callable[[int], Fields]
+    size: int = 6
 
 
 class Bar(NamedTuple):
     """One machine's state during a stretch of ticks, for a timeline."""
 
     machine: int
-    begin: int
-    end: int
+    begin: float
+    end: float
     state: str
 
 
@@ -125,12 +135,13 @@ class Bar(NamedTuple):
 class Displays(Generic[InstanceT, SolutionT]):
     """A solution as the bars of a timeline, and the trade-off between an instance's two aims.
 
-    `figures` are the problem's own for a report, by their captions.
+    `figures` are the problem's own for a report, by their captions. `axes` name the timeline's.
     """
 
-    timeline: Callable[[InstanceT, SolutionT], Iterable[Bar]] | None = None
+    timeline: Callable[[InstanceT, SolutionT], Iterable[Bar]]
     front: Callable[[InstanceT, Generator, Settings], list[dict[str, object]]] | None = None
     figures: Mapping[str, Callable[[Comparison[Any, Any]], Figure]] = field(default_factory=dict)
+    axes: tuple[str, str] = ("tick", "machine")
 
 
 @dataclass(frozen=True)
@@ -147,8 +158,15 @@ class Problem(Generic[InstanceT, SolutionT]):
     oracle: Oracle[InstanceT, SolutionT]
     generator: Callable[[], Callable[..., InstanceT]]
     methods: Callable[[], Sequence[Method[SolutionT]]]
-    online: Online[InstanceT, SolutionT] = field(default_factory=Online)
-    displays: Displays[InstanceT, SolutionT] = field(default_factory=Displays)
+    online: Online[InstanceT, SolutionT]
+    workload: Workload
+    displays: Displays[InstanceT, SolutionT]
+
+    def environment(self) -> Callable[..., Env[Any, Any]]:
+        if self.online.environment is None:
+            raise InputError(f"{self.name} has no Gymnasium environment.")
+        require_extra("learn")
+        return self.online.environment()
 
     def main_methods(self) -> list[str]:
         """What `gap` runs by default."""

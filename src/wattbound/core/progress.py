@@ -9,8 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 
 @contextmanager
-def progress(title: str, total: float) -> Iterator[Callable[[float, str], None]]:
-    """Yields `update(done, remark)`."""
+def progress(title: str, total: float | None) -> Iterator[Callable[[float, str], None]]:
+    """Yields `update(done, remark)`. With no total, the bar only shows that work goes on."""
     if not sys.stderr.isatty():
         yield lambda done, remark: None
         return

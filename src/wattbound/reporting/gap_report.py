@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from wattbound.core.files import FilePath
 from wattbound.core.ledger import OPTIMAL_GAP
 from wattbound.core.schema import Answer, Document
-from wattbound.reporting import ranking, solution_figures, summary, table_figures
+from wattbound.reporting import ranking, solution_figures, study_figures, summary, table_figures
 from wattbound.reporting.pages import embedded, write_page
-from wattbound.reporting.wording import gap_cells, header, interval, verdict, worded
+from wattbound.reporting.wording import gap_cells, header, interval, summary_tables, verdict, worded
 from wattbound.running.gaps import Comparison
 
 
@@ -26,6 +26,7 @@ def write_report(title: str, comparisons: Sequence[Comparison[Document, Answer]]
 
 def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, object]:
     first, table = comparisons[0], pd.DataFrame([row for comparison in comparisons for row in comparison.rows])
+    table["method"] = ranking.labelled(table)
     single = len(comparisons) == 1 and table.method.is_unique
     tables = [{"caption": first.oracle.instance, "rows": gap_cells(first)}] if single else list(_summaries(table))
     failed = table[table.error.notna()]
@@ -40,14 +41,12 @@ def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, objec
 
 
 def _summaries(table: pd.DataFrame) -> Iterator[dict[str, object]]:
-    for caption, rows in (("Gaps by method", summary.summarise(table)), ("Methods in pairs", summary.paired(table))):
-        shown = [
-            name
-            for name in (rows[0] if rows else ())
-            if name != "problem" and any(row[name] not in ("", None) for row in rows)
-        ]
-        cells = [[header(name) for name in shown], *([worded(n, row[n]) for n in shown] for row in rows)]
-        yield {"caption": caption, "rows": cells, "folded": caption != "Gaps by method"}
+    for caption, cells in summary_tables(summary.summarise(table)):
+        yield {"caption": caption, "rows": cells, "left": cells[0].index("method") + 1}
+    if pairs := summary.paired(table):
+        shown = [name for name in pairs[0] if name != "problem" and any(row[name] not in ("", None) for row in pairs)]
+        cells = [[header(name) for name in shown], *([worded(name, row[name]) for name in shown] for row in pairs)]
+        yield {"caption": "Methods in pairs", "rows": cells, "left": shown.index("against") + 1, "folded": True}
 
 
 def _answer(comparisons: list[Comparison[Document, Answer]], table: pd.DataFrame) -> str:
@@ -82,11 +81,20 @@ def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: b
     wanted: list[tuple[object, str, Callable[[], Figure]]] = [
         (table.gap_max.notna().any(), "Gap by method", lambda: table_figures.gaps(table)),
         (not single and table.gap_max.notna().any(), "Performance profile", lambda: table_figures.profile(table)),
+        (not single and _has_trade_off(table), "Objective against service", lambda: study_figures.trade_off(table)),
+        *(
+            (True, f"Gap against {name}", partial(study_figures.sweep, table, name))
+            for name in study_figures.swept(table)
+        ),
         (solved and first.problem.measures.service, "The price of service", lambda: solution_figures.frontier(first)),
         (solved, "What lies above the floor", lambda: solution_figures.breakdown(first)),
-        (solved and first.problem.displays.timeline, "Two schedules", lambda: solution_figures.timeline(first)),
+        (solved, "Two schedules", lambda: solution_figures.timeline(first)),
         *((solved, caption, partial(draw, first)) for caption, draw in first.problem.displays.figures.items()),
     ]
     for applies, caption, draw in wanted:
         if applies:
             yield {"caption": caption, "data": embedded(draw)}
+
+
+def _has_trade_off(table: pd.DataFrame) -> bool:
+    return bool((table.service.astype(float) > 0).any())

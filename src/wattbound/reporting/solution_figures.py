@@ -9,7 +9,6 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from wattbound.core.errors import InputError
 from wattbound.core.problem import Bar
 from wattbound.core.results import Score
 from wattbound.core.schema import Answer, Document
@@ -93,7 +92,8 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
     axes.set_yticks(rows, [as_text(name) for name, _ in scores])
     axes.xaxis.set_major_formatter(EngFormatter(sep=" "))
     axes.set(
-        xlabel=f"{problem.measures.unit(instance)} above the floor",
+        xlabel=f"{problem.measures.unit(instance)} above the floor"
+        + (", at the worst service here" if problem.measures.service else ""),
         xlim=(0, edge or None),
         ylim=(max(len(rows), 1) - 0.4, -0.6),
     )
@@ -103,9 +103,7 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
 
 def timeline(comparison: Comparison[Document, Answer], method: str | None = None) -> Figure:
     """A method's schedule (by default the cheapest), above the best found that serves no worse, in a busy stretch."""
-    bars_of = comparison.problem.displays.timeline
-    if bars_of is None:
-        raise InputError(f"{comparison.problem.name} has no timeline.")
+    bars_of, (across, down) = comparison.problem.displays.timeline, comparison.problem.displays.axes
     entry, best = comparison.beside_its_best(method)
     schedules = [
         list(bars_of(comparison.instance, solution)) for solution in (entry.outcome.solution, best) if solution
@@ -127,19 +125,20 @@ def timeline(comparison: Comparison[Document, Answer], method: str | None = None
                 PolyCollection(shapes[state], facecolors=[colours[state]], edgecolors=edge, linewidths=0.2)
             )
         axes.autoscale(axis="y")
-        axes.set(xlim=(low, high), ylabel="machine")
+        axes.set(xlim=(low, high), ylabel=down)
         axes.set_title(as_text(title), loc="left", fontsize="medium")
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    stacked[1].set_xlabel("tick")
+    stacked[1].set_xlabel(across)
     figure.legend(
         handles.values(), handles.keys(), loc="outside lower center", ncols=4, frameon=False, fontsize="small"
     )
     return figure
 
 
-def _busy_stretch(first: list[Bar], second: list[Bar]) -> tuple[int, int]:
+def _busy_stretch(first: list[Bar], second: list[Bar]) -> tuple[float, float]:
     """The shortest stretch in which many bars of each schedule begin, so that neither panel is blank."""
-    if max(len(first), len(second)) <= _TIMELINE_BARS or not first or not second:
+    together = len({bar.begin for bar in (*first, *second)}) == 1
+    if max(len(first), len(second)) <= _TIMELINE_BARS or not first or not second or together:
         bars = [*first, *second] or [Bar(0, 0, 1, "")]
         return min(bar.begin for bar in bars), max(max(bar.end, bar.begin + 1) for bar in bars)
     own, other = (np.sort([bar.begin for bar in bars]) for bars in (first, second))

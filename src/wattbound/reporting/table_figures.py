@@ -15,17 +15,14 @@ from wattbound.reporting.canvas import (
     canvas,
     percent_axis,
 )
+from wattbound.reporting.ranking import by_instance, labelled
 from wattbound.reporting.wording import interval
 
 
 def gaps(table: pd.DataFrame) -> Figure:
     """Each method's mean gap. The solid part is certain, and the light part is what the oracle leaves open."""
-    means = (
-        table.astype({"gap_min": float, "gap_max": float})
-        .groupby("method", sort=False)[["gap_min", "gap_max"]]
-        .mean()
-        .dropna()
-    )
+    means = by_instance(table.assign(method=labelled(table)), ["gap_min", "gap_max"])
+    means = means.groupby(level=0, sort=False).mean().dropna()
     figure, axes = canvas(1.2 + 0.3 * len(means))
     rows = np.arange(len(means))
     bars = axes.barh(rows, means.gap_max, 0.7, color=LIGHT, label="at most")
@@ -45,7 +42,7 @@ def profile(table: pd.DataFrame) -> Figure:
     """For each method, the share of runs whose gap is provably at most x."""
     figure, axes = canvas(4)
     values = table.gap_max.astype(float)
-    for index, (method, own) in enumerate(values.groupby(table.method, sort=False)):
+    for index, (method, own) in enumerate(values.groupby(labelled(table), sort=False)):
         found = np.sort(own.dropna())
         x, y = [0, *found, np.nanmax([0, *values])], np.append(np.arange(len(found) + 1), len(found)) / len(own)
         axes.step(x, y, where="post", label=as_text(method), linestyle=("-", "--", ":")[index % 3])

@@ -1,15 +1,17 @@
 """Solutions as bars for a timeline. Bars of work are drawn over idle ones."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from wattbound.core.problem import Bar
-from wattbound.core.schema import in_order
-from wattbound.problems import dvfs, priority, provisioning, workflow
+from wattbound.core.schema import Ints, in_order
+from wattbound.problems import batch, dispatch, dvfs, placement, priority, provisioning, two_stage, workflow
+from wattbound.problems.batch.evaluator import censuses, runs_of
 
 Bars = Iterator[Bar]
+_LANES = 40
 
 
 def of_dvfs(instance: dvfs.Instance, solution: dvfs.Solution) -> Bars:
@@ -33,12 +35,51 @@ def of_provisioning(instance: provisioning.Instance, solution: provisioning.Solu
     on = instance.initially_on + provisioning.delayed(booted, instance.boot.ticks) - stopped
     tops = [np.minimum(on, provisioning.needed(instance)[: len(on)]), on, instance.initially_on + booted - stopped]
     tops.append(tops[-1] + stopped - provisioning.delayed(stopped, instance.shutdown.ticks))
-    for lane, server in enumerate(range(0, instance.servers, -(-instance.servers // 40))):
-        tick = 0
-        for state, ticks in groupby(np.sum([top <= server for top in tops], axis=0).tolist()):
-            begin, tick = tick, tick + len(list(ticks))
-            if state < 4:
-                yield Bar(lane, begin, tick, ("serving", "idle", "boot", "shutdown")[state])
+    yield from _stacked(np.arange(len(on) + 1), tops, instance.servers, "serving")
+
+
+def of_batch(instance: batch.Instance, solution: batch.Solution) -> Bars:
+    """At most 40 evenly spaced nodes of each partition, stacked by state. A solution does not tell nodes apart."""
+    first = 0
+    for partition, count in zip(
+        instance.partitions, censuses(instance, solution, runs_of(instance, solution)), strict=True
+    ):
+        states = np.array([count.idle, count.boot, count.shutdown])
+        tops = np.cumsum([partition.nodes - count.off - states.sum(axis=0), *states], axis=0)[:, :-1]
+        yield from (
+            bar._replace(machine=first + bar.machine) for bar in _stacked(count.ticks, tops, partition.nodes, "busy")
+        )
+        first += min(partition.nodes, _LANES)
+
+
+def _stacked(ticks: Ints, tops: Sequence[Ints] | Ints, machines: int, work: str) -> Bars:
+    """From each tick to the next, `tops` are the running totals of machines at work, idle, booting and stopping."""
+    for lane, machine in enumerate(range(0, machines, -(-machines // _LANES))):
+        state = np.sum(np.asarray(tops) <= machine, axis=0)
+        changes = np.flatnonzero(np.diff(state, prepend=-1, append=-1)).tolist()
+        for begin, end in pairwise(changes):
+            if state[begin] < len(tops):
+                yield Bar(lane, int(ticks[begin]), int(ticks[end]), (work, "idle", "boot", "shutdown")[state[begin]])
+
+
+def of_dispatch(instance: dispatch.Fields, solution: dispatch.Solution | two_stage.Solution) -> Bars:
+    """A lane for each job, as long as its delay in seconds."""
+    center = dispatch.centers_of(instance, solution.jobs)
+    delays = np.bincount(center)[center] * dispatch.alone(instance).seconds[np.arange(len(center)), center]
+    for job, (k, delay) in enumerate(zip(center.tolist(), delays.tolist(), strict=True)):
+        yield Bar(job, 0, delay, f"centre {k}")
+
+
+def of_placement(instance: placement.Instance, solution: placement.Solution) -> Bars:
+    """A lane for each server, coloured by its load."""
+    (start, end), server = placement.lives(instance), placement.servers_of(instance, solution)
+    for index in np.unique(server[server >= 0]).tolist():
+        own, slots = server == index, instance.servers[index].slots
+        ticks = np.union1d(start[own], end[own])
+        vms = np.searchsorted(np.sort(start[own]), ticks, "right") - np.searchsorted(np.sort(end[own]), ticks, "right")
+        for (begin, until), count in zip(pairwise(ticks.tolist()), vms.tolist(), strict=False):
+            if count:
+                yield Bar(index, begin, until, f"up to {25 * -(-4 * count // slots)}% full")
 
 
 def of_workflow(instance: workflow.Instance, solution: workflow.Solution) -> Bars:

@@ -7,6 +7,7 @@ from typing import Any, Generic
 from wattbound.core.errors import LOG, DoesNotApply
 from wattbound.core.methods import Method
 from wattbound.core.problem import Problem
+from wattbound.core.progress import progress
 from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.training import Part
 from wattbound.running.compiling import prepare
@@ -31,7 +32,8 @@ class Assignment(Generic[InstanceT, SolutionT]):
     def run(self, seed: int, models: Sequence[Part], terms: Terms) -> Comparison[InstanceT, SolutionT]:
         while self.methods:
             try:
-                self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
+                with progress(f"Running {self.methods[0].name}", None):
+                    self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
             except DoesNotApply as reason:
                 if not self.by_default:
                     raise

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +18,25 @@ from wattbound.core.problem import Problem
 from wattbound.core.progress import progress
 from wattbound.core.schema import Document, InstanceT, SolutionT
 from wattbound.core.training import Brief, Part
+from wattbound.instances import public
 
 
 def make_instance(problem: Problem[InstanceT, SolutionT], seed: int, options: Mapping[str, object]) -> InstanceT:
-    options = validated(generate := problem.generator(), options, f"generate {problem.name}")
+    options = with_files(validated(generate := problem.generator(), options, f"generate {problem.name}"))
     instance = generate(np.random.default_rng(seed), **options)
     given = {name: _recorded(value) for name, value in options.items() if value is not None}
     return instance.replace(meta={"generator": problem.name, "seed": seed, "options": given, **(instance.meta or {})})
+
+
+def with_files(options: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
+    """Each path becomes that of the public trace which it names, or else one from this folder."""
+
+    def locate(value: object) -> object:
+        if isinstance(value, list):
+            return [locate(part) for part in value]
+        return folder / public.located(value, folder) if isinstance(value, Path) else value
+
+    return {key: locate(value) for key, value in options.items()}
 
 
 def make_model(

@@ -1,18 +1,17 @@
 """Finding a method by name, and running it under the evaluator."""
 
 import shlex
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic
 
 import numpy as np
 
-from wattbound.core.errors import InputError, InvalidAnswer, some, unknown
+from wattbound.core.actions import WrongAction
+from wattbound.core.errors import InputError, InvalidAnswer, Stuck, hearing_ctrl_c, some, unknown
 from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath
 from wattbound.core.methods import USER, Method
@@ -20,6 +19,7 @@ from wattbound.core.options import validated
 from wattbound.core.problem import Problem
 from wattbound.core.results import Score
 from wattbound.core.schema import Document, InstanceT, SolutionT
+from wattbound.core.streams import output_to_stderr
 from wattbound.core.training import Part
 from wattbound.running.users import describe, entry_points_of, from_entry_point, from_file, from_function
 
@@ -148,12 +148,13 @@ def run_method(
     function = method.function()
     started = time.perf_counter()
     try:
-        with redirect_stdout(sys.stderr):
+        with output_to_stderr(), hearing_ctrl_c():
             solution = function(instance, np.random.default_rng(seed), *shelf)
     except (Exception, SystemExit) as error:
         if method.source != USER:
             raise
-        raise InputError(f"{method.name} raised {describe(error)}") from error
+        verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else "raised"
+        raise InputError(f"{method.name} {verb} {describe(error)}") from error
     outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
     # A built-in method may report on its own work, such as how often it retrained.
     own = (solution.meta or {}) if method.source != USER else {}

@@ -5,7 +5,7 @@ import sys
 import traceback
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial, wraps
 from importlib import invalidate_caches
@@ -16,12 +16,15 @@ from typing import Any
 
 import numpy as np
 
+from wattbound.core.actions import whole_number
 from wattbound.core.errors import InputError, unknown
 from wattbound.core.files import read_text
 from wattbound.core.methods import USER, Method, play
-from wattbound.core.options import parameters
+from wattbound.core.options import parameters, validated
 from wattbound.core.problem import Problem
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.streams import output_to_stderr
+from wattbound.running.marks import Mark, mark_of
 
 _PACKAGE = Path(__file__).parent.parent
 # In a clone, the top-level folders are links from the package.
@@ -29,24 +32,43 @@ _PROJECT = tuple({str(_PACKAGE), *(str(path.resolve()) for path in _PACKAGE.iter
 
 
 def from_function(problem: Problem[InstanceT, SolutionT], name: str, function: Callable[..., Any]) -> Method[SolutionT]:
-    """A function whose first parameter is `view` is an online policy, and so is a class whose objects are called so."""
+    """What is not marked is an online policy if its first parameter is `view`, and otherwise an offline method."""
     positional = list(inspect.signature(function.__call__ if inspect.isclass(function) else function).parameters)
-    if positional[inspect.isclass(function) :][:1] != ["view"]:
+    mark = mark_of(function)
+    if mark is None and positional[inspect.isclass(function) :][:1] != ["view"]:
         return Method(name, function, online=False, source=USER)
-    if problem.online.simulator is None:
-        raise InputError(
-            f"{name}: {problem.name} has no online simulator. Take (instance, rng), and return a solution."
-        )
-    simulation = problem.online.simulator()
+    if mark is not None and mark.kind == "agent":
+        return _from_agent(problem, name, function, mark)
+    simulation, defaults = problem.online.simulator(), mark.settings if mark else {}
     settings, own = parameters(simulation), parameters(function)
+    for key, value in validated(simulation, defaults, f"{name}: @wattbound.online").items():
+        settings[key] = settings[key].replace(default=value)
 
     def run(instance: InstanceT, rng: np.random.Generator, **options: object) -> SolutionT:
-        given = {key: options.pop(key) for key in settings.keys() & options.keys()}
+        given = {key: options.pop(key, setting.default) for key, setting in settings.items()}
         policy: Any = function(**options) if inspect.isclass(function) else partial(function, **options)
         return play(simulation(instance, **given), partial(policy, rng=rng) if "rng" in positional else policy)
 
     run.__signature__ = inspect.Signature([p for key, p in (own | settings).items() if key != "rng"])  # type: ignore[attr-defined]
     return Method(name, run, online=True, source=USER)
+
+
+def _from_agent(
+    problem: Problem[InstanceT, SolutionT], name: str, act: Callable[..., Any], mark: Mark
+) -> Method[SolutionT]:
+    environment = problem.environment()
+
+    def run(instance: InstanceT, rng: np.random.Generator) -> SolutionT:
+        env: Any = environment(instance, **mark.settings)
+        choose: Any = act() if inspect.isclass(act) else act
+        state, done = env.reset()[0], False
+        while not done:
+            action = whole_number(choose(state, env.action_masks()), "the action", 0, env.action_space.n - 1)
+            state, _, done, _, _ = env.step(action)
+        return env.solution()
+
+    # A forecaster is handed the whole series, so nothing keeps it from looking ahead.
+    return Method(name, run, online="forecaster" not in mark.settings, source=USER)
 
 
 def entry_points_of(problem: Problem[InstanceT, SolutionT]) -> dict[str, EntryPoint]:
@@ -57,7 +79,7 @@ def entry_points_of(problem: Problem[InstanceT, SolutionT]) -> dict[str, EntryPo
 
 def from_entry_point(problem: Problem[InstanceT, SolutionT], name: str, point: EntryPoint) -> Method[SolutionT]:
     try:
-        with redirect_stdout(sys.stderr):
+        with output_to_stderr():
             function = point.load()
     except Exception as error:
         function = partial(_unusable, f"{point.value} cannot be imported: {describe(error)}")
@@ -108,7 +130,7 @@ def from_file(problem: Problem[InstanceT, SolutionT], spec: str) -> Method[Solut
     module.__file__ = path
     sys.modules[module.__name__] = module
     try:
-        with redirect_stdout(sys.stderr), neighbours.importable():
+        with output_to_stderr(), neighbours.importable():
             exec(compile(source, path, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
         raise InputError(f"{path}: cannot be imported: {describe(error)}") from None

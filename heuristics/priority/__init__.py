@@ -1,0 +1,1 @@
+"""The online simulator for `priority`, and the paper's methods."""
