@@ -48,3 +48,19 @@ def dvfs_fields(*tasks, **changes):
 
 def dvfs_instance(*tasks, **changes):
     return wattbound.load(dvfs_fields(*tasks, **changes))
+
+
+# Each problem's example policy, and the built-in method that it rewrites.
+REWRITES = [
+    (problem, f"{ROOT}/examples/online/{problem.replace('-', '_')}.py:{function}", built_in)
+    for problem, function, built_in in [
+        ("batch", "first_come", "fcfs+timeout"),
+        ("dvfs", "first_fit", "ff+reactive"),
+        ("provisioning", "follow_the_load", "last-value"),
+        ("dispatch", "fewest_jobs", "round-robin"),
+        ("placement", "least_loaded", "mlf"),
+        ("two-stage", "in_turn", "round-robin+mlf"),
+        ("workflow", "fullest_host", "enreal@ties=first"),
+        ("priority", "earliest_end", "min-turnaround"),
+    ]
+]

@@ -3,13 +3,16 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, trace
+from support import DATA, ROOT, trace
 
 from wattbound.bench import fill_docs
 from wattbound.cli.app import invoke
+from wattbound.instances import public
 
 PAGES = fill_docs.pages(ROOT)
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?:.*\n)*?)```', re.MULTILINE)
@@ -18,6 +21,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?:.*\n)*?)```', re.MULTILINE
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WATTBOUND_DATA", str(DATA))
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
     for language, title, body in BLOCK.findall(page.read_text()):
@@ -28,8 +32,14 @@ def test_examples_run(page, tmp_path, monkeypatch):
         elif language == "console":
             for command in re.findall(r"^\$ wattbound (.*)", body.replace("\\\n", ""), re.MULTILINE):
                 words = [str(trace(w[5:])) if w.startswith("data/") else w for w in shlex.split(command)]
-                hurry = ["--time-limit", "1"] if words[0] in ("gap", "bound", "demo") else []
+                # A page that fetches a trace is run only if that is here, so that no test uses the network.
+                if words[0] == "fetch" and not all(public.named(name).found() for name in words[1:]):
+                    pytest.skip("the page's traces are not in $WATTBOUND_DATA")
+                hurry = ["--time-limit", "1"] if words[0] in ("gap", "bound", "demo", "worst", "front") else []
                 assert invoke(words + hurry) == 0, command
+
+            for command in re.findall(r"^\$ python3 (.*)", body, re.MULTILINE):
+                subprocess.run([sys.executable, *shlex.split(command)], check=True, capture_output=True)
     for link in re.findall(r"\]\(([^):#]+)[#)]", page.read_text()):
         assert (page.parent / link).exists(), link
 

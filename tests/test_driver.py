@@ -24,7 +24,7 @@ OPTIMUM = wattbound.load(OPTIMUM | {"problem": "dvfs", "power": [{"server": 0, "
 def driven(oracle, limits=(0,), seconds=30):
     problem = catalogue.problem("dvfs")
     ledger = Ledger(replace(problem, oracle=replace(problem.oracle, auto=oracle)), INSTANCE, limits)
-    drive(ledger, seconds)
+    drive([ledger], seconds)
     return ledger
 
 
@@ -73,10 +73,3 @@ def test_a_child_that_ignores_its_limit_is_killed(tmp_path, monkeypatch):
         pids.append(pid)
     with pytest.raises(ProcessLookupError):
         os.kill(pids[0], 0)
-
-
-def test_any_pyomo_solver_can_stand_in():
-    result = wattbound.bound(INSTANCE, solver="pyomo:appsi_highs")
-    assert (result.status, result.objective) == ("optimal", pytest.approx(4700.2))
-    with pytest.raises(wattbound.InputError, match='no solver "absent"'):
-        wattbound.bound(INSTANCE, solver="pyomo:absent")

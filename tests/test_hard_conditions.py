@@ -98,6 +98,25 @@ def test_a_damaged_trace_is_read_or_refused(name, tmp_path):
     assert crashes(text, path, lambda: wattbound.generate(problem, trace=path, **options)) == []
 
 
+BATCH_SAMPLES = {
+    "trace.pbs": "03/01/2024 08:00:00;E;7.h;queue=a ctime=1709280000 "
+    "start=1709280005 end=1709280900 exec_host=n1/0+n2/0\n",
+    "trace.json": '{"nb_res": 4, "jobs": [{"id": 1, "subtime": 2.5, "walltime": 9, "res": 2, "profile": "p"}], '
+    '"profiles": {"p": {"type": "delay", "delay": 5}}}',
+    "price.csv": "time,price (EUR/MWh)\n0,40\n36000,-3.5\n900000,81\n",
+    "hardware.toml": "busy_watts = 410\nidle_watts = 140\noff_watts = 9\nboot = { ticks = 240, watts = 260 }\n"
+    'shutdown = { ticks = 30, watts = 150 }\n[[partitions]]\nname = "a"\nnodes = "n[1-4]"\n',
+}
+
+
+@pytest.mark.parametrize("name", BATCH_SAMPLES)
+def test_a_damaged_batch_input_is_read_or_refused(name, tmp_path):
+    (path := tmp_path / name).write_text(text := BATCH_SAMPLES[name])
+    options = {path.stem: path, "window": 3600} | ({} if path.stem == "trace" else {"jobs": 2})
+    assert wattbound.generate("batch", **options).jobs
+    assert crashes(text, path, lambda: wattbound.generate("batch", **options)) == []
+
+
 @pytest.mark.parametrize("name", catalogue.NAMES)
 def test_a_damaged_instance_or_solution_is_judged_or_refused(name, tmp_path):
     instance, path = cases(name)[0]["instance"], tmp_path / "file.json"

@@ -51,7 +51,7 @@ def test_a_log_saved_otherwise_gives_the_same_tasks(tmp_path, name, content):
         ("a.swf", LOG.encode(), {"start": 5000}, "submitted from 100 to 300"),
         ("a.swf", (LOG + "7 400 0").encode(), {}, "line 10 has 3 fields"),
         ("a.swf", LOG.replace("700", "nan").encode(), {}, "line 5, field 4"),
-        ("a.swf.gz", gzip.compress(LOG.encode())[:-12], {}, "truncated gzip"),
+        ("a.swf.gz", gzip.compress(LOG.encode())[:-12], {}, "damaged or truncated"),
         ("a.swf", b"", {}, "no job"),
     ],
     ids=["empty window", "short row", "not a number", "truncated", "empty"],

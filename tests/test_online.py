@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import FAULTS
+from support import FAULTS, REWRITES
 
 import wattbound
 from wattbound import catalogue
@@ -123,7 +123,9 @@ ONLINE = [(m["problem"], m["name"]) for m in wattbound.methods() if m["online"]]
 WITH_OPTIONS = [("provisioning", "neural@training=static,training_minutes=3"), ("provisioning", "neural@spares=1")]
 
 
-@pytest.mark.parametrize(("problem", "method"), ONLINE + WITH_OPTIONS)
+@pytest.mark.parametrize(
+    ("problem", "method"), ONLINE + WITH_OPTIONS + [(problem, own) for problem, own, _ in REWRITES]
+)
 def test_the_future_changes_no_earlier_decision(problem, method):
     for seed in range(4):
         instances, decisions = FUTURES[problem](method, seed)

@@ -11,6 +11,8 @@ from selenium.webdriver.common.by import By
 import wattbound
 from wattbound import catalogue
 from wattbound.instances import library
+from wattbound.running.matching import common_target
+from wattbound.sources import opened
 
 HOSTILE = "<script>alert(1)</script> $x_^$"
 
@@ -50,7 +52,7 @@ def test_the_report_works_offline_and_keeps_names_as_text(browser, tmp_path):
     assert browser.find_element(By.TAG_NAME, "td").text.startswith(HOSTILE)
     assert "above the best possible" in browser.find_element(By.CLASS_NAME, "answer").text
     images = browser.find_elements(By.TAG_NAME, "img")
-    assert len(images) == 6 and all(image.get_property("naturalWidth") > 100 for image in images)
+    assert len(images) == 7 and all(image.get_property("naturalWidth") > 100 for image in images)
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     urls = [e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"]
     assert any(url.startswith("file:") for url in urls) and not any(
@@ -64,25 +66,25 @@ def test_figures_are_saved_in_the_format_of_their_name(tmp_path, suffix, start):
     curve = [{"learner": "dqn", "part": 0, "episode": k, "gap": 1 / k} for k in (1, 2)]
     wattbound.figures.save(wattbound.figures.learning_curves(curve), tmp_path / f"f.{suffix}")
     assert (tmp_path / f"f.{suffix}").read_bytes().startswith(start)
+    assert b"/Type3" not in (tmp_path / f"f.{suffix}").read_bytes()
 
 
 def test_the_demo_covers_every_problem(cli, tmp_path):
     rows = cli("demo --time-limit 0.5 --json").rows
     assert list(dict.fromkeys(row["problem"] for row in rows)) == list(catalogue.NAMES)
-    assert (tmp_path / "wattbound-demo.html").read_text().count("<h2") == 7
+    assert (tmp_path / "wattbound-demo.html").read_text().count("<h2") == len(catalogue.NAMES)
 
 
 @pytest.mark.parametrize("known", wattbound.library(), ids=lambda known: known["name"])
 def test_the_librarys_figures_hold(known):
     name = known["name"]
-    problem = catalogue.problem(library.NAMES[name][0])
-    score = wattbound.check(name, library.path(name, "solution"))
-    assert (
-        score.objective == pytest.approx(known["objective"]) and score.service <= problem.measures.default_service_limit
-    )
-    if problem.oracle.certificates:
-        assert wattbound.check(name, library.path(name, "certificate")).lower_bound >= 0.98 * known["lower_bound"]
-    fresh = wattbound.bound(name, time_limit=60 if name.endswith("small") else 1)
+    problem, instance, _ = opened(name)
+    target, solution = common_target(problem, instance, None), wattbound.load(library.path(name, "solution"))
+    score = problem.rules.evaluate(target.instance, solution)
+    assert score.objective == pytest.approx(known["objective"]) and score.service <= target.limit
+    proved = wattbound.check(name, library.path(name, "certificate")).lower_bound
+    assert proved == pytest.approx(known["certified_bound"], rel=1e-8)
+    fresh = wattbound.bound(name, time_limit=60 if name.endswith("small") else 0.5)
     assert fresh.lower_bound <= known["objective"] and known["lower_bound"] <= min(
         fresh.objective or 1e99, score.objective
     )

@@ -1,5 +1,6 @@
 """Studies, on a local cluster and on a real scheduler."""
 
+import gzip
 import json
 import os
 import shutil
@@ -12,12 +13,19 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from support import ROOT
+from support import DATA, ROOT, trace
 
 import wattbound
+from wattbound import catalogue
 from wattbound.bench.study import cluster, code, jobs, plan
 from wattbound.core.files import read_json
+from wattbound.core.options import validated
+from wattbound.instances import public
 from wattbound.reporting import summary
+from wattbound.reporting.latex import latex
+from wattbound.running.methods import find_method
+from wattbound.sources import listed
+from wattbound.verify.command import main as verify
 
 METHOD = """
 import os, pathlib, time
@@ -196,15 +204,69 @@ def test_a_bad_study_is_refused_before_anything_runs(folder, cli, change, messag
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "bench/studies").iterdir()), ids=lambda path: path.stem)
-def test_the_papers_studies_are_valid(path):
-    cases = list(plan.cases(plan.read_plan(path), path))
-    assert len({case.labels["instance"] for case in cases}) == len(cases) > 1
+def test_the_papers_studies_name_real_methods_options_and_traces(path):
+    study = plan.read_plan(path)
+    for source in study.instances:
+        problem = catalogue.problem(source.problem)
+        assert all(find_method(problem, name) for name in source.methods or study.methods)
+        first = {key: values[0] for key, values in source.sweep.items()}
+        trace = validated(problem.generator(), source.options | first, "study").get("trace") or []
+        assert {str(name) for name in listed(trace)} <= public.traces().keys()
+
+
+HOSTILE = """
+import os, time
+import numpy as np
+def _all_in_one(instance):
+    return {"jobs": [{"id": job.id, "center": 0} for job in instance.jobs]}
+def dies(instance, rng):
+    os._exit(1)
+def hangs(instance, rng):
+    time.sleep(600)
+def notes(instance, rng):
+    return _all_in_one(instance) | {"meta": {"count": np.int64(3), "values": np.ones(2)}}
+"""
+
+
+def test_a_method_that_dies_or_hangs_fails_alone_and_a_damaged_cell_is_run_again(folder):
+    (folder / "mine.py").write_text(HOSTILE)
+    methods = '"mine.py:dies", "mine.py:hangs", "mine.py:notes"'
+    text = STUDY.replace('"mine.py:logged"', methods).replace("seeds = 6", "seeds = 2\nmethod_time_limit = 1")
+    (folder / "s.toml").write_text(text)
+    errors = wattbound.study(folder / "s.toml", folder / "out", workers=1).table.fillna("").groupby("label").error
+    assert errors.agg(set).map(lambda texts: [text[:24] for text in texts]).to_dict() == {
+        "dies": ["The method's process die"],
+        "hangs": ["The method was stopped a"],
+        "mopso": [""],
+        "notes": [""],
+    }
+    (folder / "s.toml").write_text(text.replace('"mine.py:dies", "mine.py:hangs", ', ""))
+    for index, path in enumerate(stored(folder)):
+        path.write_bytes([b"", gzip.compress(b'{"reads": {}, "solution": 3}')][index % 2])
+    assert wattbound.study(folder / "s.toml", folder / "out", workers=1).table.gap_max.notna().all()
+
+
+def test_a_study_of_logs_gives_a_table_for_one_column_and_proofs(tmp_path, cli):
+    logs = [trace(f"swf/{name}.swf.gz") for name in ("KTH-SP2-1996-2.1-cln", "NASA-iPSC-1993-3.1-cln", "wagap-2013")]
+    Path("s.toml").write_text(
+        'methods = ["eta+soft-reactive", "eta+timeout@minutes=0.5"]\nseeds = 2\ntime_limit = 0.2\n[[instances]]\n'
+        f'problem = "dvfs"\nwindows = 3\noptions = {{window = 20000}}\nsweep = {{trace = {list(map(str, logs))}}}'
+    )
+    assert cli("study s.toml --proofs proofs --report r.html").status == 0
+    assert list(pd.read_csv("s-results/summary.csv").instances) == [3] * 6 and verify(["proofs"]) == 0
+    assert str(DATA) not in Path("r.html").read_text() + Path("s-results/summary.tex").read_text()
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on the path")
+    page = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}\noindent\input{s-results/summary}"
+    Path("paper.tex").write_text(page + r"\end{document}")
+    log = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, text=True, check=True).stdout
+    assert "Overfull" not in log
 
 
 def test_summaries():
     rows = [("a_b%", 11, 0.1), ("a_b%", 26, 0.3), ("ref", 22, 1.2), ("ref", 26, 0.3)]
     table = pd.DataFrame(rows, columns=["method", "objective", "gap_max"])
-    table = table.assign(instance=list("xyxy"), problem="dvfs", gap_min=0, excess=0, service=0, error=None)
+    table = table.assign(instance=list("xyxy"), problem="dvfs", gap_min=0, excess=0, service=0, error=None, online=True)
     first = summary.summarise(table)[0]
     # With two instances, t is 12.706 and the standard error 0.1.
     assert (first["mean_gap_max"], first["worst_gap_max"], first["gap_ci95"]) == pytest.approx(
@@ -212,4 +274,4 @@ def test_summaries():
     )
     [pair] = summary.paired(table)
     assert (pair["mean_saving"], pair["wins"], pair["losses"]) == (0.25, 1, 0)
-    assert r"& a\_b\% &" in summary.latex([first])
+    assert r"a\_\allowbreak{}b\% &" in latex([first])

@@ -66,7 +66,7 @@ def test_the_examples_run(problem, spec, online):
 def test_a_policy_that_misbehaves_gets_an_error_row(cli, answer):
     Path("p.py").write_text(f"def policy(view):\n    return {answer}\n")
     result = cli("gap a.json --method p.py:policy --time-limit 0.2 --json", a=THREE)
-    assert result.status == 1 and "raised" in result.rows[0]["error"]
+    assert result.status == 1 and ("read-only" if "fill" in answer else "expected") in result.rows[0]["error"]
 
 
 def test_an_installed_package_can_add_methods(cli, tmp_path, monkeypatch):

@@ -1,50 +1,45 @@
 """The benchmark suites behind the figures in the docs. Each takes a `Lab`, and yields rows."""
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wattbound.bench.suites import (
-    auditing,
-    dispatch,
-    dvfs,
-    library,
-    oracles,
-    policies,
-    priority,
-    provisioning,
-    speed,
-    workflow,
-)
+from wattbound.bench.suites import auditing, batch, dvfs, library, oracles, proofs, speed, workflow
 from wattbound.bench.suites.lab import Lab, Row
+from wattbound.bench.suites.papers import dispatch_paper, dvfs_paper, priority_paper, provisioning_paper, workflow_paper
 from wattbound.bench.suites.recording import recorded
 from wattbound.core.errors import unknown
 
 SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "agreement": oracles.agreement,
     "audit": auditing.run,
-    "dvfs-gaps": dvfs.gaps,
-    "dvfs-raw": dvfs.raw,
-    "dvfs-whole-log": dvfs.whole_log,
-    "dvfs-policies": policies.policies,
-    "dvfs-planner": policies.planner,
+    "batch": batch.weeks,
+    "batch-scale": batch.scale,
+    "dvfs": dvfs.windows,
+    "dvfs-planner": dvfs.planner,
+    "dvfs-scale": dvfs.scale,
     "library": library.run,
+    "oracles": oracles.at_scale,
+    "paper-dispatch": dispatch_paper.run,
+    "paper-dvfs": dvfs_paper.run,
+    "paper-priority": priority_paper.run,
+    "paper-provisioning": provisioning_paper.run,
+    "paper-workflow": workflow_paper.run,
+    "proofs": proofs.medium,
+    "proofs-large": proofs.large,
+    "release": speed.against_the_release,
     "speed": speed.run,
-    "dispatch-speed": dispatch.speed,
-    "dispatch-methods": dispatch.methods,
-    "dispatch-weights": dispatch.weights,
-    "placement-methods": dispatch.placers,
-    "two-stage-methods": dispatch.stages,
-    "workflow-oracle": workflow.oracle,
-    "workflow-methods": workflow.methods,
-    "provisioning-oracle": provisioning.oracle,
-    "provisioning-methods": provisioning.methods,
-    "priority": priority.run,
+    "workflow": workflow.run,
+    "worst": oracles.worst,
 }
 
 
-def run_suite(name: str, data: Path, output: Path | None = None) -> Iterator[Row]:
+def run_suite(name: str, data: Path | None, work: Path, output: Path | None = None) -> Iterator[Row]:
     """With `output`, the rows are also saved in that folder, once the suite has finished."""
     if name not in SUITES:
         raise unknown("benchmark", name, SUITES)
-    rows = SUITES[name](Lab(data, output))
+    if data is not None:
+        # The suite's child processes need it too.
+        os.environ["WATTBOUND_DATA"] = str(data.absolute())
+    rows = SUITES[name](Lab(work.absolute(), output))
     return rows if output is None or name == "library" else recorded(rows, output / f"{name}.json")

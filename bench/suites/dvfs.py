@@ -1,68 +1,50 @@
-"""How tight the `dvfs` oracle is on real job logs."""
+"""The `dvfs` oracle on real job logs and at scale, and `planner` against the paper's best heuristic."""
 
-import time
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from wattbound import api
-from wattbound.bench.suites.lab import Lab, Row, measured
-from wattbound.bench.suites.windows import LOGS, WINDOW_S, named, spread
-from wattbound.instances.readers.jobs import read_window
-from wattbound.problems import dvfs
-from wattbound.problems.dvfs.demand import peak_overlap
+from wattbound.bench.suites.lab import Lab, Row, entry, figure, measured, percent
+from wattbound.bench.suites.windows import spread
+
+_TARGET = 0.01
+_RIVAL = "eta+soft-reactive"
 
 
-def _proof(lab: Lab, label: str, instance: Any, seconds: float = 30) -> Row:
-    """`gap` is that of the certificate, as `check` recomputes it."""
-    found: Any = lab.bound(instance, seconds, certify=True)
-    started = time.perf_counter()
-    proved = api.check(instance, found.certificate).lower_bound
-    return {
-        "window": label,
-        "tasks": len(instance.tasks),
-        "bound/floor": round(proved / found.floor, 4),
-        "gap": found.objective / proved - 1,
-        "seconds": round(found.seconds, 1),
-        "check_seconds": round(time.perf_counter() - started, 1),
-    }
+def windows(lab: Lab) -> Iterator[Row]:
+    """Each search stops at 1%, or after 30 s."""
+    table = pd.DataFrame([lab.proof(instance, gap=_TARGET) for instance in spread(lab, 4, (0.6, 1))])
+    yield figure("windows", len(table))
+    yield figure("reached", int((table["Gap (%)"] <= 100 * _TARGET).sum()))
+    yield figure("median-seconds", table.Seconds.median())
+    yield figure("worst", table["Gap (%)"].max())
+    yield figure("worst-certified", table["Certified (%)"].max())
 
 
-def _with_servers_enough(instance: dvfs.Instance) -> dvfs.Instance:
-    """Twice as many as it takes to start every task on arrival, at top speed."""
-    tasks = dvfs.task_arrays(instance)
-    return instance.replace(servers=2 * peak_overlap(tasks.arrival, tasks.arrival + tasks.ticks.min(axis=1)))
+def scale(lab: Lab) -> Iterator[Row]:
+    for tasks, seconds in ((10_000, 30), (10**6, 180)):
+        yield entry("scale", {"Bursty tasks": tasks, **measured(_synthetic, lab, tasks, seconds)})
+    yield entry("scale", {"Bursty tasks": "All of LPC, raw", **measured(_whole_log, lab)})
 
 
-def gaps(lab: Lab) -> Iterator[Row]:
-    lab.bound(lab.make("dvfs", tasks=30), 60)
-    for log in ("NASA", "LPC"):
-        yield _proof(lab, log, named(lab, log))
-    yield _proof(lab, "LCG, 400 servers", named(lab, "LCG", servers=400), 60)
-    others = []
-    for label, instance in spread(lab, ("CTC", "HPC2N", "KTH", "LPC", "NASA"), 4, (0.6, 1)):
-        others.append(_proof(lab, label, instance))
-        yield others[-1]
-    found = [row["gap"] for row in others]
-    yield {"other_windows": len(found), "median_gap": float(np.median(found)), "worst_gap": max(found)}
-
-
-def raw(lab: Lab) -> Iterator[Row]:
-    for log in LOGS:
-        whole = read_window(trace := lab.file(f"swf/{log}*"), None, 10**10, None)
-        submit = whole.jobs.submit.to_numpy()
-        start = whole.meta["start"] + int(
-            submit[np.argmax(np.searchsorted(submit, submit + WINDOW_S) - np.arange(len(submit)))]
-        )
-        yield _proof(lab, f"{log} {start}", _with_servers_enough(lab.make("dvfs", trace=trace, start=start)))
-
-
-def whole_log(lab: Lab) -> Iterator[Row]:
-    yield measured(_whole_log, lab)
+def _synthetic(lab: Lab, tasks: int, seconds: float) -> Row:
+    return lab.proof(lab.make("dvfs", tasks=tasks, arrivals="bursty"), gap=_TARGET, time_limit=seconds)
 
 
 def _whole_log(lab: Lab) -> Row:
-    return _proof(
-        lab, "all of LPC", _with_servers_enough(lab.make("dvfs", trace=lab.file("swf/LPC*"), window=10**8)), 240
-    )
+    return lab.proof(lab.make("dvfs", trace="lpc", window=10**8, servers=2000), gap=_TARGET, time_limit=180)
+
+
+def planner(lab: Lab) -> Iterator[Row]:
+    """On windows from the last fifth of each log. The planner's constants were chosen on the first 60%."""
+    instances = list(spread(lab, 4, (0.81, 1)))
+    table = api.gap(instances, [_RIVAL, "planner"], time_limit=4, gap=0.02)
+    rival, ours = (table[table.method == name].reset_index() for name in (_RIVAL, "planner"))
+    yield figure("windows", len(ours))
+    yield figure("no-worse", int(((ours.objective <= rival.objective) & (ours.lateness_s <= rival.lateness_s)).sum()))
+    for rows in (rival, ours):
+        cells = {"Energy (MJ)": rows.objective.sum() / 1e6, "Late tasks": int(rows.service.sum())}
+        gap = [percent(rows.gap_min.mean()), percent(rows.gap_max.mean())]
+        late = {"Lateness (h)": rows.lateness_s.sum() / 3600}
+        yield entry("planner", {"Method": f"`{rows.method[0]}`", **cells, **late, "Mean gap (%)": gap})

@@ -3,15 +3,16 @@
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wattbound import api, catalogue
+from wattbound import api
 from wattbound.core.errors import InputError
-from wattbound.running.methods import find_method, run_method
+from wattbound.instances.public import data_folder
+from wattbound.running.bounding import above
 
 Row = dict[str, Any]
 # The table that holds a suite's single figures.
@@ -31,29 +32,35 @@ def percent(share: float | None) -> float | None:
     return None if share is None else round(100 * float(share), 6) + 0.0
 
 
+def with_range(values: Iterable[float], factor: float = 100) -> list[float]:
+    """The mean, the least and the most, by default in percent."""
+    known = [factor * float(value) for value in values]
+    return [statistics.fmean(known), min(known), max(known)]
+
+
 @dataclass(frozen=True)
 class Lab:
-    data: Path
+    """Results go to `output`. Trained `models` and studies' results are kept in the `work` folder, and used again."""
+
+    work: Path
     output: Path | None = None
 
     def file(self, pattern: str) -> Path:
-        for path in sorted(self.data.glob(pattern)):
+        for path in sorted(data_folder().glob(pattern)):
             return path
-        raise InputError(f"{self.data}: has no {pattern}. Give --data the folder that docs/data.md describes.")
+        raise InputError(f"{data_folder()}: has no {pattern}. Give --data the folder that docs/data.md describes.")
 
     def make(self, problem: str, seed: int = 0, **options: Any) -> Any:
         return api.generate(problem, seed=seed, **options)
 
-    def bound(self, instance: Any, seconds: float = 30, limit: float = 0, certify: bool = False) -> Any:
-        return api.bound(instance, time_limit=seconds, service_limit=limit, certificate=certify)
+    def run(self, instance: Any, method: str, seed: int = 0) -> Any:
+        return api.run(instance, method, seed=seed)
 
-    def run(self, instance: Any, method: str, seed: int = 0, models: Sequence[Any] = ()) -> Any:
-        problem = catalogue.problem(instance.problem)
-        return run_method(problem, instance, find_method(problem, method), seed, models)
-
-    def proof(self, label: str, instance: Any, seconds: float = 30, limit: float = 0) -> Row:
-        found = self.bound(instance, seconds, limit)
-        return {"instance": label, "status": found.status, "gap": found.gap, "seconds": round(found.seconds, 2)}
+    def proof(self, instance: Any, **settings: Any) -> Row:
+        """The cells that say how well the oracle did."""
+        found = api.bound(instance, **settings)
+        certified = above(found.objective, found.certified_bound)
+        return {"Gap (%)": percent(found.gap), "Certified (%)": percent(certified), "Seconds": found.seconds}
 
 
 def median_seconds(work: Callable[[], object], repeats: int = 7) -> float:

@@ -11,7 +11,7 @@ from wattbound.core.outputs import make_folder, save, write_text
 from wattbound.core.schema import Document
 from wattbound.instances import library
 
-_SECONDS = 15
+_SECONDS = 8
 
 
 def run(lab: Lab) -> Iterator[Row]:

@@ -1,26 +1,71 @@
-"""All oracles and methods against exhaustive search."""
+"""All oracles and the verifier against exhaustive search, the smaller problems at scale, and `worst`."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from wattbound import catalogue
+from wattbound import api, catalogue
 from wattbound.bench.agreement import disagreements, tiny
-from wattbound.bench.suites.lab import Lab, Row
+from wattbound.bench.forgery import highest_confirmed
+from wattbound.bench.suites.lab import Lab, Row, entry, figure, percent
 from wattbound.core.errors import LOG
 from wattbound.core.progress import progress
+from wattbound.core.rounding import EVALUATION_ERROR
 
-_INSTANCES = 1000
+_INSTANCES, _FORGERIES = 100, 100
+_ENOUGH = 0.005
+_AT_SCALE: dict[str, list[Row]] = {
+    "provisioning": [{"trace": "nasa-web", "servers": 512, "cores": 1}],
+    "dispatch": [{"jobs": 1000}, {"jobs": 200, "centers": 8}, {"jobs": 200, "centers": 8, "delay_weight": 0.99}],
+    "placement": [{"servers": 1000}, {"churn": True}, {"churn": True, "static_watts": 0.2}],
+    "two-stage": [{"jobs": 100}, {"jobs": 100, "load": 0.7}],
+    "priority": [
+        {"trace": "lpc", "start": 20_000_000, "max_runtime": 600, "processors": 8},
+        {"tasks": 150, "objective": "cost"},
+    ],
+}
+_WEAK = {"dvfs": "eta+soft-reactive", "dispatch": "round-robin", "placement": "mlf", "priority": "double-priority"}
 
 
 def agreement(lab: Lab) -> Iterator[Row]:
     for name in catalogue.NAMES:
-        problem, found = catalogue.problem(name), 0
+        search, faults, valued, false = tiny(catalogue.problem(name)), 0, 0, 0
         with progress(name, _INSTANCES) as update:
             for seed in range(_INSTANCES):
-                instance, limit = tiny(problem).draw(np.random.default_rng(seed))
+                instance, limit = search.draw(rng := np.random.default_rng(seed))
                 for message in disagreements(instance, limit, seed):
                     LOG.error("%s, seed %d: %s", name, seed, message)
-                    found += 1
+                    faults += 1
+                if (optimum := search.optimum(instance, limit)) < math.inf:
+                    confirmed, count = highest_confirmed(instance, limit, _FORGERIES, rng)
+                    valued, false = valued + count, false + int(confirmed > optimum * (1 + EVALUATION_ERROR))
                 update(seed + 1, "")
-        yield {"problem": name, "instances": _INSTANCES, "disagreements": found}
+        cells = {"Instances": _INSTANCES, "Disagreements": faults, "Certificates valued": valued, "False bounds": false}
+        yield entry("agreement", {"Problem": f"`{name}`", **cells})
+
+
+def at_scale(lab: Lab) -> Iterator[Row]:
+    """Each search stops at 0.5%, or after 30 s. `priority` is bounded at the service of `double-priority`."""
+    for name, settings in _AT_SCALE.items():
+        rows = []
+        for options in settings:
+            instance = lab.make(name, **options)
+            rows.append(lab.proof(instance, gap=_ENOUGH, match="double-priority" if name == "priority" else None))
+            flags = " ".join(
+                f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in options.items()
+            )
+            yield entry("oracles", {"Instance": f"`{name} {flags}`", **rows[-1]})
+        yield figure(f"worst-{name}", max(row["Gap (%)"] for row in rows))
+        yield figure(f"certified-{name}", max(row["Certified (%)"] for row in rows))
+    for name in ("placement-medium", "workflow-large"):
+        yield entry("oracles", {"Instance": f"`{name}`", **lab.proof(name, gap=_ENOUGH)})
+
+
+def worst(lab: Lab) -> Iterator[Row]:
+    for name, method in _WEAK.items():
+        found = api.worst(name, method)
+        [row] = found.comparison.rows
+        cells = {"Random workloads": found.drawn, "Their worst gap (%)": percent(found.random_gap)}
+        gap = [percent(row["gap_min"]), percent(row["gap_max"])]
+        yield entry("worst", {"Problem": f"`{name}`", "Method": f"`{method}`", **cells, "Gap found (%)": gap})

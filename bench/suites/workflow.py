@@ -1,65 +1,30 @@
-"""Workflows: how tight the oracle is, and J-OPT against its baselines."""
+"""How tight the `workflow` oracle is. Each search stops at 1%, or after 30 s."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
-import numpy as np
+from wattbound.bench.suites.lab import Lab, Row, entry, figure
 
-from wattbound.bench.suites.lab import Lab, Row, median_seconds
-
-_FAMILIES = ("CyberShake", "Epigenomics", "Inspiral", "Montage", "Sipht")
-_SMALL, _MEDIUM = "[23][0-9]", "100"
-_METHODS = ("random-ff", "enreal", "heros-dag", "j-opt@alpha=0.1", "j-opt", "j-opt@alpha=0.9")
+_SMALL = ("cybershake-30", "epigenomics-24", "inspiral-30", "montage-25", "sipht-30")
+_MEDIUM = tuple(f"{name.partition('-')[0]}-100" for name in _SMALL)
+_LARGE = ("cybershake-1000", "epigenomics-997", "inspiral-1000", "montage-1000")
+_CORES, _ENOUGH = (4, 8, 16), 0.01
 
 
-def _mix(lab: Lab, size: str, seed: int = 0, **options: Any) -> Any:
-    traces = [lab.file(f"dax/{family}_{size}.xml*") for family in _FAMILIES]
-    return lab.make("workflow", seed, trace=traces, workflows=20, **options)
+def run(lab: Lab) -> Iterator[Row]:
+    for label, names in (("small", (*_SMALL, *_MEDIUM)), ("large", _LARGE)):
+        found = []
+        for name in names:
+            found += (own := [lab.proof(lab.make("workflow", trace=name, cores=k), gap=_ENOUGH) for k in _CORES])
+            cells = {f"{cores} cores": row["Gap (%)"] for cores, row in zip(_CORES, own, strict=True)}
+            yield entry("pegasus", {"Workflow": name, **cells, "Certified, at worst": _worst(own, "Certified (%)")})
+        yield figure(f"worst-{label}", _worst(found, "Gap (%)"))
+        yield figure(f"certified-{label}", _worst(found, "Certified (%)"))
+    found = []
+    for count, names in ((10, _SMALL), (20, _SMALL), (10, _MEDIUM), (20, _MEDIUM)):
+        found.append(lab.proof(lab.make("workflow", trace=list(names), workflows=count), gap=_ENOUGH))
+        yield entry("mixes", {"Mix": f"{count} of about {100 if names is _MEDIUM else 25} tasks", **found[-1]})
+    yield figure("worst-mix", _worst(found, "Gap (%)"))
 
 
-def _alibaba(lab: Lab, **options: Any) -> Any:
-    return lab.make("workflow", trace=[lab.file("alibaba/*.csv*")], workflows=1000, hosts=1024, **options)
-
-
-def oracle(lab: Lab) -> Iterator[Row]:
-    montage = lab.make("workflow", trace=[lab.file("dax/Montage_1000.xml*")], hosts=128)
-    for label, instance in (("Montage, 1,000 tasks, 128 hosts", montage), ("1,000 Alibaba workflows", _alibaba(lab))):
-        yield {"j-opt on": label, "seconds": round(median_seconds(partial(lab.run, instance, "j-opt"), 3), 3)}
-    lab.bound(lab.make("workflow", tasks=20), 60)
-    for path in sorted(lab.data.glob("dax/*.xml*")):
-        yield lab.proof(path.name.split(".")[0], lab.make("workflow", trace=[path]))
-    yield lab.proof("20 small workflows", _mix(lab, _SMALL))
-    yield lab.proof("20 workflows of 100 tasks", _mix(lab, _MEDIUM))
-    yield lab.proof(
-        "Montage_100, 4 cores, 100 Mbit",
-        lab.make("workflow", trace=[lab.file("dax/Montage_100.xml*")], cores=4, bandwidth="100Mbit"),
-    )
-    yield lab.proof("12 random tasks, 4 hosts of 4 cores", lab.make("workflow", hosts=4, cores=4))
-
-
-def methods(lab: Lab) -> Iterator[Row]:
-    """The bound is at the worst lateness of any method, so it holds for all. Mixes average three seeds."""
-    for idle_watts in (120, 0):
-        for load in (0.1, 0.8):
-            settings = {"load": load, "idle_watts": idle_watts}
-            yield from _compared(lab, "Pegasus", [_mix(lab, _MEDIUM, seed, **settings) for seed in range(3)], settings)
-            yield from _compared(lab, "Alibaba", [_alibaba(lab, **settings)], settings)
-
-
-def _compared(lab: Lab, workload: str, instances: list[Any], settings: Row) -> Iterator[Row]:
-    outcomes = {name: [lab.run(instance, name) for instance in instances] for name in _METHODS}
-    latest = [max(found[k].service for found in outcomes.values()) for k in range(len(instances))]
-    bound = np.mean(
-        [lab.bound(instance, 10, limit).lower_bound or 0 for instance, limit in zip(instances, latest, strict=True)]
-    )
-    for name, found in outcomes.items():
-        yield {
-            "workload": workload,
-            "method": name,
-            **settings,
-            "total_MJ": round(np.mean([o.objective for o in found]) / 1e6, 2),
-            "bound_MJ": round(bound / 1e6, 2),
-            "network_MJ": round(np.mean([o.breakdown["switches"] + o.breakdown["ports"] for o in found]) / 1e6, 3),
-            "switch_seconds": round(np.mean([o.details["switch_seconds"] for o in found])),
-        }
+def _worst(rows: list[Row], column: str) -> float:
+    return max(row[column] for row in rows)

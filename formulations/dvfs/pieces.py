@@ -25,8 +25,8 @@ PIECE_TASKS, FEWEST_PIECES = 4000, 6
 # A piece's potential also sees the tasks within so many long windows of it, so that it is right up to its edges.
 MARGIN_WINDOWS, _LONG_QUANTILE = 1, 0.99
 # The share of a piece's time for its potential; and, for each round, the stages of the ascent and the search's sweeps.
-_ASCENT_SHARE = 0.4
-_ROUNDS = ((slice(1, 3), 800), (slice(3, 5), 8000), (slice(5, 6), 80_000))
+_ASCENT_SHARE = 0.65
+_ROUNDS = ((slice(1, 3), 600), (slice(3, 4), 3000), (slice(4, 6), 60_000))
 # Valuing and scoring what is joined takes up to this many times as long as scoring the first schedule.
 _HANDING_IN = 1.6
 

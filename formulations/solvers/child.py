@@ -105,7 +105,7 @@ def in_child(job: Callable[..., None], arguments: tuple[Any, ...], abandoned: Ca
                 continue
             if isinstance(message, Exception):
                 raise message
-            if not (finished := message == _DONE):
+            if not (finished := isinstance(message, str) and message == _DONE):
                 yield message
     finally:
         if finished:

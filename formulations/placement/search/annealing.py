@@ -13,8 +13,8 @@ from wattbound.problems import placement
 from wattbound.problems.placement import segments
 
 _MOVES_PER_ROUND, _FEWEST_ROUNDS = 20_000, 30
-# Temperatures, as shares of the least energy of a VM of median lifetime.
-_HOT, _COLD = 0.1, 1e-4
+# Temperatures, as shares of the least energy of a VM of median lifetime. It starts hot enough to empty a server.
+_HOT, _COLD = 1.0, 3e-4
 # A VM's partner is mostly within this many places of it, by start or by end. Of 16 moves, 12 are swaps, and 2 look
 # afar.
 _NEAR_PLACES = 30

@@ -374,7 +374,8 @@ def front(
 @app.command()
 def benchmark(
     name: Annotated[str, typer.Argument(help="A suite; see docs/benchmarks.md.")],
-    data: Annotated[Path, typer.Option(envvar="WATTBOUND_DATA", help="The folder of public traces.")] = Path("data"),
+    data: Annotated[Path | None, typer.Option(help="The folder of public traces (default: that of `fetch`).")] = None,
+    work: Annotated[Path, typer.Option(help="Keep trained models and studies here.")] = Path("benchmark-work"),
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the results in this folder.")] = None,
     as_json: opt.Json = False,
 ) -> None:
@@ -382,7 +383,7 @@ def benchmark(
     from wattbound.bench.suites import run_suite
     from wattbound.cli import show
 
-    show.measurements(run_suite(name, data, output), as_json)
+    show.measurements(run_suite(name, data, work, output), as_json)
 
 
 def invoke(arguments: list[str]) -> int:

@@ -1,0 +1,22 @@
+"""The priority-based scheduler against sequential assignment, on 25 to 150 tasks."""
+
+from collections.abc import Iterator
+
+from wattbound.bench.suites.lab import Lab, Row, entry, percent, with_range
+from wattbound.bench.suites.papers.studies import of_methods, studied
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    """The ranges are over the numbers of tasks."""
+    for (price, cores), rows in studied(lab, "priority").groupby(["sweep_fast_price", "sweep_cores"], sort=False):
+        ours, usual = (
+            own.groupby("sweep_tasks")[["objective", "completion_ticks"]].sum()
+            for own in of_methods(rows, ("double-priority", "sequential"))
+        )
+        [own] = of_methods(rows, ["double-priority"])
+        cells = {
+            "Cost saved (%)": with_range(1 - ours.objective / usual.objective),
+            "Completion time saved (%)": with_range(1 - ours.completion_ticks / usual.completion_ticks),
+            "Gap (%)": [percent(own.gap_min.mean()), percent(own.gap_max.mean())],
+        }
+        yield entry("priority", {"Fast price": price, "Cores": cores, **cells})
