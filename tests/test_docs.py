@@ -23,7 +23,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WATTBOUND_DATA", str(DATA))
     shutil.copytree(ROOT / "examples", "examples")
-    names = {}
+    names = {"__name__": "__main__"}
     for language, title, body in BLOCK.findall(page.read_text()):
         if title:
             Path(title).write_text(body)

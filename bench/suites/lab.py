@@ -50,8 +50,8 @@ class Lab:
             return path
         raise InputError(f"{data_folder()}: has no {pattern}. Give --data the folder that docs/data.md describes.")
 
-    def make(self, problem: str, seed: int = 0, **options: Any) -> Any:
-        return api.generate(problem, seed=seed, **options)
+    def make(self, problem: str, **options: Any) -> Any:
+        return api.generate(problem, **options)
 
     def run(self, instance: Any, method: str, seed: int = 0) -> Any:
         return api.run(instance, method, seed=seed)

@@ -79,7 +79,8 @@ def against_the_release(lab: Lab) -> Iterator[Row]:
         archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=False)
         if archive.returncode:
             raise InputError("This suite needs git's history. Run it in a clone of wattbound.")
-        tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(release, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(release, filter="data")
     api.save(named(lab, "lpc"), work / "lpc.json")
     api.save(lab.make("dvfs", trace="lcg", max_runtime=600, window=30_000, servers=20), work / "lcg.json")
     api.save(lab.make("workflow", trace="epigenomics-100", cores=16), work / "epigenomics.json")

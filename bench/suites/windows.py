@@ -20,7 +20,7 @@ def named(lab: Lab, log: str, **options: Any) -> Any:
 
 
 def spread(lab: Lab, each: int, part: tuple[float, float]) -> Iterator[Any]:
-    """For each log, `each` evenly spaced windows among those in that `part` of its time with at least 100 short jobs."""
+    """For each log, `each` evenly spaced windows in that `part` of its time with 100 or more short jobs."""
     for log in LOGS:
         whole = read_window(Path(located(log)), None, 10**10, SHORT_S)
         first, span = whole.meta["start"], whole.meta["last_submit"] - whole.meta["start"]
