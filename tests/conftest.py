@@ -5,13 +5,21 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from wattbound import catalogue
 from wattbound.cli.app import invoke
+from wattbound.running.compiling import prepare
 
 # The same examples on every run, and no deadline, as a kernel's first call compiles it.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Compile each kernel once, before several workers would each do it."""
+    if session.config.getoption("numprocesses", None):
+        prepare(map(catalogue.problem, catalogue.NAMES))
 
 
 @dataclass
