@@ -5,19 +5,39 @@ from collections.abc import Callable
 
 from pyomo.core import Objective
 
-from wattbound.core.errors import InputError
+from wattbound.core.errors import BelowTheBound, InputError
 from wattbound.core.ledger import Ledger
 from wattbound.core.results import Bound, Formulation
 from wattbound.core.schema import Floats, InstanceT, SolutionT
 from wattbound.formulations.exact import NAMES, back_end, heard_from, rising
+from wattbound.formulations.solvers.child import in_child
 from wattbound.formulations.solvers.matrix import Listener, Matrices, compile_model
 
 # The model's objective and the evaluator's may differ by this share, through a solver's tolerances.
 _AGREEMENT = 1e-5
 
 
+def start_solver(solver: str) -> None:
+    """Load the solver in a child, which takes a second that is not the time limit's."""
+    list(in_child(_load, ("highs" if solver == "auto" else solver,), lambda: False))
+
+
+def _load(emit: object, solver: str) -> None:
+    back_end(solver)
+
+
 def solve_constrained(ledger: Ledger[InstanceT, SolutionT], formulation: Formulation[SolutionT]) -> None:
     """Only the solver knows the added constraints, so every solution comes from it."""
+    try:
+        _follow_solver(ledger, formulation)
+    except BelowTheBound:
+        raise InputError(
+            "The added constraints make the model pay for something that a solution cannot state, such as a host that "
+            "is awake with no task. Constrain where and when work runs, or solve the model yourself."
+        ) from None
+
+
+def _follow_solver(ledger: Ledger[InstanceT, SolutionT], formulation: Formulation[SolutionT]) -> None:
     model, limit = formulation.model, ledger.limits[0]
     if [objective.name for objective in model.component_data_objects(Objective, active=True)] != ["objective"]:
         raise InputError("The model's objective has been changed. Add only constraints and variables.")

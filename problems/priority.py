@@ -197,11 +197,11 @@ def packed(instance: Instance, core: Ints, order: Ints) -> Solution:
     return assemble(instance, core, start)
 
 
-def on_cores(instance: Instance, processor: Ints, start: Ints) -> Solution:
-    """Give each task the core of its processor that has been free longest."""
+def on_cores(instance: Instance, processor: Ints, start: Ints) -> Ints:
+    """For each task, the core of its processor that has been free longest when it starts."""
     owner, ticks = cores(instance)[0], task_arrays(instance).ticks
-    core, free, order = np.zeros_like(start), np.zeros_like(owner), np.argsort(start)
-    for task in order:
+    core, free = np.zeros_like(start), np.zeros_like(owner)
+    for task in np.argsort(start):
         core[task] = np.argmin(np.where(owner == processor[task], free, 2**62))
         free[core[task]] = start[task] + ticks[task, processor[task]]
-    return packed(instance, core, order)
+    return core

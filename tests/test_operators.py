@@ -29,8 +29,9 @@ def generated(tmp_path, text, encoding="utf-8", **options):
         (ROWS, {"columns": "jobid,jobname%30,submit,start,end,elapsed,timelimit,nodelist"}),
         (("Jobs\n\n" + HEADER.lower() + ROWS + HEADER).replace("\n", "|\r\n"), {"encoding": "utf-8-sig"}),
         (HEADER + "".join(reversed(ROWS.replace("|c|", "|né|").splitlines(True))), {"encoding": "cp1252"}),
+        (HEADER + ROWS, {"encoding": "utf-16"}),
     ],
-    ids=["clean", "no header", "parsable", "unsorted"],
+    ids=["clean", "no header", "parsable", "unsorted", "UTF-16"],
 )
 def test_sacct(tmp_path, text, options):
     instance = generated(tmp_path, text, **options)
@@ -55,9 +56,8 @@ def test_a_csv_keeps_its_own_deadlines(tmp_path, text):
         (CSV.replace("2024-03-13 10:05:00", "300"), {}, "line 2, deadline.*not durations"),
         (CSV, {"start": "2025-01-01"}, r"from 1710324000 \(2024-03-13 10:00:00\)"),
         (CSV, {"start": "soon"}, "--start"),
-        (CSV, {"encoding": "utf-16"}, "not UTF-8"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_a_bad_log_is_explained(tmp_path, text, options, message):
     with pytest.raises(wattbound.InputError, match=message):

@@ -41,9 +41,9 @@ def test_the_stretches_stay_below_the_optimum(case):
 
 
 def test_the_stretches_see_that_tasks_cannot_move():
-    # Three tasks of 2 ticks, due at 3, on hosts of two cores. Moving between cores, they would fit one host.
+    # Three tasks of 2 ticks, due at 4, on hosts of two cores. If one could pause, 3 host-ticks would do.
     task = {"ticks": 2, "instances": 1, "cores": 1, "chatty": False}
-    flow = {"id": "w", "release": 0, "deadline": 3, "tasks": [task | {"id": name} for name in "abc"], "edges": []}
+    flow = {"id": "w", "release": 0, "deadline": 4, "tasks": [task | {"id": name} for name in "abc"], "edges": []}
     instance, bounds = wattbound.generate("workflow", hosts=2, cores=2).replace(workflows=[flow]), []
     stretches.solve(bounds.append, stretches.Relaxation(instance, 0, 3), np.inf)
     assert max(bounds) == pytest.approx(4)

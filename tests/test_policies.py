@@ -1,6 +1,7 @@
 """Users' online policies and agents, in every problem."""
 
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -124,3 +125,21 @@ def test_worst_writes_an_instance_whose_gap_holds(cli, problem, method):
     assert ours.replace(
         meta=None, **{(field := catalogue.problem(problem).workload.field): getattr(usual, field)}
     ) == usual.replace(meta=None)
+
+
+@pytest.mark.parametrize("problem", ["batch", "workflow", "priority"])
+def test_a_policy_that_only_asks_to_be_woken_is_stuck(problem, monkeypatch):
+    monkeypatch.setattr("wattbound.core.actions.Patience._DECISIONS", 50)
+    action = import_module(f"wattbound.{problem}").Action
+    with pytest.raises(wattbound.InputError, match="is stuck: .* decisions in which nothing ran"):
+        wattbound.solve(f"{problem}-small", lambda view: action(wake=view.now + 100))
+
+
+def test_switching_for_ever_ends_at_the_horizon():
+    instance = dvfs_instance((20, 12, 60))
+    assert wattbound.solve(instance, lambda view: dvfs.Action(boot=[0], shutdown=[0])).objective > 0
+
+
+def test_a_policy_that_means_to_place_tasks_is_not_passed_off_as_eta():
+    with pytest.raises(wattbound.InputError, match='allocator="own"'):
+        wattbound.solve("dvfs-small", lambda view: dvfs.Action(place=[dvfs.Place(t, 0, 0) for t in view.waiting]))

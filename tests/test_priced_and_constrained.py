@@ -43,3 +43,25 @@ def test_bound_takes_a_model_with_added_constraints(solver):
     assert (found.status, found.objective) == ("optimal", pytest.approx(20 * 110 + 12 * 174.1 + 10 * 90))
     model.never = pyo.Constraint(expr=sum(model.boot.values()) == 0)
     assert wattbound.bound(model, solver=solver).status == "infeasible"
+
+
+def test_a_solution_keeps_the_starts_that_a_constraint_forced():
+    instance = wattbound.generate("priority", tasks=2, seed=1)
+    first = instance.tasks[0]
+    least = wattbound.check(instance, wattbound.bound(instance, time_limit=1).solution).service
+    model = wattbound.formulate(instance, service_limit=least + 9).model
+    model.held = pyo.Constraint(
+        expr=sum(x for (j, _, t), x in model.start.items() if j == 0 and t < first.arrival + 3) == 0
+    )
+    run = next(run for run in wattbound.bound(model).solution.tasks if run.id == first.id)
+    assert run.start >= first.arrival + 3
+
+
+def test_waste_that_no_solution_can_state_is_refused():
+    task = {"id": "a", "ticks": 2, "instances": 1, "cores": 1, "chatty": False}
+    flow = {"id": "w", "release": 0, "deadline": 6, "tasks": [task], "edges": []}
+    instance = wattbound.generate("workflow", hosts=2).replace(workflows=[flow])
+    model = wattbound.formulate(instance, service_limit=0).model
+    model.wasteful = pyo.Constraint(expr=sum(model.awake.values()) >= 3)
+    with pytest.raises(wattbound.InputError, match="cannot state"):
+        wattbound.bound(model)

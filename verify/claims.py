@@ -62,6 +62,8 @@ class Row(NamedTuple):
     service: Optional[int] = None
     certified_bound: Optional[Fraction] = None
     gap_max: Optional[Fraction] = None
+    match: Optional[str] = None
+    instance_sha256: str = ""
 
 
 class Given(NamedTuple):
@@ -94,14 +96,16 @@ class Folder:
         require(close, f"the solution's objective is {float(objective)}, not {float(claim.objective)}")
         if claim.files.certificate is None:
             require(claim.certified_bound is None and claim.gap_max is None, "a bound or a gap needs a certificate")
-            return Row(claim.instance, claim.method, objective, service)
+            return Row(claim.instance, claim.method, objective, service, instance_sha256=given.sha256)
 
         with within(f"certificate {quote(claim.files.certificate.file)}"):
             bound = self._bound(claim, claim.files.certificate, given, scored)
         if bound is None or bound > objective:
             raise Rejected("the solution costs less than the bound, so the verifier itself is wrong. Please report it")
         _check_gap(claim)
-        return Row(claim.instance, claim.method, objective, service, bound, _gap(objective, bound))
+        return Row(
+            claim.instance, claim.method, objective, service, bound, _gap(objective, bound), claim.match, given.sha256
+        )
 
     def _bound(self, claim: Claim, reference: Reference, given: Given, scored: problems.Scored) -> Optional[Fraction]:
         certificate = _read_certificate(given, self._content(reference))
@@ -132,12 +136,13 @@ def check_file(instance_path: Path, path: Path) -> tuple[Row, Optional[Proof]]:
         content = files.parse(files.read_bytes(path), path.name)
         if not (isinstance(content, dict) and "instance_sha256" in content):
             objective, service = problems.read_solution(given.instance, content).score
-            return Row(str(instance_path), objective=objective, service=service), None
+            return Row(str(instance_path), objective=objective, service=service, instance_sha256=given.sha256), None
         certificate = _read_certificate(given, content)
         bound = problems.value_alone(given.instance, certificate)
         _check_lower_bound(certificate, bound)
     # If no solution exists, every figure is a bound, and the claimed one will do.
-    return Row(str(instance_path), certified_bound=certificate.lower_bound if bound is None else bound), certificate
+    confirmed = certificate.lower_bound if bound is None else bound
+    return Row(str(instance_path), certified_bound=confirmed, instance_sha256=given.sha256), certificate
 
 
 def _read_instance(content: object) -> Given:

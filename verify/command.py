@@ -105,6 +105,8 @@ def _cells(row: Row) -> list[str]:
         "-" if row.service is None else str(row.service),
         _figure(row.certified_bound, ROUND_FLOOR),
         _figure(row.gap_max, ROUND_CEILING),
+        row.match or "-",
+        row.instance_sha256[:DIGITS],
     ]
 
 

@@ -11,7 +11,7 @@ from wattbound.formulations.exact import rising
 from wattbound.formulations.modelling import require_size
 from wattbound.formulations.solvers.cpsat import Values, minimise
 from wattbound.problems import priority
-from wattbound.problems.priority import binds, horizon, latest_ends, least_service, on_cores
+from wattbound.problems.priority import binds, horizon, latest_ends, least_service, on_cores, packed
 
 
 def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_limit: float, deadline: float) -> None:
@@ -42,7 +42,8 @@ def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_li
 
     def decode(value: Values) -> None:
         processor = np.array([[value(flag) for flag in row].index(1) for row in on], np.int64)
-        emit(on_cores(instance, processor, np.array([value(s) for s in start], np.int64)))
+        ticks = np.array([value(s) for s in start], np.int64)
+        emit(packed(instance, on_cores(instance, processor, ticks), np.argsort(ticks)))
 
     terms, costs = [*(flag for row in on for flag in row), last_end], np.append(tasks.cost, tasks.waiting)
     upper = np.append(np.ones(tasks.cost.size), horizon(instance))

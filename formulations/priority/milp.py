@@ -67,7 +67,7 @@ def _time_indexed(instance: priority.Instance, service_limit: float) -> Formulat
 
     def decode() -> priority.Solution:
         _, processor, start = np.array(chosen(model.start), np.int64).reshape(-1, 3).T
-        return on_cores(instance, processor, start)
+        return priority.assemble(instance, on_cores(instance, processor, start), start)
 
     return Formulation(model, decode)
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.actions import WrongAction, whole_number
+from wattbound.core.actions import Patience, WrongAction, whole_number
 from wattbound.core.backlog import Backlog
-from wattbound.core.errors import Stuck
 from wattbound.core.schema import MAX_TICK, Floats, Ints
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster
@@ -104,7 +103,7 @@ class Simulator:
     def __init__(self, instance: batch.Instance) -> None:
         self.cluster = Cluster(instance, batch.job_table(instance).submit)
         self._instance, self._state, self._day = instance, self.cluster.state, day_ticks(instance)
-        self._bare = instance.replace(jobs=(), tariff=None, meta=None)
+        self._bare, self._patience = instance.replace(jobs=(), tariff=None, meta=None), Patience()
         self._waiting: OrderedDict[str, Job] = OrderedDict()
         self._number: dict[str, int] = {}
         self._running: dict[int, Run] = {}
@@ -155,7 +154,12 @@ class Simulator:
                 raise WrongAction("timeout to be 0 ticks or more", ticks)
             state.pools[partition, engine.TIMEOUT] = math.ceil(min(float(ticks), batch.NEVER))
         wake = batch.NEVER if action.wake is None else whole_number(action.wake, "wake", now + 1, 10 * MAX_TICK)
-        self._advance(min(wake, engine.next_event(state)))
+        event = engine.next_event(state)
+        if self._waiting:
+            # Before the horizon, a policy may well wake at every tick to wait for a cheaper one.
+            eventful = event != batch.NEVER or (wake != batch.NEVER and now < self._instance.horizon)
+            self._patience.wait(now, eventful=eventful, woken=wake != batch.NEVER, waiting=self._waiting)
+        self._advance(min(wake, event))
 
     def solution(self) -> batch.Solution:
         self.cluster.run_out()
@@ -174,11 +178,6 @@ class Simulator:
         if clock[engine.LAUNCHED] == len(self._state.jobs) and tick >= self._instance.horizon:
             self._over = True
             return
-        if tick == batch.NEVER:
-            raise Stuck(
-                f'at tick {clock[engine.NOW]}, job "{next(iter(self._waiting))}" was left to wait for ever. Start '
-                "it, or set wake."
-            )
         if clock[engine.SWITCHES] > self.cluster.most_switches:
             self.cluster.drain()
         ending = self._state.by_end[: clock[engine.RUNNING]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from wattbound.core.actions import WrongAction, listed, whole_number, whole_numbers
 from wattbound.core.backlog import Backlog
-from wattbound.core.errors import Stuck
+from wattbound.core.errors import InputError, Stuck
 from wattbound.core.schema import MAX_TICK, Flags, Floats, Ints, read_only
 from wattbound.heuristics.dvfs import engine
 from wattbound.problems import dvfs
@@ -22,7 +22,7 @@ _PATIENCE_PERIODS = 10_000
 class Place(NamedTuple):
     """Put a waiting task at the end of a server's queue, at an index into `cluster.levels`.
 
-    A server that is not powered boots for it. By default it starts as soon as it can.
+    A server that is not powered boots for it at once, even if `start` is far off. By default it starts when it can.
     """
 
     task: dvfs.Task
@@ -36,11 +36,12 @@ class Action(NamedTuple):
 
     Attributes:
         switch: So many servers that are off boot or, if it is negative, those that have idled longest shut down.
-        timeout: Any server that has idled for so many ticks shuts down. It is one figure, or one for each server.
+        timeout: At the start of a period, any server that has idled for so many ticks shuts down. It is one figure, or
+            one for each server.
         skip: Ask again only when a task arrives or a time-out ends, unless a task waits. By default, every period.
         place: The waiting tasks to place. This comes first, then `shutdown`, then `boot`, and then the rest.
         shutdown: These servers shut down as soon as their queues are done.
-        boot: These servers boot as soon as they are off.
+        boot: These servers boot as soon as they are off. From the horizon on, only a `Place` boots a server.
     """
 
     switch: int = 0
@@ -54,12 +55,24 @@ class Action(NamedTuple):
 class View:
     """The present, as a policy sees it. Arrays have one entry per server.
 
-    `cluster` is the instance without its tasks. `waiting` has the tasks that the policy has yet to place, by arrival.
+    `cluster` is the instance without its tasks.
     """
 
-    def __init__(self, instance: dvfs.Instance, clock: Ints, servers: Ints, waiting: Sequence[dvfs.Task]) -> None:
-        self.cluster, self.waiting = instance.replace(tasks=(), meta=None), waiting
+    def __init__(
+        self, instance: dvfs.Instance, clock: Ints, servers: Ints, waiting: Sequence[dvfs.Task] | None
+    ) -> None:
+        self.cluster, self._waiting = instance.replace(tasks=(), meta=None), waiting
         self._clock, self._servers = read_only(clock), read_only(servers)
+
+    @property
+    def waiting(self) -> Sequence[dvfs.Task]:
+        """The tasks that the policy has yet to place, by arrival."""
+        if self._waiting is None:
+            raise InputError(
+                "it reads view.waiting, but an allocator places the tasks. To place them yourself, mark the "
+                'policy @wattbound.online(allocator="own").'
+            )
+        return self._waiting
 
     @property
     def now(self) -> int:
@@ -122,7 +135,7 @@ class Simulator:
         self._waiting: OrderedDict[str, dvfs.Task] = OrderedDict()
         self._row: dict[str, int] = {}
         self._settled = max(instance.horizon, int(self._tasks[:, engine.DEADLINE].max(initial=0)))
-        self.present = View(instance, self._clock, self._servers, Backlog(self._waiting))
+        self.present = View(instance, self._clock, self._servers, Backlog(self._waiting) if self._own else None)
         engine.allocate(self._clock, self._setup, self._servers, self._tasks, self._watts)
         self._receive()
 
@@ -163,7 +176,7 @@ class Simulator:
             if servers[engine.POWERED, server]:
                 engine.shut_down(self._clock, self._setup, servers, self._spells, server)
         for server in whole_numbers(action.boot, "boot", last):
-            if not servers[engine.POWERED, server]:
+            if not servers[engine.POWERED, server] and self.present.now < self._instance.horizon:
                 engine.boot(servers, self._setup, server, self.present.now)
 
     def _place(self, place: Place) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.actions import WrongAction, listed, next_decision, whole_number
+from wattbound.core.actions import Patience, WrongAction, listed, whole_number
 from wattbound.core.backlog import Backlog
 from wattbound.core.schema import Ints, read_only
 from wattbound.problems import priority
@@ -52,7 +52,7 @@ class Simulator:
         self._waiting: OrderedDict[str, priority.Task] = OrderedDict()
         self._runs: dict[str, priority.Run | None] = dict.fromkeys(task.id for task in instance.tasks)
         self._free, self._ends = [np.zeros(own.cores, np.int64) for own in instance.processors], list[int]()
-        bare = instance.replace(tasks=(), meta=None)
+        bare, self._patience = instance.replace(tasks=(), meta=None), Patience()
         self._view = View(0, bare, Backlog(self._waiting), tuple(map(read_only, self._free)))
         self._advance(0)
 
@@ -66,7 +66,7 @@ class Simulator:
             self._place(place)
         if self._coming or self._waiting:
             events = [*self._ends[:1], *([self._coming[0].arrival] if self._coming else [])]
-            self._advance(next_decision(self._view.now, events, action.wake, self._waiting))
+            self._advance(self._patience.next_decision(self._view.now, events, action.wake, self._waiting))
 
     def solution(self) -> priority.Solution:
         return priority.Solution.model_validate({"tasks": list(self._runs.values())})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.actions import WrongAction, listed, next_decision, whole_numbers
+from wattbound.core.actions import Patience, WrongAction, listed, whole_numbers
 from wattbound.core.schema import Ints, read_only
 from wattbound.heuristics.workflow.graph import dispatch_order, upward_rank
 from wattbound.problems import workflow
@@ -72,7 +72,7 @@ class Simulator:
         self._turn, self._rank = np.argsort(dispatch_order(instance)), upward_rank(instance)
         self._number = {(instance.workflows[k].id, task.id): u for u, (k, task) in enumerate(numbered(instance))}
         self._used, self._start = np.zeros(instance.network.hosts, np.int64), np.zeros(len(g.ticks), np.int64)
-        self._parents_left = np.diff(g.into)
+        self._parents_left, self._patience = np.diff(g.into), Patience()
         self._hosts: dict[int, tuple[int, ...]] = {}
         self._ready: dict[int, Ready] = {}
         # An event is a tick, and a task that is released then or, once it has hosts, ends.
@@ -90,8 +90,10 @@ class Simulator:
             raise WrongAction("a wattbound.workflow.Action", action)
         for place in listed(action.place, "place", Place):
             self._place(place)
-        waiting = (ready.task.id for ready in self._ready.values())
-        self._advance(next_decision(self._now, [tick for tick, _ in self._events[:1]], action.wake, waiting))
+        waiting = (f"{ready.workflow.id}/{ready.task.id}" for ready in self._ready.values())
+        self._advance(
+            self._patience.next_decision(self._now, [tick for tick, _ in self._events[:1]], action.wake, waiting)
+        )
 
     def solution(self) -> workflow.Solution:
         hosts = [host for task in range(len(self._start)) for host in self._hosts[task]]

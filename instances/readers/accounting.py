@@ -51,6 +51,7 @@ _FREE_TEXT = FreeText(
 _MULTIPLES = {"K": 2**10, "M": 2**20}
 # It writes one of the largest 64-bit numbers for an energy that it could not measure.
 _NO_ENERGY = 1e18
+_HOUR_S = 3600
 
 
 def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo) -> JobLog:
@@ -87,14 +88,25 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
     )
     # A step's id is its job's, a dot and more: 5.batch, 5_1.0 or 5.0+1. A spreadsheet may write a job's own as 5.0.
     stem = cells.id.str.replace(r"\..*", "", regex=True)
-    steps = cells.id.str.fullmatch(r"\d[\d_+]*\.\S+") & (stem.isin(cells.id) | ~cells.id.str.endswith(".0"))
+    steps = cells.id.str.fullmatch(r"\d[\d_+]*\.(batch|extern|interactive|TBD|\d[\d+]*|\w*\+)") & (
+        stem.isin(cells.id) | ~cells.id.str.endswith(".0")
+    )
     steps &= layout.position(["jobid", "jobidraw"]) is not None
-    repeats = cells.duplicated() & ~steps
+    repeats = (cells.duplicated() | _superseded(jobs)) & ~steps
+    # An end in the hour that happens twice, when clocks go back, is the second if the run time needs it to be.
+    jobs["end"] += _HOUR_S * (end.unzoned & (jobs.start + jobs.run_time - jobs.end == _HOUR_S))
     dropped = table.dropped + Counter({"job step": int(steps.sum()), "repeated row": int(repeats.sum())})
     dated = any(one.dates or UNIX_TIMES[0] < one.seconds.min() < UNIX_TIMES[1] for one in given)
     kind = "sacct" if layout.separator in "| " else "table"
     unzoned = any(one.unzoned for one in given)
     return JobLog(origin, kind, job_table(jobs[~steps & ~repeats]), dropped, 0 if dated else None, unzoned)
+
+
+def _superseded(jobs: pd.DataFrame) -> pd.Series:
+    """Where exports are joined, a run that had not ended in one of them comes again in a later one."""
+    order = jobs[jobs.start.notna()].sort_values(["end", "run_time"], na_position="first")
+    again = order.duplicated(["id", "cluster", "start"], keep="last") & order.end.isna()
+    return again.reindex(jobs.index, fill_value=False)
 
 
 def _times(table: Table, column: str, zone: ZoneInfo) -> Moments:

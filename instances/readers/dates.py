@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from datetime import timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -37,14 +38,14 @@ def zone_of(name: str | None) -> ZoneInfo:
 
 
 def moments(table: Table, column: str, zone: ZoneInfo = UTC, *, in_order: bool = False) -> Moments:
-    """A date with no zone is in `zone`.
+    """A date with no zone is in the one that the column's header names, or else in `zone`.
 
     When clocks go back, an hour happens twice. A time in it is taken as the first, unless the rows are `in_order` and
     that time has already been seen.
     """
     text = table.cells[column][~table.blank(column)]
     if not _are_dates(text):
-        values = table.numbers(column) * table.unit_of_time(column)
+        values = table.numbers(column) * (table.unit_of_time(column) or 1)
         serial = text.str.contains(r"[.,]\d{4}") & bool(values.dropna().between(*_SPREADSHEET_DAYS).all())
         table.refuse(column, serial, "looks like a spreadsheet's date number. Format it as a date, or round seconds.")
         return Moments(values, dates=False, unzoned=False)
@@ -52,14 +53,27 @@ def moments(table: Table, column: str, zone: ZoneInfo = UTC, *, in_order: bool =
         text = text.str.upper()  # ISO 8601's T and Z
     table.refuse(column, ~text.str.contains(_HAS_YEAR), "has no year. Write dates as 2024-03-31 14:05:00.")
     # pandas versions differ on a column that mixes the two kinds, so each is read alone.
-    zoned = text.str.contains(_HAS_ZONE)
+    zoned, stated = text.str.contains(_HAS_ZONE), _zone_in(table.headers.get(column, ""))
     parts = [_read(table, column, text[zoned])] if zoned.any() else []
     if not zoned.all():
         local = _read(table, column, text[~zoned]).dt.tz_localize(None)
         first_time = ~local.duplicated().to_numpy() if in_order else np.ones(len(local), bool)
-        parts.append(local.dt.tz_localize(zone, ambiguous=first_time, nonexistent="shift_forward").dt.tz_convert("UTC"))
+        parts.append(
+            local.dt.tz_localize(stated or zone, ambiguous=first_time, nonexistent="shift_forward").dt.tz_convert("UTC")
+        )
     seconds = pd.concat([unix_seconds(part) for part in parts]).reindex(table.cells.index)
-    return Moments(seconds, dates=True, unzoned=not zoned.all())
+    return Moments(seconds, dates=True, unzoned=not zoned.all() and stated is None)
+
+
+def _zone_in(header: str) -> tzinfo | None:
+    """UTC with any offset, a zone's full name, or a European abbreviation, which stands for summer time too."""
+    if found := re.search(r"(?<![a-z])(?:utc|gmt) ?(?:([+-])(\d\d?)(?::?(\d\d))?)?(?![a-z])", header.lower()):
+        offset = timedelta(hours=int(found[2] or 0) % 24, minutes=int(found[3] or 0) % 60)
+        return timezone(-offset if found[1] == "-" else offset)
+    if found := re.search(r"(?<![A-Z])(C|E|W)(?:ET|(?<!W)EST)(?![A-Z])", header.upper()):
+        return ZoneInfo({"C": "Europe/Berlin", "E": "Europe/Athens", "W": "Europe/Lisbon"}[found[1]])
+    named = re.search(r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+", header)
+    return zone_of(named[0]) if named else None
 
 
 def _are_dates(text: pd.Series) -> bool:

@@ -6,7 +6,7 @@ from itertools import product
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES
 
-_ITEM = r"(?:[^,\[\]\s]|\[[^\[\]]*\])+"
+_ITEM = r"(?:[^,/\[\]\s]|\[[^\[\]]*\])+"
 _NONE = ("", "none assigned", "none", "unknown", "(null)")
 
 
@@ -18,7 +18,8 @@ def node_names(listing: str) -> list[str]:
         raise InputError(f'"{listing:.60}" is cut short. Export with `sacct --parsable2`, which cuts no field.')
     if re.fullmatch(r"[\w.-]+", listing):
         return [listing]
-    names: list[str] = []
+    # PBS writes n1/0*4+n2/0*4.
+    names, listing = list[str](), re.sub("[+;|]", ",", re.sub(r"/\d+(?:[-*,]\d+)*", "", listing))
     if re.sub(_ITEM, "", listing).strip(", "):
         raise _not_a_list(listing)
     for item in re.findall(_ITEM, listing):
@@ -31,7 +32,7 @@ def node_names(listing: str) -> list[str]:
                 raise _not_a_list(listing)
             choices.append([f"{n:0{width}}" for width, numbers in spans for n in numbers] or [part])
         names += map("".join, product(*choices))
-    return names
+    return list(dict.fromkeys(names))
 
 
 def _not_a_list(listing: str) -> InputError:

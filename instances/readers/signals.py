@@ -25,6 +25,8 @@ _WEEK_S = 7 * 86_400
 # A step that is this many times the longest usual one is a gap. Past a week, the value before it cannot stand in.
 _GAP_STEPS, _LONGEST_GAP_S = 1.5, _WEEK_S
 _TIME = r"time|date|^from$|^start|^period|^hour$|^t$|^utc$|^mtu"
+# Under such a header, a value holds until its time, and not from it.
+_INTERVAL_END = r"(?<![a-z])(end|ending|until)(?![a-z])|^to$|end(time|date)"
 _VALUE = {"price": r"price|preis|tariff|cost|eur|usd|gbp|lmp|rate", "carbon": r"carbon|co2|intensity|emission|moer"}
 # No grid is this clean throughout, so such figures are not grams.
 _LEAST_PEAK_GRAMS = 3
@@ -99,6 +101,8 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
     if len(rows) < 2:
         raise InputError(f"{path}: has fewer than two rows of time and {source.kind}. For a constant, give a number.")
     times, values = rows.sort_values("time").to_numpy(float).T
+    if re.search(_INTERVAL_END, layout.headers[time].lower()):
+        times = np.append(2 * times[0] - times[1], times[:-1])
     unit, dated = _unit(source, layout.headers[value], values), found.dates or UNIX_TIMES[0] < times[0] < UNIX_TIMES[1]
     if times[-1] > UNIX_TIMES[1 if dated else 0]:
         raise InputError(f"{path}: its times are too large to be seconds. Write them as dates, or as Unix seconds.")
@@ -218,7 +222,10 @@ def _columns(text: str, source: Source) -> tuple[Layout, int, int]:
                 f"{source.given}: which column is the {source.kind}? Give --{source.kind}-column, one of {names}."
             )
         # A column that says it is UTC or Unix time is safer than one in local time.
-        time = min(times, key=lambda k: not re.search("utc|unix", layout.headers[k].lower()))
+        lowered = [header.lower() for header in layout.headers]
+        time = min(
+            times, key=lambda k: (not re.search("utc|unix", lowered[k]), bool(re.search(_INTERVAL_END, lowered[k])))
+        )
         return layout, time, values[0]
     raise InputError(f"{source.given}: is not a table of time and {source.kind}.")
 
@@ -237,6 +244,6 @@ def _unit(source: Source, header: str | None, values: Floats) -> Unit:
         and not 0 < values.max() < _LEAST_PEAK_GRAMS
     ):
         return GRAMS
-    fault = f'"{source.unit}" is not a known unit' if source.unit else "the unit is not stated, and cannot be told"
+    fault = f'"{source.unit}" is not a known unit' if source.unit else "the unit is not stated, or not understood"
     example = "EUR/MWh or USD/kWh" if source.kind == "price" else "g/kWh, kg/kWh or lb/MWh"
     raise InputError(f"--{source.kind} {source.given}: {fault}. Give --{source.kind}-unit, such as {example}.")

@@ -98,7 +98,10 @@ class Site:
 
 
 def read_site(path: Path) -> Site:
-    file = _File.parse(read_fields(path), str(path))
+    fields = read_fields(path)
+    if isinstance(listed := fields.get("partitions"), list) and any(isinstance(p, dict) and "pue" in p for p in listed):
+        raise InputError(f"{path}: pue holds for the whole site. Move it above the first [[partitions]].")
+    file = _File.parse(fields, str(path))
     try:
         require_unique("partitions", (f"{p.cluster}/{p.name}" if p.cluster else p.name for p in file.partitions))
     except ValueError as error:

@@ -71,20 +71,30 @@ class Table:
             self.refuse(column, doubtful, "could be thousands or a decimal. Save numbers without digit grouping.")
         return "."
 
-    def unit_of_time(self, column: str) -> float:
-        """The seconds in the unit that the header gives in brackets, as in "runtime (min)"; by default, 1."""
-        bracketed = re.search(r"[(\[]\s*(?:in )?(\w+)\.?\s*[)\]]", self.headers.get(column, "").lower())
-        return SECONDS_IN.get(bracketed[1], 1) if bracketed else 1
+    def unit_of_time(self, column: str) -> float | None:
+        """The seconds in the unit that ends the header, as in "runtime (min)" or "wall_hours", if one does."""
+        *others, last = re.findall(r"[^\W\d_]+", self.headers.get(column, "").lower()) or [""]
+        return SECONDS_IN.get(last) if others or len(last) > 1 else None
 
     def durations(self, column: str, plain_unit_s: float | None = None) -> pd.Series:
-        """Seconds, from plain numbers or from Slurm's forms: MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS."""
+        """Seconds, from plain numbers or from Slurm's forms: MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS.
+
+        Under a header in hours, or in hh:mm, one colon parts hours from minutes.
+        """
+        header = self.headers.get(column, "").lower()
+        unit_s = 3600 if re.search(r"h:mm?\b(?!:)", header) else None if ":" in header else self.unit_of_time(column)
+        if unit_s is None and re.search(r"[(\[][^:]*[)\]]", header):
+            raise InputError(
+                f'{self.origin}: the unit in "{self.headers[column]:.60}" is not known. Write s, min or h.'
+            )
         text = self.cells[column]
         clock = text[text.str.fullmatch(r"\d{1,6}-\d\d?(:\d\d){0,2}(\.\d+)?|(\d{1,9}:)?\d{1,9}:\d\d(\.\d+)?")]
         days, colons = clock.str.contains("-"), clock.str.count(":")
         # With days, the first field is hours. Without them, the last is seconds.
         full = clock.mask(days & (colons == 0), clock + ":00").mask(days & (colons < 2), lambda short: short + ":00")
-        full = full.mask(~days & (colons == 1), "0:" + full).mask(~days, lambda dayless: "0-" + dayless)
+        full = full.mask(~days & (colons == 1), full + ":00" if unit_s == 3600 else "0:" + full)
+        full = full.mask(~days, lambda dayless: "0-" + dayless)
         parts = full.str.replace("-", ":").str.split(":", expand=True).reindex(columns=range(4)).astype(float)
         plain = text.mask(text.index.isin(clock.index) | text.str.upper().isin(_NO_LIMIT), "")
-        seconds = self.rewritten(column, plain).numbers(column) * (plain_unit_s or self.unit_of_time(column))
+        seconds = self.rewritten(column, plain).numbers(column) * (plain_unit_s or unit_s or 1)
         return seconds.fillna(parts @ [86_400, 3600, 60, 1])

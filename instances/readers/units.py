@@ -6,8 +6,28 @@ from typing import NamedTuple
 from wattbound.core.errors import InputError
 from wattbound.instances.readers.table import SECONDS_IN
 
-_CURRENCIES = {"€": "EUR", "$": "USD", "£": "GBP", "euro": "EUR"}
-_CODES = "eur|euro|usd|gbp|chf|sek|nok|dkk|pln|czk|aud|cad|nzd|jpy|cny|inr|€|\\$|£"
+_SYMBOLS = {"€": "EUR", "$": "USD", "£": "GBP", "euro": "EUR", "euros": "EUR"}
+_CODES = "EUR USD GBP CHF SEK NOK DKK PLN CZK AUD CAD NZD JPY CNY INR".split()  # noqa: SIM905
+_CURRENCIES = _SYMBOLS | {code.lower(): code for code in _CODES}
+# Hundredths of a currency. A single letter is one only where it stands right before the rest of the unit.
+_HUNDREDTHS = {
+    "ct",
+    "cts",
+    "cent",
+    "cents",
+    "eurocent",
+    "eurocents",
+    "pence",
+    "gbx",
+    "usc",
+    "øre",
+    "öre",
+    "ore",
+    "rp",
+    "¢",
+}
+_HUNDREDTH_LETTERS = {"c", "p"}
+_PRICE_WORDS = r"price|preis|prix|tariff|cost|lmp|rate|value"
 _GRAMS = {"g": 1, "kg": 1e3, "t": 1e6, "lb": 453.59237, "lbs": 453.59237}
 _KILOWATT_HOURS = {"kwh": 1, "mwh": 1e3}
 
@@ -24,15 +44,26 @@ GRAMS = Unit("gCO2", 1)
 
 
 def price_unit(text: str) -> Unit | None:
-    """None unless the text says what energy the price is for."""
-    text = text.lower()
-    if (per := re.search("[km]wh", text)) is None:
+    """None unless the text says what energy the price is for, and all that it says of the money is understood."""
+    if (per := re.search("[km]wh", text, re.IGNORECASE)) is None:
         return None
-    # A known code anywhere, or any three letters in a bare unit such as ZAR/kWh.
-    code = re.search(rf"(?<![a-z])(?:{_CODES})(?![a-jln-z])|^(?!per)[a-z]{{3}}(?= ?/)", text)
-    name = _CURRENCIES.get(code[0], code[0].upper()) if code else NO_CURRENCY
-    cents = re.search(r"(?<![a-z])(c|ct|cents?|p|pence|øre|öre|rp)[ _]*(/|per|_)|¢|eurocent", text)
-    return Unit(name, (0.01 if cents else 1) / _KILOWATT_HOURS[per[0]])
+    before, after = (
+        [word for word in re.findall(r"[^\W\d_]+|[€$£¢]", part) if word.lower() != "per"]
+        for part in (text[: per.start()], text[per.end() :])
+    )
+    words, lead = [word.lower() for word in (*before, *after)], before[-1] if before else ""
+    # The words that stand with the currency, as the c in c€/kWh does.
+    unit = {word.lower() for word in before[-2 if lead in _SYMBOLS else -1 :]}
+    name = next((_CURRENCIES[word] for word in words if word in _CURRENCIES), None)
+    hundredth = bool(_HUNDREDTHS & set(words) or _HUNDREDTH_LETTERS & unit or "GBp" in (*before, *after))
+    if re.search("co2|co₂|carbon", text.lower()) or unit & {"k", "m", "mio"}:
+        return None
+    if lead and not hundredth and lead.lower() not in _CURRENCIES and not re.search(_PRICE_WORDS, lead.lower()):
+        # Any three letters are a currency's code if they are capitals, or all that stands before the energy.
+        if len(lead) != 3 or not (lead.isupper() or len(before) == 1):
+            return None
+        name = lead.upper()
+    return Unit(name or NO_CURRENCY, (0.01 if hundredth else 1) / _KILOWATT_HOURS[per[0].lower()])
 
 
 def carbon_unit(text: str) -> Unit | None:

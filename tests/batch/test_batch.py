@@ -66,7 +66,7 @@ def test_more_slack_never_saves_less():
 
 def test_a_shift_into_a_cheap_hour_saves_what_arithmetic_says(tmp_path):
     # One node of 1 kW, which draws nothing else, runs for the first hour. The second hour is a quarter as dear.
-    (tmp_path / "log.csv").write_text("submit,start,end,nodes\n1,1,3600,1\n")
+    (tmp_path / "log.csv").write_text("submit,start,end,nodes\n0,0,3600,1\n")
     (tmp_path / "price.csv").write_text("time,price (EUR/kWh)\n0,0.4\n3600,0.1\n7200,0.4\n10800,0.4\n")
     free = "{ ticks = 0, watts = 0 }"
     site = f"nodes = 1\nbusy_watts = 1000\nidle_watts = 0\noff_watts = 0\nboot = {free}\nshutdown = {free}\n"

@@ -56,7 +56,7 @@ def value(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> f
         -drop_price * allowed,
         (int(load.sum()) - allowed) * instance.request_watts,
     ]
-    # The magnitude of a server's life is its value plus twice the prices that it earns.
+    # The magnitude of a server's life is at most its value plus twice all the prices.
     magnitude = sum(map(abs, lives)) + 2 * instance.servers * float(prices.sum())
     rounding = margin(len(load), magnitude) + margin(_TERM_ROUNDINGS, magnitude + sum(map(abs, terms)))
     return instance.tick_s * (math.fsum(terms) - rounding)

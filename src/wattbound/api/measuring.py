@@ -156,11 +156,12 @@ def bound(
 
 
 def _bound_of_a_model(formulation: Formulation[Answer], settings: Settings) -> Bounded[Answer]:
-    from wattbound.formulations.constrained import solve_constrained
+    from wattbound.formulations.constrained import solve_constrained, start_solver
 
     assert formulation.instance is not None
     problem, loaded, name = opened(formulation.instance)
     target: Target[Document, Answer] = Target(loaded, formulation.service_limit)
+    start_solver(settings.solver)
     return find_bound(problem, loaded, target, settings, name, partial(solve_constrained, formulation=formulation))
 
 

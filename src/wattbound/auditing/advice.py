@@ -89,6 +89,8 @@ def summary(cluster: Cluster, found: Findings) -> list[str]:
         f"{'was' if first['nodes'] == 1 else 'were'} busy {share(first['utilisation'])} of the time"
         + ("." if first["kwh"] is None else f", and always on would use {amount(first['kwh'])} kWh.")
     ]
+    if all(pool.never_off for pool in cluster.pools):
+        return [*sentences, "The site file marks every partition never_off, so no node can be switched off."]
     if all(policy == ALWAYS_ON for policy in found.chosen):
         return [
             *sentences,
@@ -137,23 +139,33 @@ def moving_jobs(shifts: "Sequence[ShiftRow]") -> list[str]:
         return []
     longest = max(row["shift_s"] for row in shifts)
     *others, last = (
-        f"{_shift_saving(row)} of the {_OBJECTIVES[row['objective']]}" for row in shifts if row["shift_s"] == longest
+        f"{_shift_saving(row)} of the {_OBJECTIVES[row['objective']]}" if _has_shares(row) else _shift_amount(row)
+        for row in shifts
+        if row["shift_s"] == longest
     )
     gains = f"{', '.join(others)} or {last}, whichever is the aim" if others else last
     return [f"With perfect foresight, putting jobs off by up to {duration(longest)} could save a further {gains}."]
 
 
+def _has_shares(row: "ShiftRow") -> bool:
+    """Negative prices can bring a bill to 0 or below, and a share of that says nothing."""
+    return row["baseline"] > 0 and row["best"] >= 0
+
+
 def _shift_saving(row: "ShiftRow") -> str:
-    return between([row["saving_min"], row["saving_max"]], share)
+    return between([row["saving_min"], row["saving_max"]], share) if _has_shares(row) else "-"
+
+
+def _shift_amount(row: "ShiftRow") -> str:
+    gained = between(row["baseline"] - value for value in (row["best"], row["lower_bound"]))
+    return f"{gained} {'in money' if row['unit'] == NO_CURRENCY else row['unit']}"
 
 
 def shift_table(shifts: "Sequence[ShiftRow]") -> Cells:
     """Headers first. Each range runs from a schedule that was found to the most that any can save."""
     table = [["aim", "put off by at most", "further saving", "which is"]]
     for row in shifts:
-        gained = between(row["baseline"] - value for value in (row["best"], row["lower_bound"]))
-        unit = "in money" if row["unit"] == NO_CURRENCY else row["unit"]
-        table.append([_OBJECTIVES[row["objective"]], duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}"])
+        table.append([_OBJECTIVES[row["objective"]], duration(row["shift_s"]), _shift_saving(row), _shift_amount(row)])
     return table
 
 

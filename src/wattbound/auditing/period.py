@@ -56,7 +56,7 @@ def runs_of(log: JobLog, notes: Notes) -> pd.DataFrame:
             f"For {counted(count, 'job')}, the log gives no start, so the submission stands for it."
         )
     # Only a log that records ends can show by a missing one that a job is still running.
-    records_ends = log.kind != "SWF" and (jobs.end.notna().any() or jobs.run_time.isna().all())
+    records_ends = log.kind != "SWF" and jobs.end.notna().any()
     may_run = jobs.state.str.upper().isin([*_RUNNING, ""] if records_ends else _RUNNING)
     running = start.notna() & jobs.end.isna() & may_run
     end = jobs.end.fillna(start + jobs.run_time).mask(running, np.inf)
@@ -75,7 +75,10 @@ def runs_of(log: JobLog, notes: Notes) -> pd.DataFrame:
             f"Jobs that were still running ({running.sum():,}) hold their nodes to the period's end."
         )
     if runs.empty:
-        raise InputError(f"{log.origin}: holds no job with a start and an end. {ADVICE}")
+        raise InputError(
+            f"{log.origin}: holds no job with an end or a run time. If that column has a name of its own, give "
+            f"--columns THEIR_NAME=end or THEIR_NAME=runtime. {ADVICE}"
+        )
     return runs.sort_values(["submit", "start", "end", "id"], kind="stable", ignore_index=True)
 
 

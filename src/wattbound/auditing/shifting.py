@@ -52,7 +52,7 @@ def find_shifts(
     seconds, rows = cluster.period.seconds, list[ShiftRow]()
     objectives = {"kwh": Signal("price", "", "kWh", np.zeros(1), np.ones(1), math.inf, dated=False)}
     for kind, signal in signals.items():
-        if len(tariff_fields(signal, seconds, 1, 0, [])["ticks"]) > 1:
+        if np.ptp(signal.values[signal.times < seconds]):
             in_kg = replace(signal, values=signal.values / 1000, unit="kg")
             objectives[_FIELD[kind]] = in_kg if kind == "carbon" else signal
     recorded = [recorded_instance(cluster, shift, pue) for shift in shifts]
@@ -100,6 +100,7 @@ def recorded_instance(cluster: Cluster, shift: int, pue: float) -> batch.Instanc
     A node that is down is held by a job that cannot move, and that draws idle power in every schedule alike.
     """
     seconds, partitions, jobs = cluster.period.seconds, list[Fields](), list[Fields]()
+    began = cluster.runs.start.tolist()
     for index, (pool, busy, occupancy) in enumerate(zip(cluster.pools, cluster.busy, cluster.occupancy, strict=True)):
         assert pool.node is not None
         partitions.append(partition_fields(str(index), pool.size, pool.node, 1, pue, pool.never_off))
@@ -113,7 +114,7 @@ def recorded_instance(cluster: Cluster, shift: int, pue: float) -> batch.Instanc
                     "nodes": width,
                     "work": {str(index): end - start},
                     "requested": end - start,
-                    "slack": min(shift, seconds - end) if job >= 0 and start > 0 else 0,
+                    "slack": min(shift, seconds - end) if job >= 0 and began[job] >= cluster.period.start else 0,
                     "intensity": int(job >= 0),
                 }
             )
@@ -163,6 +164,7 @@ def _state_the_model(cluster: Cluster, notes: Notes) -> None:
     notes.assumptions.append(
         "Moving jobs assumes perfect foresight: of every job, its run time and the tariff. A job may only be put off, "
         "takes any nodes of its partition, ends within the period, and waits for no other. Jobs that shared a node "
-        "move "
-        "together." + " It may run at a lower level, and its run time then grows as the frequency falls." * slower
+        "move together, and those that began before the period stay."
+        + " It may run at a lower level, and its run time then grows as the frequency falls."
+        * slower
     )

@@ -231,11 +231,12 @@ def gap(
     from wattbound import api
     from wattbound.cli import show
     from wattbound.core.outputs import planned
-    from wattbound.reporting.tables import write_csv
+    from wattbound.reporting.tables import require_csv_name, write_csv
     from wattbound.running.gaps import NOT_RUN
     from wattbound.running.matching import parse_match
     from wattbound.running.proofs import require_room_for_proofs, write_proofs
 
+    require_csv_name(csv)
     with planned(csv, report):
         found = api.comparisons(
             instances,

@@ -59,8 +59,9 @@ def audit(
     from wattbound import api
     from wattbound.cli import show
     from wattbound.core.outputs import planned
-    from wattbound.reporting.tables import write_csv
+    from wattbound.reporting.tables import require_csv_name, write_csv
 
+    require_csv_name(csv)
     with planned(report, csv):
         found = api.audit(
             log,

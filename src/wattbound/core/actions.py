@@ -44,9 +44,26 @@ def whole_numbers(value: object, name: str, highest: int) -> list[int]:
     return [whole_number(item, f"each of {name}", 0, highest) for item in value]
 
 
-def next_decision(now: int, events: Sequence[int], wake: object, waiting: Iterable[object]) -> int:
-    """The first of the coming events and the tick at which the policy asked to be woken."""
-    ticks = [*events, *([] if wake is None else [whole_number(wake, "wake", now + 1, 10 * MAX_TICK)])]
-    if not ticks:
-        raise Stuck(f"at tick {now}, {some(list(waiting))} would wait for ever. Place what waits, or set wake.")
-    return min(ticks)
+class Patience:
+    """Ends a run in which work waits and nothing else is to happen, while the policy only asks to be woken again."""
+
+    _DECISIONS = 100_000
+
+    def __init__(self) -> None:
+        self._idle = 0
+
+    def wait(self, now: int, *, eventful: bool, woken: bool, waiting: Iterable[object]) -> None:
+        self._idle = 0 if eventful else self._idle + 1
+        if not eventful and not woken:
+            raise Stuck(f"at tick {now}, {some(list(waiting))} would wait for ever. Start what waits, or set wake.")
+        if self._idle > self._DECISIONS:
+            raise Stuck(
+                f"{some(list(waiting))} waited through {self._DECISIONS:,} decisions in which nothing ran. Start what "
+                "waits, or set a later wake."
+            )
+
+    def next_decision(self, now: int, events: Sequence[int], wake: object, waiting: Iterable[object]) -> int:
+        """The first of the coming events and the tick at which the policy asked to be woken."""
+        ticks = [*events, *([] if wake is None else [whole_number(wake, "wake", now + 1, 10 * MAX_TICK)])]
+        self.wait(now, eventful=bool(events), woken=wake is not None, waiting=waiting)
+        return min(ticks)

@@ -29,6 +29,10 @@ class BoundError(RuntimeError):
     """An oracle contradicted the evaluator. This is a fault in wattbound, never in the input."""
 
 
+class BelowTheBound(BoundError):
+    """A valid solution costs less than a bound."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones."""
     names = list(known)

@@ -28,6 +28,8 @@ def read_bytes(path: FilePath) -> bytes:
         else:
             with codec_of(Path(path)).open(Path(path)) as file:
                 content = file.read(MAX_BYTES + 1)
+    except InputError:
+        raise
     except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if reason := getattr(error, "strerror", None):
             raise InputError(f"{path}: cannot be read ({reason}). Check the path.") from None

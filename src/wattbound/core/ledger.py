@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from wattbound.core.errors import BoundError
+from wattbound.core.errors import BelowTheBound, BoundError
 from wattbound.core.problem import Problem
 from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
@@ -267,7 +267,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
         for bound in self._bounds:
             best = self.best(bound.service_limit)
             if best is not None and best.objective < bound.lower_bound:
-                raise BoundError(
+                raise BelowTheBound(
                     f"a valid solution costs {best.objective!r}, below the bound {bound.lower_bound!r} "
                     f"at service limit {bound.service_limit}"
                 )

@@ -1,8 +1,10 @@
 """The one lemma from which every bound derives its rounding margin; see docs/bounds/index.md.
 
-Take an expression of +, −, ×, ÷, min and max in which no input passes through more than `depth` roundings. Its value
-in floating point differs from the exact one by at most γ(depth) × its magnitude, where the magnitude is the same
-expression with every input made positive and every − turned into +, and γ(n) = nu / (1 − nu) for u = 2⁻⁵³.
+Take an expression of +, −, × and ÷, with no subtraction in a divisor. Its `depth` counts its roundings: a sum has one
+more than its deepest operand, and a product or a quotient one more than both together. Its value in floating point
+differs from the exact one by at most γ(depth) × its magnitude, where the magnitude is the same expression with every
+input made positive and every − turned into +, and γ(n) = nu / (1 − nu) for u = 2⁻⁵³. For a minimum, the depth and the
+magnitude must cover every choice that could be the least.
 (Higham, "Accuracy and Stability of Numerical Algorithms", chapter 3.)
 """
 

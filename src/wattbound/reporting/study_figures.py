@@ -39,13 +39,15 @@ def sweep(table: pd.DataFrame, option: str | None = None, value: str = "gap_max"
     table = table.assign(method=labelled(table)).dropna(subset=_SWEEP + option)
     steps, (figure, axes) = list(dict.fromkeys(table[_SWEEP + option])), canvas()
     # Steps stand evenly apart, so that any values, even names, can be read.
-    steps = sorted(steps) if pd.api.types.is_numeric_dtype(table[_SWEEP + option]) else steps
+    ordered = pd.api.types.is_numeric_dtype(table[_SWEEP + option])
+    steps = sorted(steps) if ordered else steps
     for index, (method, own) in enumerate(methods := table.groupby("method", sort=False)):
         means, halves = np.array(
             [mean_and_interval(by_instance(own[own[_SWEEP + option] == step], [value])[value]) for step in steps], float
         ).T
         (marker, colour), aside = marker_of(index), 0.2 * (index + 0.5) / len(methods) - 0.1
         style = {"marker": marker, "color": colour, "markersize": 4, "linewidth": 1, "capsize": 2}
+        style["linestyle"] = "-" if ordered else ""
         axes.errorbar(np.arange(len(steps)) + aside, means, halves, label=_name(method, own), **style)  # type: ignore[arg-type]
     axes.set_xticks(range(len(steps)), [as_text(f"{step:g}" if isinstance(step, float) else step) for step in steps])
     axes.yaxis.set_major_formatter(PERCENT if value in (*_GAP_LABELS, "excess") else EngFormatter(sep=" "))
@@ -59,6 +61,7 @@ def trade_off(table: pd.DataFrame) -> Figure:
     """Each method's objective against its lateness or service, with a panel for each of the first nine settings.
 
     Instances differ in size, so the objective is taken over that of the cheapest method on the same instance.
+    Intervals are cut at 0, below which no value can lie.
 
     Args:
         table: A study's `table`, or what `gap` returned for several instances.
@@ -68,6 +71,7 @@ def trade_off(table: pd.DataFrame) -> Figure:
     settings = list(table.groupby("setting", sort=False))[:_MOST_PANELS]
     columns, methods = min(len(settings), _PANELS_ACROSS), list(dict.fromkeys(table.method))
     rows = -(-len(settings) // columns)
+    quantity = as_text(str(table.unit.iloc[0]).partition(" (")[0]) if "unit" in table else "objective"
     figure = Figure(figsize=(6.4, 3.6 if columns == 1 else 0.9 + 2.1 * rows), layout="constrained")
     for place, (setting, group) in enumerate(settings, start=1):
         axes, means = figure.add_subplot(rows, columns, place), by_instance(group, ["objective", across]).dropna()
@@ -79,7 +83,9 @@ def trade_off(table: pd.DataFrame) -> Figure:
             (x, x_half), (y, y_half) = np.array(pairs, np.float64)
             marker, colour = marker_of(methods.index(method))
             name = _name(method, group[group.method == method])
-            axes.errorbar(x, y, y_half, x_half, marker=marker, color=colour, linestyle="", elinewidth=0.7, label=name)
+            # Hollow markers let methods that nearly coincide all be seen.
+            style = {"marker": marker, "color": colour, "markerfacecolor": "none", "markersize": 7, "linestyle": ""}
+            axes.errorbar(x, y, y_half, x_half, elinewidth=0.7, label=name, **style)  # type: ignore[arg-type]
         # An interval may reach below 0, where no value can lie.
         for limits, limit in ((axes.get_xlim(), axes.set_xlim), (axes.get_ylim(), axes.set_ylim)):
             limit(max(limits[0], -0.04 * limits[1]), limits[1])
@@ -89,7 +95,7 @@ def trade_off(table: pd.DataFrame) -> Figure:
         axes.yaxis.set_major_formatter(PERCENT)
         axes.set_title(as_text(setting), loc="left", fontsize="medium")
         axes.set_xlabel(f"total lateness ({unit})" if unit else "service")
-        axes.set_ylabel("above the cheapest method" if (place - 1) % columns == 0 else "")
+        axes.set_ylabel(f"{quantity} above the least" if (place - 1) % columns == 0 else "")
     add_legend(figure, figure.axes[0])
     return figure
 

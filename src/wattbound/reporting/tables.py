@@ -1,11 +1,19 @@
 """Result tables as files."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import pandas as pd
 
+from wattbound.core.compression import format_of
+from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath
 from wattbound.core.outputs import write_text
+
+
+def require_csv_name(path: Path | None) -> None:
+    if path is not None and format_of(path) in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"{path}: --csv writes CSV, which no program would expect under this name. End it in .csv.")
 
 
 def write_csv(rows: Iterable[Mapping[str, object]], path: FilePath) -> None:

@@ -153,7 +153,8 @@ def run_method(
     except (Exception, SystemExit) as error:
         if method.source != USER:
             raise
-        verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else "raised"
+        verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else ""
+        verb = verb or ("failed:" if isinstance(error, InputError) else "raised")
         raise InputError(f"{method.name} {verb} {describe(error)}") from error
     outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
     # A built-in method may report on its own work, such as how often it retrained.

@@ -57,6 +57,8 @@ def _from_agent(
     problem: Problem[InstanceT, SolutionT], name: str, act: Callable[..., Any], mark: Mark
 ) -> Method[SolutionT]:
     environment = problem.environment()
+    for key in mark.settings.keys() - (known := parameters(environment)).keys():
+        raise unknown("option of @wattbound.agent named", key, known)
 
     def run(instance: InstanceT, rng: np.random.Generator) -> SolutionT:
         env: Any = environment(instance, **mark.settings)
