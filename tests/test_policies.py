@@ -131,15 +131,15 @@ def test_worst_writes_an_instance_whose_gap_holds(cli, problem, method):
 def test_a_policy_that_only_asks_to_be_woken_is_stuck(problem, monkeypatch):
     monkeypatch.setattr("wattbound.core.actions.Patience._DECISIONS", 50)
     action = import_module(f"wattbound.{problem}").Action
-    with pytest.raises(wattbound.InputError, match="is stuck: .* decisions in which nothing ran"):
-        wattbound.solve(f"{problem}-small", lambda view: action(wake=view.now + 100))
+    with pytest.raises(wattbound.InputError, match=r"is stuck: .* decisions in which nothing ran"):
+        wattbound.run(f"{problem}-small", lambda view: action(wake=view.now + 100))
 
 
 def test_switching_for_ever_ends_at_the_horizon():
     instance = dvfs_instance((20, 12, 60))
-    assert wattbound.solve(instance, lambda view: dvfs.Action(boot=[0], shutdown=[0])).objective > 0
+    assert wattbound.run(instance, lambda view: dvfs.Action(boot=[0], shutdown=[0])).objective > 0
 
 
 def test_a_policy_that_means_to_place_tasks_is_not_passed_off_as_eta():
     with pytest.raises(wattbound.InputError, match='allocator="own"'):
-        wattbound.solve("dvfs-small", lambda view: dvfs.Action(place=[dvfs.Place(t, 0, 0) for t in view.waiting]))
+        wattbound.run("dvfs-small", lambda view: dvfs.Action(place=[dvfs.Place(t, 0, 0) for t in view.waiting]))

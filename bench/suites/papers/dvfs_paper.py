@@ -7,18 +7,16 @@ import pandas as pd
 from wattbound.bench.suites.lab import Lab, Row, entry, figure, percent, with_range
 from wattbound.bench.suites.papers.studies import by_training, median_seed, studied
 
-_TRAINING = {"max_runtime": 600, "episodes": 50}
+_RECIPES = {"dvfs-dense": ("dvfs", {"trace": "lcg", "max_runtime": 600, "episodes": 50})}
 _RIVALS = ("bfd+reactive", "eta+soft-reactive", "eta+probability", "eta+a2c")
 
 
 def run(lab: Lab) -> Iterator[Row]:
-    dense = studied(lab, "dvfs-dense", {"dvfs-dense": ("dvfs", {"trace": "lcg", **_TRAINING})})
-    sparse = studied(lab, "dvfs", {"dvfs": ("dvfs", {"trace": "lpc", **_TRAINING})})
+    dense, sparse = (studied(lab, name, _RECIPES) for name in ("dvfs-dense", "dvfs"))
     for name, table in (("dense", dense), *sparse.groupby(sparse.setting.str.partition(",")[0], sort=False)):
         yield from _set_out(str(name), table)
-    short = sparse[sparse.setting.str.startswith("short")]
     for learner in ("a2c", "dqn", "dqn-plus"):
-        rows = short[short.method == f"eta+{learner}"]
+        rows = dense[dense.method == f"eta+{learner}"]
         yield figure(
             f"median-{learner}", median_seed(by_training(rows, "objective") + 5000 * by_training(rows, "service"))
         )
