@@ -84,14 +84,14 @@ def test_a_solvers_solution_past_the_service_limit_prunes_nothing(monkeypatch):
     levels = [{"mhz": 1000, "watts": 1}, {"mhz": 2000, "watts": 10**6}]
     free = {"ticks": 0, "watts": 0}
     instance = dvfs_instance((0, 1, 1), levels=levels, idle_watts=0, boot=free, shutdown=free, servers=1, horizon=0)
-    problem, models, real = catalogue.problem("dvfs"), [], exact._back_end("highs")
+    problem, models, real = catalogue.problem("dvfs"), [], exact.back_end("highs")
 
     def sloppy(model, magnitude, seconds, listener):
         models.append(model)
         if len(models) == 1:
             real(model, magnitude, seconds, type(listener)(listener.solution, lambda bound: None))
 
-    monkeypatch.setattr(exact, "_back_end", lambda solver: sloppy)
+    monkeypatch.setattr(exact, "back_end", lambda solver: sloppy)
     ledger = Ledger(problem, instance, [0])
     with_a_late_task = lambda instance, limit: problem.oracle.milp(instance, 1)  # noqa: E731
     exact._solve(ledger.offer, instance, 0, np.inf, milp=with_a_late_task, rules=problem.rules, solver="", magnitude=1)

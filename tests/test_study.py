@@ -233,7 +233,9 @@ def test_a_method_that_dies_or_hangs_fails_alone_and_a_damaged_cell_is_run_again
     methods = '"mine.py:dies", "mine.py:hangs", "mine.py:notes"'
     text = STUDY.replace('"mine.py:logged"', methods).replace("seeds = 6", "seeds = 2\nmethod_time_limit = 1")
     (folder / "s.toml").write_text(text)
-    errors = wattbound.study(folder / "s.toml", folder / "out", workers=1).table.fillna("").groupby("label").error
+    errors = (
+        wattbound.study(folder / "s.toml", folder / "out", workers=1).table.fillna({"error": ""}).groupby("label").error
+    )
     assert errors.agg(set).map(lambda texts: [text[:24] for text in texts]).to_dict() == {
         "dies": ["The method's process die"],
         "hangs": ["The method was stopped a"],

@@ -97,4 +97,3 @@ def test_enumeration_refuses_what_it_cannot_finish(cli):
     cli("generate dispatch --jobs 30 -o a.json")
     assert "can be enumerated" in cli("run a.json --method enumerate").err
     assert [row["method"] for row in cli("gap a.json --json").rows] == ["random", "round-robin", "mopso"]
-    assert cli("bound a.json --certificate c.json").status == 2

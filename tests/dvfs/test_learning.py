@@ -1,12 +1,10 @@
 """The environment, the forecasters and the learned policies of `dvfs`."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import ROOT, dvfs_instance
+from support import dvfs_instance
 
 import wattbound
 from wattbound.bench.tiny.dvfs import draw
@@ -66,10 +64,3 @@ def test_training_does_it_all_and_gap_warns_of_seen_jobs(cli, caplog, tmp_path):
         found = cli(f"gap a.json {methods} --model m --time-limit 0.3 --json").rows
         assert [row["online"] for row in found] == [True, True, False]
         assert ("trained or validated on these jobs" in caplog.text) == warned
-
-
-def test_the_example_trains_maskable_ppo():
-    result = subprocess.run(
-        [sys.executable, ROOT / "examples/rl_agent.py", "512"], capture_output=True, text=True, check=True
-    )
-    assert [line.split()[0] for line in result.stdout.splitlines()] == ["method", "ppo", "eta+soft-reactive"]

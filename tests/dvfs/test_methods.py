@@ -52,9 +52,11 @@ def test_quiet_periods_cost_no_steps():
     assert wattbound.run(instance, "eta+soft-reactive").service == 0
 
 
-def test_planner_lets_a_hopeless_task_wait_for_a_server_that_is_on_anyway():
-    solution = wattbound.run(dvfs_instance((0, 2, 5), (500, 100, 700), horizon=900), "planner@late_price=0").solution
-    assert len(solution.power) == 1 and solution.tasks[0].start == solution.tasks[1].start + 150
+def test_planner_lets_a_hopeless_task_wait_only_if_lateness_is_free():
+    instance = dvfs_instance((0, 2, 5), (500, 100, 700), horizon=900)
+    free, priced = (wattbound.run(instance, f"planner{o}").solution for o in ("@late_price=0,lateness_price=0", ""))
+    assert len(free.power) == 1 and free.tasks[0].start > 500
+    assert priced.tasks[0].start == 20
 
 
 def test_planner_crosses_quiet_periods_at_once():

@@ -32,7 +32,7 @@ def ascended(instance, limit):
 
 def confirmed(instance, limit, duals, spells=None):
     """What `check` makes of a certificate with these numbers, which claims next to nothing."""
-    forged = certificate.certified(instance, Potential.flat(), math.inf).certificate.replace(
+    forged = certificate.certified_bound(instance, Potential.flat(), math.inf, 0).certificate.replace(
         service_limit=limit, lower_bound=-1e20, ticks=duals.ticks.tolist(), potential=duals.values, spells=spells
     )
     try:
@@ -121,7 +121,7 @@ def test_no_spell_prices_prove_too_much(case, idle_share, rng):
     instance, limit = case
     best, duals, spells = optimum(instance, limit), ascended(instance, limit), Spells(instance, idle_share)
     start = spells.potential_prices(duals)
-    found = [start, *(p.values for p in islice(find_prices(spells, start, limit, lambda: 0), 100))][-1]
+    found = [start, *(p.values for p, _ in islice(find_prices(spells, start, limit, lambda: 0), 100))][-1]
     for noise, grade in [(0, 1), (0, 4), (20, 1), (20, 3), (500, 2), (1e17, 1)]:
         prices = np.nan_to_num(found, posinf=0) + rng.normal(noise, noise, len(found))
         listed = {"idle_share": idle_share, "prices": prices, "grades": [grade] * len(found)}
@@ -149,7 +149,7 @@ def test_spells_charge_a_lone_task_its_whole_boot():
 def test_spells_stay_below_the_exact_optimum_on_longer_days(seed):
     instance = wattbound.generate("dvfs", tasks=14, max_runtime=12, window=300, arrivals="bursty", seed=seed)
     spells = Spells(instance)
-    *_, last = find_prices(spells, spells.potential_prices(Potential.flat()), 0, lambda: 0)
+    *_, (last, _) = find_prices(spells, spells.potential_prices(Potential.flat()), 0, lambda: 0)
     exact = wattbound.bound(instance, solver="highs", time_limit=120).objective
     assert 0.9 * exact < last.lower_bound <= exact
 

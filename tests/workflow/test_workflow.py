@@ -77,7 +77,7 @@ def test_a_cycle_is_named():
         instance({"A": (1, 1, 1, False), "B": (1, 1, 1, False)}, [("A", "B", 0), ("B", "A", 0)])
 
 
-@pytest.mark.parametrize(("method", "host"), [("j-opt", 2), ("heros-dag", 4), ("enreal", 4)])
+@pytest.mark.parametrize(("method", "host"), [("j-opt", 2), ("heros-dag@ties=first", 4), ("enreal@ties=first", 4)])
 def test_only_j_opt_stays_in_the_senders_rack(method, host):
     # L fills hosts 0 and 1, P hosts 2 and 3, and M takes one core of host 4. When P ends, its child looks for a host.
     tasks = {"L": (50, 2, 2, False), "P": (10, 2, 2, False), "M": (12, 1, 1, False), "child": (5, 1, 1, False)}

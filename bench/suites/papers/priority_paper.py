@@ -8,7 +8,8 @@ from wattbound.bench.suites.papers.studies import of_methods, studied
 
 def run(lab: Lab) -> Iterator[Row]:
     """The ranges are over the numbers of tasks."""
-    for (price, cores), rows in studied(lab, "priority").groupby(["sweep_fast_price", "sweep_cores"], sort=False):
+    table = studied(lab, "priority").fillna({"sweep_cores": 1})
+    for (price, load, cores), rows in table.groupby(["sweep_fast_price", "sweep_load", "sweep_cores"], sort=False):
         ours, usual = (
             own.groupby("sweep_tasks")[["objective", "completion_ticks"]].sum()
             for own in of_methods(rows, ("double-priority", "sequential"))
@@ -19,4 +20,4 @@ def run(lab: Lab) -> Iterator[Row]:
             "Completion time saved (%)": with_range(1 - ours.completion_ticks / usual.completion_ticks),
             "Gap (%)": [percent(own.gap_min.mean()), percent(own.gap_max.mean())],
         }
-        yield entry("priority", {"Fast price": price, "Cores": cores, **cells})
+        yield entry("priority", {"Fast price": price, "Load": f"{load:g}", "Cores": f"{cores:g}", **cells})
