@@ -25,15 +25,10 @@ def windows(lab: Lab) -> Iterator[Row]:
 def scale(lab: Lab) -> Iterator[Row]:
     for tasks, seconds in ((10_000, 30), (10**6, 180)):
         yield entry("scale", {"Bursty tasks": tasks, **measured(_synthetic, lab, tasks, seconds)})
-    yield entry("scale", {"Bursty tasks": "All of LPC, raw", **measured(_whole_log, lab)})
 
 
 def _synthetic(lab: Lab, tasks: int, seconds: float) -> Row:
     return lab.proof(lab.make("dvfs", tasks=tasks, arrivals="bursty"), gap=_TARGET, time_limit=seconds)
-
-
-def _whole_log(lab: Lab) -> Row:
-    return lab.proof(lab.make("dvfs", trace="lpc", window=10**8, servers=2000), gap=_TARGET, time_limit=180)
 
 
 def planner(lab: Lab) -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """The environment, the forecasters and the learned policies of `dvfs`."""
 
-
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env

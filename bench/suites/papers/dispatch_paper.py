@@ -13,10 +13,8 @@ from wattbound.formulations.dispatch.bounds.exact import exact_dispatch
 _WEIGHTS = (0.1, 0.3, 0.7, 0.9)
 RECIPES: Recipes = {
     "dispatch-hddl": ("dispatch", {"method": "hddl"}),
-    "dispatch-hddl-plus": ("dispatch", {"method": "hddl-plus", "episodes": 200}),
     "dispatch-hddl-taught": ("dispatch", {"method": "hddl-taught", "episodes": 200}),
     "placement-dqn": ("placement", {"method": "dqn"}),
-    "placement-dqn-plus": ("placement", {"method": "dqn-plus", "episodes": 300}),
     "two-stage-dqn": ("two-stage", {"method": "random+dqn"}),
     **{f"dispatch-hddl-at-{w}": ("dispatch", {"method": "hddl", "delay_weight": w, "episodes": 30}) for w in _WEIGHTS},
 }
