@@ -41,7 +41,9 @@ def read_fields(path: Path) -> Fields:
             raise InputError(f"{path}: has a field twice, in different letter case. Keep one.")
         return {key.lower(): lowered(part) for key, part in value.items()}
 
-    return cast(Fields, lowered(read_toml(path)))
+    if not (fields := read_toml(path)):
+        raise InputError(f"{path}: has no figures. Fill it in, or leave out --hardware to take the defaults.")
+    return cast(Fields, lowered(fields))
 
 
 def require_megahertz(levels: Iterable[Fields], place: str) -> None:

@@ -91,3 +91,13 @@ def test_a_run_time_settles_an_end_in_the_hour_that_happens_twice(file):
 @pytest.mark.parametrize("listing", ["n1+n2", "n1/0*4+n2/0,2", "n1;n2", "n1/0+n1/1+n2/0"])
 def test_host_lists_as_pbs_writes_them(listing):
     assert node_names(listing) == ["n1", "n2"]
+
+
+def test_one_stray_word_does_not_turn_counts_of_nodes_into_names(file):
+    with pytest.raises(wattbound.InputError, match="line 2, nodes"):
+        read_job_log(file("submit,start,end,nodes\n0,5,60,about 2\n10,15,90,3\n20,25,90,4\n"))
+
+
+def test_an_empty_hardware_file_is_refused(file):
+    with pytest.raises(wattbound.InputError, match="has no figures"):
+        wattbound.generate("batch", hardware=file("", "site.toml"))
