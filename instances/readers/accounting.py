@@ -76,8 +76,8 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
     in_minutes = simplified(table.headers.get("requested", "")) == "timelimitraw"
     cells = table.cells.assign(id=table.cells.id.where(table.cells.id != "", table.cells.index.astype(str)))
     # A column named "nodes" may list them as well as count them.
-    given = cells.nodes[~table.blank("nodes")]
-    lists_nodes = "node_list" not in table.headers and 2 * given.str.match("[A-Za-z]").sum() > len(given)
+    stated = cells.nodes[~table.blank("nodes")]
+    lists_nodes = "node_list" not in table.headers and 2 * stated.str.match("[A-Za-z]").sum() > len(stated)
     jobs = cells.assign(
         **{name: one.seconds for name, one in times.items()},
         run_time=table.durations("run_time").fillna(end.seconds - start.seconds),
