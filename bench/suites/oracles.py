@@ -25,7 +25,15 @@ _AT_SCALE: dict[str, list[Row]] = {
         {"tasks": 150, "objective": "cost"},
     ],
 }
-_WEAK = {"dvfs": "eta+soft-reactive", "dispatch": "round-robin", "placement": "mlf", "priority": "double-priority"}
+_WEAK = {
+    "batch": "easy+timeout",
+    "dvfs": "eta+soft-reactive",
+    "provisioning": "last-value",
+    "dispatch": "round-robin",
+    "placement": "mlf",
+    "workflow": "j-opt",
+    "priority": "double-priority",
+}
 
 
 def agreement(lab: Lab) -> Iterator[Row]:

@@ -21,6 +21,8 @@ def run(lab: Lab) -> Iterator[Row]:
         savings = {name: 1 - ours.objective / own.objective for name, own in zip(_RIVALS, rivals, strict=True)}
         share = (rivals[0].network / rivals[0].objective).mean()
         cells = {"Workload": workload, "Load": f"{load:g}", "Switch (W)": watts, "Network (%)": percent(share)}
+        hosts = 1 - (ours.objective - ours.network) / (rivals[0].objective - rivals[0].network)
+        cells["Hosts saved (%)"] = percent(hosts.mean())
         yield entry("j-opt", cells | {f"On `{name}` (%)": with_range(values) for name, values in savings.items()})
         points.append({"curve": f"{workload}, load {load:g}", "share": share, "saving": savings[_RIVALS[0]].mean()})
     if lab.output:
