@@ -32,7 +32,7 @@ _per_problem = app.command(
 
 @app.command()
 def demo(
-    time_limit: opt.TimeLimit = 15, report: opt.Report = Path("wattbound-demo.html"), as_json: opt.Json = False
+    time_limit: opt.TimeLimit = 2, report: opt.Report = Path("wattbound-demo.html"), as_json: opt.Json = False
 ) -> None:
     """Audit a synthetic cluster's log, measure the main methods of every problem, and write a report of each."""
     from tempfile import TemporaryDirectory
@@ -54,7 +54,7 @@ def demo(
         print()
     sizes = {"dvfs": "medium", "provisioning": "medium", "workflow": "medium"}
     names = [f"{problem}-{sizes.get(problem, 'small')}" for problem in catalogue.NAMES]
-    gap(names, time_limit=time_limit, report=report, as_json=as_json)
+    gap(names, time_limit=time_limit, gap=0.01, report=report, as_json=as_json)
 
 
 app.command()(audit)
