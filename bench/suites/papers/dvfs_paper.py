@@ -35,7 +35,7 @@ def _set_out(name: str, table: pd.DataFrame) -> Iterator[Row]:
             "Room (%)": percent(rows.room.mean()),
         }
         yield entry(name, {"Method": f"`{method}`", **cells})
-    if "eta+dqn" in sums.index:
+    if name == "dense":
         savings = [1 - sums.loc["eta+dqn"].objective / sums.loc[rival].objective for rival in _RIVALS]
         yield figure(f"{name}-saving", with_range(pd.concat(savings, axis=1).mean(axis=1)))
     yield figure(f"{name}-tasks", [int(table.tasks.min()), int(table.tasks.max())])
