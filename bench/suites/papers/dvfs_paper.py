@@ -5,21 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wattbound.bench.suites.lab import Lab, Row, entry, figure, percent, with_range
-from wattbound.bench.suites.papers.studies import by_training, median_seed, studied
+from wattbound.bench.suites.papers.studies import studied
 
 _RECIPES = {"dvfs-dense": ("dvfs", {"trace": "lcg", "max_runtime": 600, "episodes": 50})}
 _RIVALS = ("bfd+reactive", "eta+soft-reactive", "eta+probability", "eta+a2c")
 
 
 def run(lab: Lab) -> Iterator[Row]:
-    dense, sparse = (studied(lab, name, _RECIPES) for name in ("dvfs-dense", "dvfs"))
+    dense, sparse = studied(lab, "dvfs-dense", _RECIPES), studied(lab, "dvfs")
     for name, table in (("dense", dense), *sparse.groupby(sparse.setting.str.partition(",")[0], sort=False)):
         yield from _set_out(str(name), table)
-    for learner in ("a2c", "dqn", "dqn-plus"):
-        rows = dense[dense.method == f"eta+{learner}"]
-        yield figure(
-            f"median-{learner}", median_seed(by_training(rows, "objective") + 5000 * by_training(rows, "service"))
-        )
 
 
 def _set_out(name: str, table: pd.DataFrame) -> Iterator[Row]:
