@@ -8,11 +8,13 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import FAULTS, cases, dvfs_fields, dvfs_instance
+from pyomo.opt import SolverResults, TerminationCondition
+from support import cases, dvfs_fields, dvfs_instance
 
 import wattbound
 from wattbound import catalogue
-from wattbound.formulations.solvers import child
+from wattbound.formulations.solvers import child, external
+from wattbound.formulations.solvers.matrix import Listener, compile_model
 
 
 def need(program):
@@ -40,9 +42,14 @@ def test_glpk_reads_an_exported_model(cli, name, flag):
     assert float(found) == pytest.approx(4700.2 + 2 * (2000 - 48))
 
 
-def test_a_solver_that_runs_out_of_time_leaves_its_bound():
-    found = wattbound.bound(FAULTS / "runs/solver-time-out.json", service_limit=5, time_limit=10, solver="pyomo:highs")
-    assert found.proved_by == "pyomo:highs" and found.lower_bound > 1.001 * found.floor
+def test_a_solver_that_runs_out_of_time_leaves_its_bound(monkeypatch):
+    matrices, bounds = compile_model(wattbound.formulate(dvfs_instance((20, 12, 60))).model)[0], []
+    results = SolverResults()
+    results.solver.termination_condition = TerminationCondition.maxTimeLimit
+    results.problem.lower_bound = 4000 * matrices.scale(1000)
+    monkeypatch.setattr(external, "_results", lambda *arguments: results)
+    external.solve("highs", matrices, 1000, 10, Listener(pytest.fail, bounds.append))
+    assert len(bounds) == 1 and 3990 < bounds[0] <= 4000
 
 
 @pytest.mark.parametrize(("body", "status"), [("exit 9", 2), ("sleep 600", 0)])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from wattbound.bench.suites.lab import Lab, Row, entry, figure, median_seconds, percent, with_range
 from wattbound.bench.suites.papers.studies import Recipes, by_training, median_seed, studied
+from wattbound.core.errors import InputError
 from wattbound.formulations.dispatch.bounds.exact import exact_dispatch
 
 _WEIGHTS = (0.1, 0.3, 0.7, 0.9)
@@ -22,6 +23,8 @@ RECIPES: Recipes = {
 
 def run(lab: Lab) -> Iterator[Row]:
     table = studied(lab, "dispatch", RECIPES)
+    if (unproved := table.status.ne("optimal").sum()) > 0:
+        raise InputError(f"The tables give exact gaps, but {unproved} rows have no proved optimum. Raise time_limit.")
     jobs, vms, both = (table[table.problem == name] for name in ("dispatch", "placement", "two-stage"))
     plain = jobs[jobs.sweep_delay_weight.isna()]
     for method, rows in plain.groupby("method", sort=False):
@@ -43,9 +46,10 @@ def run(lab: Lab) -> Iterator[Row]:
     yield from _across("two-stage", both, "method", "Method", both.method.notna(), by="setting")
     yield figure("hddl", _gaps(plain[plain.method == "hddl"]))
     yield figure("mopso", _gaps(plain[plain.method == "mopso"]))
-    for name, rows in {"dispatch": plain, "placement": vms, "two-stage": both}.items():
-        for method, own in rows[rows.method.str.contains("hddl|dqn")].groupby("method"):
-            yield figure(f"median-{name}-{method}", median_seed(by_training(own, "gap_max")))
+    shipped = {"dispatch-hddl": (plain, "hddl"), "dispatch-hddl-taught": (plain, "hddl-taught")}
+    shipped |= {"placement-dqn": (vms, "dqn"), "two-stage-dqn": (both, "mopso+dqn")}
+    for model, (rows, method) in shipped.items():
+        yield figure(f"median-{model}", median_seed(by_training(rows[rows.method == method], "gap_max")))
     yield figure("oracle-speed", _speed(lab))
 
 
