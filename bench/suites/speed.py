@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tarfile
@@ -60,13 +59,10 @@ def run(lab: Lab) -> Iterator[Row]:
 
 
 def _growth(lab: Lab, sizes: list[object], method: str) -> float:
-    """Ten small runs are set against one large one, so that both bear their share of garbage collection."""
-    small, large = sizes
-    lab.run(small, method)
-    ratios = [
-        10 * lab.run(large, method).seconds / sum(lab.run(small, method).seconds for _ in range(10)) for _ in range(3)
-    ]
-    return statistics.median(ratios)
+    small, large = (
+        min(lab.run(one, method).seconds for _ in range(runs)) for one, runs in zip(sizes, (3, 2), strict=True)
+    )
+    return large / small
 
 
 def _command(words: str, folder: Path | str, **variables: str) -> str:
