@@ -32,7 +32,7 @@ _per_problem = app.command(
 
 @app.command()
 def demo(
-    time_limit: opt.TimeLimit = 2, report: opt.Report = Path("wattbound-demo.html"), as_json: opt.Json = False
+    time_limit: opt.TimeLimit = 1.5, report: opt.Report = Path("wattbound-demo.html"), as_json: opt.Json = False
 ) -> None:
     """Audit a synthetic cluster's log, measure the main methods of every problem, and write a report of each."""
     from tempfile import TemporaryDirectory
