@@ -24,7 +24,9 @@ _AT_SCALE: dict[str, list[Row]] = {
         {"trace": "lpc", "start": 20_000_000, "max_runtime": 600, "processors": 8},
         {"tasks": 150, "objective": "cost"},
     ],
+    "workflow": [],
 }
+_FROM_THE_LIBRARY = {"placement": "placement-medium", "workflow": "workflow-large"}
 _WEAK = {
     "batch": "easy+timeout",
     "dvfs": "eta+soft-reactive",
@@ -64,10 +66,11 @@ def at_scale(lab: Lab) -> Iterator[Row]:
                 f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in options.items()
             )
             yield entry("oracles", {"Instance": f"`{name} {flags}`", **rows[-1]})
+        if name in _FROM_THE_LIBRARY:
+            rows.append(lab.proof(_FROM_THE_LIBRARY[name], gap=_ENOUGH))
+            yield entry("oracles", {"Instance": f"`{_FROM_THE_LIBRARY[name]}`", **rows[-1]})
         yield figure(f"worst-{name}", max(row["Gap (%)"] for row in rows))
         yield figure(f"certified-{name}", max(row["Certified (%)"] for row in rows))
-    for name in ("placement-medium", "workflow-large"):
-        yield entry("oracles", {"Instance": f"`{name}`", **lab.proof(name, gap=_ENOUGH)})
 
 
 def worst(lab: Lab) -> Iterator[Row]:

@@ -24,6 +24,7 @@ def run(lab: Lab) -> Iterator[Row]:
         found.append(lab.proof(lab.make("workflow", trace=list(names), workflows=count), gap=_ENOUGH))
         yield entry("mixes", {"Mix": f"{count} of about {100 if names is _MEDIUM else 25} tasks", **found[-1]})
     yield figure("worst-mix", _worst(found, "Gap (%)"))
+    yield figure("certified-mix", _worst(found, "Certified (%)"))
 
 
 def _worst(rows: list[Row], column: str) -> float:
