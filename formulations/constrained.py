@@ -19,7 +19,11 @@ _AGREEMENT = 1e-5
 
 def start_solver(solver: str) -> None:
     """Load the solver in a child, which takes a second that is not the time limit's."""
-    list(in_child(_load, ("highs" if solver == "auto" else solver,), lambda: False))
+    list(in_child(_load, (_chosen(solver),), lambda: False))
+
+
+def _chosen(solver: str) -> str:
+    return "highs" if solver == "auto" else solver
 
 
 def _load(emit: object, solver: str) -> None:
@@ -45,7 +49,7 @@ def _follow_solver(ledger: Ledger[InstanceT, SolutionT], formulation: Formulatio
         matrices, load = compile_model(model)
     except ValueError as error:
         raise InputError(f"The model must stay linear: {error}") from None
-    solver = "highs" if ledger.settings.solver == "auto" else ledger.settings.solver
+    solver = _chosen(ledger.settings.solver)
     if solver == "cpsat" and not matrices.is_whole:
         raise InputError("CP-SAT needs bounded integer variables and whole coefficients. Use --solver highs.")
     ledger.aim_at_proof(limit, "exact")

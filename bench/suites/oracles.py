@@ -15,18 +15,18 @@ from wattbound.core.rounding import EVALUATION_ERROR
 
 _INSTANCES, _FORGERIES = 100, 100
 _ENOUGH = 0.005
-_AT_SCALE: dict[str, list[Row]] = {
+# Each instance is the generator's options, or a name from the library.
+_AT_SCALE: dict[str, list[Row | str]] = {
     "provisioning": [{"trace": "nasa-web", "servers": 512, "cores": 1}],
     "dispatch": [{"jobs": 1000}, {"jobs": 200, "centers": 8}, {"jobs": 200, "centers": 8, "delay_weight": 0.99}],
-    "placement": [{"servers": 1000}, {"churn": True}, {"churn": True, "static_watts": 0.2}],
+    "placement": [{"servers": 1000}, {"churn": True}, {"churn": True, "static_watts": 0.2}, "placement-medium"],
     "two-stage": [{"jobs": 100}, {"jobs": 100, "load": 0.7}],
     "priority": [
         {"trace": "lpc", "start": 20_000_000, "max_runtime": 600, "processors": 8},
         {"tasks": 150, "objective": "cost"},
     ],
-    "workflow": [],
+    "workflow": ["workflow-large"],
 }
-_FROM_THE_LIBRARY = {"placement": "placement-medium", "workflow": "workflow-large"}
 _WEAK = {
     "batch": "easy+timeout",
     "dvfs": "eta+soft-reactive",
@@ -59,18 +59,18 @@ def at_scale(lab: Lab) -> Iterator[Row]:
     """Each search stops at 0.5%, or after 30 s. `priority` is bounded at the service of `double-priority`."""
     for name, settings in _AT_SCALE.items():
         rows = []
-        for options in settings:
-            instance = lab.make(name, **options)
+        for setting in settings:
+            label, instance = (setting, setting) if isinstance(setting, str) else _generated(lab, name, setting)
             rows.append(lab.proof(instance, gap=_ENOUGH, match="double-priority" if name == "priority" else None))
-            flags = " ".join(
-                f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in options.items()
-            )
-            yield entry("oracles", {"Instance": f"`{name} {flags}`", **rows[-1]})
-        if name in _FROM_THE_LIBRARY:
-            rows.append(lab.proof(_FROM_THE_LIBRARY[name], gap=_ENOUGH))
-            yield entry("oracles", {"Instance": f"`{_FROM_THE_LIBRARY[name]}`", **rows[-1]})
+            yield entry("oracles", {"Instance": f"`{label}`", **rows[-1]})
         yield figure(f"worst-{name}", max(row["Gap (%)"] for row in rows))
         yield figure(f"certified-{name}", max(row["Certified (%)"] for row in rows))
+
+
+def _generated(lab: Lab, name: str, options: Row) -> tuple[str, object]:
+    """The arguments of `generate`, and the instance."""
+    flags = (f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in options.items())
+    return " ".join([name, *flags]), lab.make(name, **options)
 
 
 def worst(lab: Lab) -> Iterator[Row]:
