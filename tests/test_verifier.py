@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from properties import optimum
-from support import ROOT, cases
+from support import ROOT, cases, dvfs_instance
 
 import wattbound
 from wattbound import catalogue
 from wattbound.bench.agreement import tiny
 from wattbound.bench.forgery import changed, highest_confirmed
 from wattbound.core.files import read_json
+from wattbound.core.schema import fingerprint
 from wattbound.verify import problems
 from wattbound.verify.command import main
 
@@ -69,6 +70,12 @@ def test_a_bare_python_confirms_every_row_of_every_problem(cli):
         assert theirs["certified_bound"] == pytest.approx(ours["certified_bound"], rel=1e-8)
 
 
+@pytest.mark.parametrize("name", catalogue.NAMES)
+def test_a_row_that_no_time_is_left_for_still_has_a_certificate(name):
+    rows = wattbound.gap(f"{name}-small", time_limit=1e-6)
+    assert (rows.certified_bound > 0).all() and (rows.certified_bound <= rows.objective).all()
+
+
 @pytest.mark.parametrize("rehash", [False, True])
 @pytest.mark.parametrize(
     ("kind", "change"),
@@ -102,3 +109,42 @@ def test_a_changed_file_or_claim_exits_1(cli, kind, change, rehash):
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/released").glob("*/*.certificate.json*")), ids=lambda p: p.name)
 def test_released_certificates_are_confirmed(path):
     assert main([str(path.with_name(f"{read_json(path)['problem']}.json")), str(path)]) == 0
+
+
+@pytest.mark.parametrize("name", catalogue.NAMES)
+def test_the_verifier_and_the_product_give_any_duals_the_same_value(name):
+    # Too little is a fault too: it would reject a true claim. Tiny instances do not reach every rule.
+    problem, rng, compared = catalogue.problem(name), np.random.default_rng(0), 0
+    for seed in range(4):
+        instance = wattbound.generate(name, seed=seed, **problem.workload.options(3 * problem.workload.size))
+        method = problem.main_methods()[0]
+        found = wattbound.bound(instance, time_limit=0.3, match=method).certificate
+        if found.matched_to is not None:
+            instance = problem.rules.match(instance, problem.formats.solution.model_validate(found.matched_to))
+        given, sound = problems.read_instance(plain(instance)), plain(found) | {"matched_to": None}
+        for document in [sound, *(changed(sound, rng) for _ in range(20))]:
+            try:
+                theirs = problems.value(given, problems.read_certificate(given, document))
+            except problems.Rejected:
+                assert document is not sound
+                continue
+            ours = problem.oracle.certificates.value(instance, type(found).model_validate(document))
+            assert (math.inf if theirs is None else float(theirs)) == pytest.approx(max(ours, 0), rel=1e-7)
+            compared += 1
+    assert compared > 20
+
+
+def test_the_verifier_searches_the_same_spells_as_the_product():
+    # High prices make it pay to repeat a task, so the value depends on exactly which tasks a label remembers.
+    rng, rules = np.random.default_rng(0), catalogue.problem("dvfs").oracle.certificates
+    for _ in range(25):
+        arrivals, works = rng.integers(20, 100, 16), rng.choice([3, 20, 30, 40], 16)
+        deadlines = arrivals + works + rng.integers(15, 60, 16)
+        instance = dvfs_instance(*np.column_stack([arrivals, works, deadlines]).tolist(), servers=16, horizon=800)
+        spells = {"idle_share": 1.0, "prices": (135.0 * works + rng.uniform(0, 900, 16)).tolist(), "grades": [1] * 16}
+        fields = {"instance_sha256": fingerprint(instance), "service_limit": 0, "lower_bound": 0, "spells": spells}
+        # This potential is far too steep to prove anything, so the spells decide.
+        certificate = rules.kind(**fields, ticks=[0, 600], potential=[0, 1e7])
+        given = problems.read_instance(plain(instance))
+        theirs = problems.value(given, problems.read_certificate(given, plain(certificate)))
+        assert 0 < float(theirs) == pytest.approx(rules.value(instance, certificate), rel=1e-9)

@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import count
 
 from .dvfs_costs import Demand
@@ -108,10 +107,12 @@ class Search:
         task, ratios = self.tasks[j], {}
         for i, other in enumerate(self.tasks):
             overlap = min(task.deadline, other.deadline) - max(task.earliest, other.earliest)
-            if i != j and overlap > 0 and self._can_follow(i, j) and self._can_follow(j, i):
-                ratios[i] = Fraction(overlap, max(task.deadline, other.deadline) - min(task.earliest, other.earliest))
+            if i != j and overlap > 0 and self._can_surround(i, j):
+                ratios[i] = overlap / (max(task.deadline, other.deadline) - min(task.earliest, other.earliest))
         self.budget.spend(STEPS_TO_RANK_A_NEIGHBOUR * len(ratios))
         return frozenset(heapq.nlargest(OTHER_NEIGHBOURS, ratios, key=ratios.__getitem__))
 
-    def _can_follow(self, first: int, second: int) -> bool:
-        return self.tasks[first].earliest + self.shortest[first] <= self.last_start[second]
+    def _can_surround(self, i: int, j: int) -> bool:
+        """Whether task i, task j and task i again can run on time, one after the other."""
+        start = max(self.tasks[i].earliest + self.shortest[i], self.tasks[j].earliest)
+        return start <= self.last_start[j] and start + self.shortest[j] <= self.last_start[i]

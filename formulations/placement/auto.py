@@ -28,7 +28,7 @@ def auto(ledger: Books) -> None:
     table = power_table(instance)
 
     def price() -> None:
-        for limit, _ in ledger.turns(proving=True):
+        for limit in filter(ledger.needs_proof, ledger.limits):
             ledger.prove(certified_bound(instance, table, limit))
 
     if len(cuts.ticks) <= 1:

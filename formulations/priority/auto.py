@@ -55,6 +55,9 @@ def _solver(instance: priority.Instance, limit: float) -> str | None:
 
 
 def _bounds(ledger: Books) -> None:
+    kinds = kinds_of(ledger.instance)
+    for limit in ledger.limits:
+        _prove_without_service(ledger, limit, EndDuals.none(kinds))
     share = _DUALS_SHARE if len(ledger.instance.tasks) > EXACT_TASKS else _DUALS_SHARE_BEFORE_SOLVER
     for limit, seconds in ledger.turns(share, proving=True):
         _price(ledger, limit, ledger.clock(seconds, limit, proving=True))
@@ -64,16 +67,19 @@ def _bounds(ledger: Books) -> None:
 
 
 def _price(ledger: Books, limit: float, clock: Clock) -> None:
-    instance, tasks, kinds = ledger.instance, priority.task_arrays(ledger.instance), kinds_of(ledger.instance)
+    instance, tasks = ledger.instance, priority.task_arrays(ledger.instance)
     # If any solution exists, one costs at most half of this.
     dearest = 2 * (np.abs(tasks.cost).max(axis=1).sum() + tasks.waiting * priority.horizon(instance))
-    free = ServiceDuals.none(kinds)
-    for find in (lambda: EndDuals.none(kinds), lambda: find_end_duals(instance, limit)):
-        relaxation = Relaxation(instance, end := find(), limit)
-        ledger.prove(certified_bound(instance, end, free, limit, relaxation.value(free).value))
+    relaxation = _prove_without_service(ledger, limit, end := find_end_duals(instance, limit))
     if priority.binds(instance, limit):
         for value, duals in find_service_duals(relaxation, limit, 200 + 20 * len(instance.tasks), clock):
             ledger.prove(certified_bound(instance, end, duals, limit, math.inf if value > dearest else value))
+
+
+def _prove_without_service(ledger: Books, limit: float, end: EndDuals) -> Relaxation:
+    relaxation, free = Relaxation(ledger.instance, end, limit), ServiceDuals.none(kinds_of(ledger.instance))
+    ledger.prove(certified_bound(ledger.instance, end, free, limit, relaxation.value(free).value))
+    return relaxation
 
 
 def _schedules(ledger: Books, seed: int) -> None:

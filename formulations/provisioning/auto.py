@@ -18,6 +18,7 @@ def auto(ledger: Books) -> None:
     ledger.prove_least_service(unavoidable := int(drops(costs, costs.most).sum()))
     for limit in ledger.limits:
         ledger.aim_at_proof(limit, "exact")
+        ledger.prove(relaxation.certified_bound(instance, relaxation.Duals.plain(instance), limit))
     for limit, seconds in ledger.turns(_PRICES_SHARE, proving=True):
         if limit < unavoidable:
             continue

@@ -11,7 +11,7 @@ from wattbound.formulations.annealing import alongside
 from wattbound.formulations.exact import solve_milp
 from wattbound.formulations.workflow.bounds.cases import Decomposition
 from wattbound.formulations.workflow.bounds.certificate import certified_bound
-from wattbound.formulations.workflow.bounds.stages import prove_by_prices, prove_by_stretches
+from wattbound.formulations.workflow.bounds.stages import prove_by_prices, prove_by_shares, prove_by_stretches
 from wattbound.formulations.workflow.search.annealing import search
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems import workflow
@@ -48,6 +48,8 @@ def _is_small(instance: workflow.Instance, limit: float) -> bool:
 
 
 def _bounds(ledger: Books) -> None:
+    for limit in filter(ledger.needs_proof, ledger.limits):
+        prove_by_shares(ledger, limit)
     for limit, seconds in ledger.turns(_PRICES_SHARE, proving=True):
         prove_by_prices(ledger, limit, seconds)
     for limit, seconds in ledger.turns():

@@ -95,7 +95,7 @@ class Spells:
         return np.split(order, np.flatnonzero(quiet >= self._long_pause) + 1) if len(order) else []
 
     def group(self, members: Ints, grade: int) -> labelling.Group:
-        """A task's neighbours are those that could run both before and after it, with the most alike windows."""
+        """A task's neighbours are those that could run before it and again after it, with the most alike windows."""
         first, deadline, least = self.first[members], self.deadline[members], self.ticks[members].min(axis=1)
         back = np.maximum(first + least, first[:, None]) + least[:, None]
         around = (back <= deadline[:, None]) & (back + least <= deadline)

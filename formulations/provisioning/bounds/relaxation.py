@@ -27,6 +27,14 @@ class Duals(NamedTuple):
     drop_price: float
     prices: Floats
 
+    @classmethod
+    def plain(cls, instance: provisioning.Instance) -> "Duals":
+        """Each server and each request is priced at the idle power that it takes."""
+        return cls(
+            instance.idle_watts / instance.capacity,
+            np.full(len(instance.load), max(instance.idle_watts - instance.off_watts, 0.0)),
+        )
+
 
 def certified_bound(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> Bound:
     return certified(provisioning.Certificate, instance, value(instance, duals, drop_limit), drop_limit, duals._asdict)

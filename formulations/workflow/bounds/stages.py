@@ -4,11 +4,13 @@ import math
 import time
 from dataclasses import dataclass
 
+import numpy as np
+
 from wattbound.core.ledger import Ledger, within
 from wattbound.core.results import Bound
 from wattbound.formulations.exact import heard_from
 from wattbound.formulations.workflow.bounds import stretches
-from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
+from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
 from wattbound.formulations.workflow.bounds.network import least_network
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
@@ -23,6 +25,16 @@ _FIRST_SIZE, _GROWTH, _LARGEST = 8, 4, 160
 _QUICK_S = 0.3
 # The share of a limit's time that one relaxation may take, and that the prices of all the groups take.
 _RELAXATION_SHARE, _GROUP_PRICES_SHARE = 0.5, 0.2
+
+
+def prove_by_shares(ledger: Books, limit: float) -> None:
+    """The floor with a certificate: one interval, in which each task's price is its share of a host."""
+    instance, g, spans = ledger.instance, graph(ledger.instance), windows(ledger.instance, limit)
+    whole = Decomposition(np.array([spans.earliest.min(), (spans.latest + g.ticks).max()]), [g.flow[:0]], [], [])
+    awake, prices = next(find_prices(instance, cases_of(instance, spans, whole), 0, lambda: 1.0))
+    ledger.prove(
+        certified_bound(instance, whole, prices, limit, joules(instance, awake, least_network(instance, spans)))
+    )
 
 
 def prove_by_prices(ledger: Books, limit: float, seconds: float) -> None:

@@ -90,7 +90,11 @@ def search_in_turn(ledgers: Sequence[Ledger[InstanceT, SolutionT]], seconds: flo
             # A solution that serves every item in time does so under any matching too.
             if index and (on_time := first.best(0)):
                 ledger.offer(ledger.problem.rules.carry(ledger.instance, on_time.solution))
-        if shares[index] and (left := end - time.monotonic()) > 0:
+        if (left := end - time.monotonic()) <= 0:
+            # An oracle's first act is to certify a plain bound, so that no row is left without a proof.
+            drive(rest := [ledger for later in turns[index:] for ledger in later], 0)
+            return rest[0].interrupted
+        if shares[index]:
             title = f"Bounding {index + 1} of {len(turns)}" if len(turns) > 1 else "Bounding"
             drive(turn, left * shares[index] / sum(shares[index:]), title)
         if turn[0].interrupted:
