@@ -60,6 +60,12 @@ def paced(steps: int, stride: int, clock: Clock) -> Iterator[float]:
         yield done
 
 
+def part_of(clock: Clock, begin: float, share: float) -> Clock:
+    """The clock of one stage of a run, which ends at `begin + share`. It has what the stages before it left over."""
+    begin, end = min(begin, clock()), begin + share
+    return lambda: (clock() - begin) / (end - begin)
+
+
 def rounds(cooling: Cooling, steps: int, per_round: int, rng: np.random.Generator, clock: Clock) -> Iterator[Round]:
     """One run of simulated annealing, in rounds between which the clock is read."""
     for done in paced(steps, per_round, clock):

@@ -12,7 +12,7 @@ from wattbound.formulations.exact import solve_milp
 from wattbound.formulations.workflow.bounds.cases import Decomposition
 from wattbound.formulations.workflow.bounds.certificate import certified_bound
 from wattbound.formulations.workflow.bounds.stages import prove_by_prices, prove_by_shares, prove_by_stretches
-from wattbound.formulations.workflow.search.annealing import search
+from wattbound.formulations.workflow.search.strategy import search
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import assemble, graph

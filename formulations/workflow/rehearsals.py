@@ -6,6 +6,7 @@ from wattbound.core.files import read_document
 from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.search.annealing import Search
+from wattbound.formulations.workflow.search.rebuilding import Rebuilding
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.instances import library
 from wattbound.problems import workflow
@@ -34,4 +35,10 @@ def _search() -> None:
     Search(instance, spans, np.random.default_rng(0)).anneal(plan, 1, _never)
 
 
-REHEARSALS = (_search, _bound_and_dispatch)
+def _rebuild() -> None:
+    spans = windows(instance := _small(), 0)
+    plan = Plan(spans.earliest, np.zeros(graph(instance).instances.sum(), np.int64))
+    Rebuilding(instance, spans, plan, np.random.default_rng(0)).rehearse()
+
+
+REHEARSALS = (_rebuild, _search, _bound_and_dispatch)

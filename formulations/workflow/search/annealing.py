@@ -1,52 +1,27 @@
-"""Offline schedules: dispatching with hindsight, and then annealing."""
+"""Dispatching with hindsight, and annealing over lists of tasks."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, islice
 
 import numpy as np
 
-from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
-from wattbound.formulations.annealing import Cooling, Penalty, restart, rounds
+from wattbound.formulations.annealing import Cooling, Penalty, rounds
 from wattbound.formulations.workflow.search import moves
 from wattbound.heuristics.workflow import engine
 from wattbound.heuristics.workflow.methods import Hindsight, dispatch
 from wattbound.problems import workflow
 from wattbound.problems.workflow.fat_tree import POD, RACK
-from wattbound.problems.workflow.graph import Plan, assemble, graph, plan_of
-from wattbound.problems.workflow.windows import Windows, windows
+from wattbound.problems.workflow.graph import Plan, graph
+from wattbound.problems.workflow.windows import Windows
 
-# Each move walks every core of every host, so a larger cluster is not searched.
-_MAX_CORES = 100_000
+# Each move walks every core of every host, so a larger cluster is not annealed.
+MAX_CORES = 100_000
 _TASK_MOVES_PER_ROUND, _FEWEST_ROUNDS, _FEWEST_MOVES = 200_000, 200, 20
 # Temperatures, as shares of keeping a host awake for a task of mean length.
 _HOT, _COLD = 0.02, 6e-5
 # A late tick is priced in awake ticks. The price rises faster than it falls, as only schedules on time count.
 _PENALTY_RISE, _PENALTY_FALL = 1.3, 1.05
-# Shares of the time left for all turns, and of a turn for dispatching and for annealing.
-_TURNS_SHARE, _DISPATCH_SHARE, _ANNEALING_SHARE = 0.95, 0.1, 0.85
-
-
-def search(ledger: Ledger[workflow.Instance, workflow.Solution], seed: int) -> None:
-    """At each limit, take the best of many dispatches, and anneal it."""
-    instance, rng, count = ledger.instance, np.random.default_rng(seed), len(graph(ledger.instance).ticks)
-    if instance.network.hosts * instance.host.cores > _MAX_CORES:
-        return
-
-    def run(own: Search, plan: Plan, steps: int, clock: Clock) -> None:
-        ledger.offer(assemble(instance, own.anneal(plan, steps, clock)))
-
-    for limit, seconds in ledger.turns(_TURNS_SHARE):
-        own, clock = Search(instance, windows(instance, limit), rng), ledger.clock(_DISPATCH_SHARE * seconds, limit)
-        known = ledger.closest(limit)
-        assert known is not None, "the earliest-finish schedule is in the ledger"
-        rivals = islice(own.dispatched(clock), 20 * count)
-        plan = min(chain([plan_of(instance, known.solution)], rivals), key=own.cost)
-        ledger.offer(assemble(instance, plan))
-        restart(
-            ledger, limit, _ANNEALING_SHARE * seconds, partial(run, own, plan), first=100 * count, most=5000 * count**2
-        )
 
 
 class Search:

@@ -1,0 +1,223 @@
+"""Ruin and recreate, from coarse to fine: the longest tasks are packed first, and shorter ones then fill the gaps."""
+
+import math
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from wattbound.core.ledger import Clock
+from wattbound.core.schema import Flags, Ints
+from wattbound.formulations.annealing import Cooling, part_of, rounds
+from wattbound.formulations.workflow.search import insertion, recreation
+from wattbound.formulations.workflow.search.insertion import ABSENT, ENERGY, Board, Window
+from wattbound.formulations.workflow.search.profiles import Profiles, add_load
+from wattbound.formulations.workflow.search.recreation import HOME, START, Record
+from wattbound.formulations.workflow.search.ruin import MOST_TAKEN, Ruin
+from wattbound.problems import workflow
+from wattbound.problems.workflow.evaluator import core_ticks
+from wattbound.problems.workflow.fat_tree import POD, RACK
+from wattbound.problems.workflow.graph import Graph, Plan, graph, longest_after, longest_before
+from wattbound.problems.workflow.windows import Windows
+
+# Each host and switch has room for every task and edge. Past this many cells, the search does not run.
+MAX_CELLS = 20_000_000
+_STEPS_PER_ROUND = 100
+# Temperatures, in ticks of an awake host: a share of the length of a stage's new tasks, and so many more.
+_BY_LENGTH, _AT_LEAST = Cooling(0.01, 0.001), Cooling(3, 0.4)
+# This share of idle power is charged by the root of the load instead, so that a nearly empty host tends to empty.
+_SMOOTHING = Cooling(0.3, 0.02)
+# Each stage takes tasks this many times shorter than the last, unless that adds under this share of tasks.
+_STAGE_FACTOR, _STAGE_GROWTH = 6, 0.5
+# A stage takes at least this share of a run. So many rounds may pass before a workflow that lacks a task is restored.
+_LEAST_SHARE, _REPAIR_ROUNDS = 0.05, 30
+# An edge keeps room for its transfer and for so many runs of its shorter task, which may have to wait for a core.
+_ROOM = 2
+# Switches are shared only if transfers on routes of their own could cost this share of the hosts' least idle energy.
+_NOTABLE_NETWORK = 0.1
+# An absent task's first price, in ticks of an awake host: so many times its length, and so many more.
+_ABSENCE_BY_LENGTH, _ABSENCE = 3, 100
+# A lean that outweighs any energy, so that a task takes its earliest start.
+_AT_ONCE = 1e12
+
+
+def cells(instance: workflow.Instance) -> int:
+    """About what the profiles take, as a fat tree has fewer switches in use than hosts."""
+    return 4 * instance.network.hosts * (len(graph(instance).ticks) + len(graph(instance).parent))
+
+
+class Rebuilding:
+    """One run, from a `plan` that is within the windows. Tasks that it spreads over several hosts stay as they are."""
+
+    def __init__(self, instance: workflow.Instance, spans: Windows, plan: Plan, rng: np.random.Generator) -> None:
+        self.g = g = graph(instance)
+        self.plan, self.rng, self.hosts = plan, rng, np.arange(instance.network.hosts)
+        firsts = np.cumsum(g.instances) - g.instances
+        self.homes = np.minimum.reduceat(plan.hosts, firsts)
+        self.movable = self.homes == np.maximum.reduceat(plan.hosts, firsts)
+        self.board = board = _empty_board(instance, spans, self.movable)
+        self.mate = _mates(g, spans, self.movable)
+        absence = board.awake_watts * (_ABSENCE_BY_LENGTH * g.ticks + _ABSENCE + 0.0)
+        self.record = Record(absence, np.zeros((2, MOST_TAKEN), np.int64), np.zeros((2, len(g.ticks)), np.int64))
+        for task in np.flatnonzero(~self.movable).tolist():
+            begin, own = plan.start[task], plan.hosts[firsts[task] : firsts[task] + g.instances[task]]
+            for host, count in zip(*np.unique(own, return_counts=True), strict=True):
+                add_load(board.profiles, host, begin, begin + g.ticks[task], count * g.cores[task], board.host_rates)
+        self._put_as_planned(~self.movable)
+
+    def refined(self, steps: int, clock: Clock) -> Plan | None:
+        """Go on from the plan."""
+        self._put_as_planned(self.movable)
+        return self._anneal(self.movable, self.movable, steps, clock) if self.movable.any() else None
+
+    def afresh(self, steps: int, clock: Clock) -> Plan | None:
+        """None if some task finds no place. A stage's share of the effort is the root of its new tasks' work."""
+        stages, result, done = self._stages(), None, 0.0
+        weights = np.sqrt([self.g.ticks[new].sum(dtype=float) for new in stages])
+        weights += _LEAST_SHARE * weights.sum()
+        due = self.mate != np.arange(len(self.mate))
+        for new, share in zip(stages, weights / weights.sum(), strict=True):
+            due = self._construct(due | new)
+            result, done = self._anneal(due, new, math.ceil(share * steps), part_of(clock, done, share)), done + share
+        return result
+
+    def rehearse(self) -> None:
+        """Call every kernel that a run may need."""
+        self.afresh(1, lambda: 0.0)
+        self._restore(self.movable)
+        add_load(self.board.profiles, 0, 0, 1, 0, self.board.host_rates)
+
+    def _stages(self) -> list[Flags]:
+        """The tasks that each stage adds."""
+        ticks, stages, left = self.g.ticks, list[Flags](), self.movable
+        shortest, lanes = float(ticks.max()), len(self.board.host_rates)
+        while left.any():
+            shortest /= _STAGE_FACTOR
+            new, placed = left & (ticks >= shortest), self.movable.sum() - left.sum()
+            if (left & ~new).sum() < _STAGE_GROWTH / 2 * (placed + new.sum()):
+                return [*stages, left]
+            if new.sum() >= max(_STAGE_GROWTH * placed, 2 * lanes - placed):
+                stages, left = [*stages, new], left & ~new
+        return stages
+
+    def _construct(self, due: Flags) -> Flags:
+        """Insert mates first, and then by falling length. Returns the tasks that are due from now on.
+
+        Where that fails, a workflow's new tasks start as early as they can. Then they are repaired, or else restored.
+        """
+        g, board, has_mates = self.g, self.board, self.mate != np.arange(len(self.mate))
+        new = np.flatnonzero(due & (board.home == ABSENT))
+        self._insert(new[np.lexsort((-g.ticks[new], ~has_mates[new]))], 1.0, roomy=True)
+        for flow in np.unique(g.flow[new[board.home[new] == ABSENT]]):
+            self._take(own := new[(g.flow[new] == flow) & ~has_mates[new]])
+            self._insert(own[np.argsort(board.latest[own], kind="stable")], _AT_ONCE, roomy=False)
+        ruin, coldest = self._ruin(due), _AT_LEAST.cold * board.awake_watts
+        for seed in self.rng.integers(2**31, size=_REPAIR_ROUNDS):
+            if (board.home[due] == ABSENT).any():
+                recreation.improve(g, board, ruin, self.record, 0.0, coldest, _STEPS_PER_ROUND, seed)
+        for flow in np.unique(g.flow[due & (board.home == ABSENT)]):
+            self._restore(whole := self.movable & (g.flow == flow))
+            due = due | whole
+        return due
+
+    def _anneal(self, due: Flags, new: Flags, steps: int, clock: Clock) -> Plan | None:
+        """The best schedule of the tasks that are due, which means nothing for the others."""
+        g, board, best = self.g, self.board, self.record.best
+        best[HOME], best[START] = board.home, board.start
+        least = math.inf if (board.home[due] == ABSENT).any() else board.totals[ENERGY]
+        length, share = float(g.ticks[new].mean()), np.linspace(0, 1, len(board.host_rates))
+        cooling = Cooling(*(board.awake_watts * (a * length + b) for a, b in zip(_BY_LENGTH, _AT_LEAST, strict=True)))
+        ruin = self._ruin(due)
+        for now in rounds(cooling, steps, _STEPS_PER_ROUND, self.rng, clock):
+            smoothing = _SMOOTHING.temperature(now.done)
+            board.host_rates[:] = board.awake_watts * ((1 - smoothing) * (share > 0) + smoothing * np.sqrt(share))
+            least = recreation.improve(g, board, ruin, self.record, least, now.temperature, now.steps, now.seed)
+        if least == math.inf:
+            return None
+        homes, movable = np.repeat(best[HOME], g.instances), np.repeat(self.movable, g.instances)
+        return Plan(best[START].copy(), np.where(movable, homes, self.plan.hosts))
+
+    def _ruin(self, due: Flags) -> Ruin:
+        """A ruin may take every task at one end of a host's stretch, and some more."""
+        count, lanes = len(due), len(self.board.host_rates) / self.board.width[due].mean()
+        tasks, chosen, found = (np.zeros(size, np.int64) for size in (MOST_TAKEN, count, count))
+        return Ruin(np.flatnonzero(due), self.mate, 1.5 * lanes + 3, tasks, chosen, self.hosts.copy(), found)
+
+    def _restore(self, tasks: Flags) -> None:
+        """Give a workflow its starts in the plan. The tasks that share a host there move together to one with room."""
+        g, board, start = self.g, self.board, self.plan.start
+        self._take(np.flatnonzero(tasks))
+        for home in np.argsort(-np.bincount(self.homes[tasks], g.ticks[tasks])):
+            group = np.flatnonzero(tasks & (self.homes == home)).tolist()
+            for host in np.roll(self.hosts, -home).tolist():
+                for task in group:
+                    starts, only = Window(start[task], start[task]), np.array([host])
+                    if insertion.cheapest(g, board, task, only, starts, 0.0, math.inf).host == ABSENT:
+                        self._take(group)
+                        break
+                    insertion.put(g, board, task, host, start[task])
+                else:
+                    break
+
+    def _put_as_planned(self, tasks: Flags) -> None:
+        for task in np.flatnonzero(tasks).tolist():
+            insertion.put(self.g, self.board, task, self.homes[task], self.plan.start[task])
+
+    def _insert(self, tasks: Ints, lean: float, *, roomy: bool) -> None:
+        for task in tasks:
+            recreation.insert(self.g, self.board, self.mate, task, self.hosts, lean, roomy, math.inf)
+
+    def _take(self, tasks: Ints | list[int]) -> None:
+        for task in tasks:
+            insertion.take(self.g, self.board, task)
+
+
+def _empty_board(instance: workflow.Instance, spans: Windows, movable: Flags) -> Board:
+    g, network, cores = graph(instance), instance.network, instance.host.cores
+    count, hosts, racks = len(g.ticks), np.arange(network.hosts), len(network.groups(RACK))
+    tiers = [hosts // network.group_size(RACK), racks + hosts // network.group_size(POD)]
+    switches = network.hosts + np.column_stack([*tiers, np.full(network.hosts, racks + len(network.groups(POD)))])
+    # With no idle power, hosts still need a price for the temperatures to mean anything.
+    switch_watts = network.switch_watts + 2.0 * network.port_watts
+    awake_watts = instance.host.idle_watts or switch_watts / 1000 or 1.0
+    least_idle = awake_watts * core_ticks(instance) / cores
+    return Board(
+        width=g.instances * g.cores * movable,
+        earliest=spans.earliest,
+        latest=spans.latest,
+        room=_room(g, spans),
+        switches=switches,
+        awake_watts=float(awake_watts),
+        host_rates=np.append(0.0, np.full(cores, awake_watts)),
+        switch_rates=np.array([0, switch_watts]),
+        shares_switches=bool(5 * switch_watts * g.transfer.sum(dtype=float) > _NOTABLE_NETWORK * least_idle),
+        profiles=Profiles.empty(int(switches.max()) + 1, count + len(g.parent)),
+        home=np.full(count, ABSENT),
+        start=spans.earliest.copy(),
+        totals=np.zeros(2),
+        reached=np.zeros(count, np.int64),
+        visits=np.zeros(count + 1, np.int64),
+        stack=np.zeros((count, 2), np.int64),
+    )
+
+
+def _slack(g: Graph, spans: Windows) -> Ints:
+    """The longest that each edge's child can start after its parent's end."""
+    return spans.latest[g.child] - spans.earliest[g.parent] - g.ticks[g.parent]
+
+
+def _room(g: Graph, spans: Windows) -> Ints:
+    """What each edge wants, times its slack over what the neediest path through it wants, so that all paths fit."""
+    wanted = g.transfer + _ROOM * np.minimum(g.ticks[g.parent], g.ticks[g.child])
+    path = longest_before(g, 0 * g.ticks, wanted)[g.parent] + wanted + longest_after(g, 0 * g.ticks, wanted)[g.child]
+    return (wanted * np.minimum(_slack(g, spans) / path, 1)).astype(np.int64)
+
+
+def _mates(g: Graph, spans: Windows, movable: Flags) -> Ints:
+    count, tight = len(g.ticks), (_slack(g, spans) < g.transfer) & movable[g.parent] & movable[g.child]
+    links = coo_array((np.ones(tight.sum()), (g.parent[tight], g.child[tight])), (count, count))
+    labels = connected_components(links, directed=False)[1]
+    order, mate = np.argsort(labels, kind="stable"), np.arange(count)
+    for ring in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        mate[ring] = np.roll(ring, 1)
+    return mate
