@@ -50,10 +50,9 @@ def _is_small(instance: workflow.Instance, limit: float) -> bool:
 def _bounds(ledger: Books) -> None:
     for limit in filter(ledger.needs_proof, ledger.limits):
         prove_by_shares(ledger, limit)
-    for limit, seconds in ledger.turns(_PRICES_SHARE, proving=True):
-        prove_by_prices(ledger, limit, seconds)
+    priced = {limit: prove_by_prices(ledger, limit, own) for limit, own in ledger.turns(_PRICES_SHARE, proving=True)}
     for limit, seconds in ledger.turns():
         if _is_small(ledger.instance, limit):
             solve_milp(ledger, "cpsat", limit, seconds)
-        else:
-            prove_by_stretches(ledger, limit, seconds)
+        elif limit in priced:
+            prove_by_stretches(ledger, limit, seconds, priced[limit])

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ from properties import generators, optimum, tiny_cases
 import wattbound
 from wattbound.formulations.workflow.bounds import host_time
 from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
-from wattbound.formulations.workflow.bounds.network import least_network
+from wattbound.formulations.workflow.bounds.network import least_network, wave_bound
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.search.annealing import Search
+from wattbound.formulations.workflow.search.insertion import ENERGY
+from wattbound.formulations.workflow.search.rebuilding import Rebuilding
 from wattbound.heuristics.workflow.methods import earliest_finish
-from wattbound.problems.workflow.graph import assemble
+from wattbound.problems.workflow.graph import Plan, assemble
 from wattbound.problems.workflow.windows import windows
 
 
@@ -122,7 +125,7 @@ def test_scalable_bounds_stay_below_the_optimum(drawn, rng):
             prices = size * rng.normal(0.5, 1, len(spans.latest))
             assert host_time.value(case, cases_of(case, spans, parts), prices)[0] <= least
         only_network = case.replace(tick_s=1, host=case.host.replace(idle_watts=0, peak_watts=0))
-        assert least_network(case, spans) <= optimum(only_network, limit) + 1e-9
+        assert max(least_network(case, spans), wave_bound(case, spans)) <= optimum(only_network, limit) + 1e-9
 
 
 def test_bounds_see_what_the_floor_misses():
@@ -133,8 +136,29 @@ def test_bounds_see_what_the_floor_misses():
     assert least_network(case, spans) == pytest.approx(5 * 68.7)
 
 
+def test_children_that_do_not_fit_beside_their_parent_hold_the_switch():
+    # In ticks 1 to 5, one core runs 2 of the 3 children. The third is fed for 2 ticks, through a port of its own and a
+    # switch that two cores could share.
+    tasks = dict.fromkeys("abc", (2, 1, 1, False)) | {"P": (1, 1, 1, False)}
+    case = instance(tasks, [("P", name, 200) for name in "abc"], deadline=5, cores=1)
+    assert wave_bound(case, windows(case, 0)) == pytest.approx(2 * 1 + 2 * 66.7 / 2)
+
+
+def test_the_wave_bound_stays_below_the_optimum_of_forks():
+    rng, positive = np.random.default_rng(0), 0
+    for _ in range(40):
+        tasks = {"P": (1, 1, 1, False)} | {k: (rng.integers(1, 4), 1, rng.integers(1, 3), False) for k in "abc"}
+        edges = [("P", name, rng.choice([100, 200])) for name in "abc"]
+        case = instance(tasks, edges, deadline=rng.integers(4, 6), hosts=3)
+        case = case.replace(host=case.host.replace(idle_watts=0, peak_watts=0))
+        bound, best = wave_bound(case, windows(case, 0)), optimum(case, 0)
+        assert bound <= best
+        positive += bound > 0 and best < math.inf
+    assert positive >= 5
+
+
 @pytest.mark.parametrize("seed", range(8))
-def test_annealing_keeps_schedules_valid_and_on_time(seed):
+def test_each_search_keeps_schedules_valid_and_on_time(seed):
     case = wattbound.generate("workflow", tasks=15, workflows=3, hosts=6, cores=4, seed=seed)
     flows = [
         f.replace(tasks=[t.replace(instances=1 + 2 * (k % 5 == 0)) for k, t in enumerate(f.tasks)])
@@ -144,5 +168,18 @@ def test_annealing_keeps_schedules_valid_and_on_time(seed):
     start = earliest_finish(case)
     before = wattbound.check(case, assemble(case, start))
     search = Search(case, windows(case, before.service), np.random.default_rng(seed))
-    after = wattbound.check(case, assemble(case, search.anneal(start, 20_000, lambda: 0)))
-    assert after.service <= before.service and after.objective < before.objective
+    refining, rebuilding = (Rebuilding(case, search.spans, start, search.rng) for _ in range(2))
+    for improved in (partial(search.anneal, start), refining.refined, rebuilding.afresh):
+        after = wattbound.check(case, assemble(case, improved(10_000, lambda: 0)))
+        assert after.service <= before.service and after.objective < before.objective
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ruin_and_recreate_counts_the_energy_that_the_evaluator_does(seed):
+    case = wattbound.generate("workflow", tasks=30, workflows=3, cores=4, seed=seed)
+    case = case.replace(network=case.network.replace(port_watts=0))
+    rebuilding = Rebuilding(case, windows(case, 0), earliest_finish(case), np.random.default_rng(seed))
+    rebuilding.afresh(3000, lambda: 0)
+    board = rebuilding.board
+    parts = wattbound.check(case, assemble(case, Plan(board.start, board.home))).breakdown
+    assert case.tick_s * board.totals[ENERGY] == pytest.approx(parts["hosts_awake"] + parts["switches"])

@@ -55,7 +55,7 @@ def value(instance: workflow.Instance, certificate: workflow.Certificate) -> flo
     )
     parts = Decomposition(np.array(certificate.cuts, np.int64), leads, paths, chains)
     _require_sound(instance, spans, parts)
-    awake = host_time.value(instance, cases_of(instance, spans, parts), np.array(certificate.prices)[place])[0]
+    awake = host_time.value(instance, cases_of(instance, spans, parts), np.array(certificate.prices)[place]).host_ticks
     return joules(instance, awake, least_network(instance, spans))
 
 

@@ -5,6 +5,8 @@ least Σ price × ticks, plus for each tick the least of [hosts awake − the pr
 could run then. That is a fractional knapsack for each count of hosts. See docs/bounds/workflow.md.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from wattbound.core.kernel import kernel
@@ -15,19 +17,32 @@ from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph
 
 
-def value(instance: workflow.Instance, cases: Cases, prices: Floats) -> tuple[float, Floats]:
-    """A bound in host-ticks, valid for any prices; and the ticks for which each task runs in the relaxation."""
+class Valued(NamedTuple):
+    """A bound in host-ticks, which is Σ price × ticks and the terms `by_interval`, less the `margin` for rounding.
+
+    `served` has the ticks for which each task runs in the relaxation.
+    """
+
+    host_ticks: float
+    by_interval: Floats
+    margin: float
+    served: Floats
+
+
+def value(instance: workflow.Instance, cases: Cases, prices: Floats) -> Valued:
+    """It is valid for any prices."""
     g, hosts = graph(instance), instance.network.hosts
     width = g.instances * g.cores
-    total, served = _cheapest(cases, np.argsort(-prices / width), prices, width, instance.host.cores, hosts)
+    terms, served = _cheapest(cases, np.argsort(-prices / width), prices, width, instance.host.cores, hosts)
     # In any one tick, the hosts and every price together bound the magnitude.
     magnitude = float(np.abs(prices) @ g.ticks + cases.length.sum() * (hosts + np.abs(prices).sum()))
-    return total + float(prices @ g.ticks) - margin(len(prices) + len(cases.length) + 8, magnitude), served
+    rounding = margin(len(prices) + len(cases.length) + 8, magnitude)
+    return Valued(float(terms.sum() + prices @ g.ticks) - rounding, terms, rounding, served)
 
 
 @kernel
-def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int, hosts: int) -> tuple[float, Floats]:
-    """The total over all ticks, and those for which each task runs. `order` is by falling price per core."""
+def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int, hosts: int) -> tuple[Floats, Floats]:
+    """Each interval's total, and the ticks for which each task runs. `order` is by falling price per core."""
     count = len(cases.least_hosts)
     used, earned = np.zeros(count, np.int64), np.zeros(count)
     for task in range(len(price)):
@@ -52,7 +67,7 @@ def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int,
             used[k] += width[task]
             earned[k] += price[task]
 
-    total, length = 0.0, np.zeros(count)
+    totals, length = np.zeros(len(cases.length)), np.zeros(count)
     for interval in range(len(cases.length)):
         least, choice = np.inf, -1
         for k in range(cases.first_case[interval], cases.first_case[interval + 1]):
@@ -60,7 +75,7 @@ def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int,
                 best[k], best_awake[k] = awake[k] - earned[k], awake[k]
             if best[k] < least:
                 least, choice = best[k], k
-        total += least * cases.length[interval]
+        totals[interval] = least * cases.length[interval]
         if choice >= 0:
             length[choice] = cases.length[interval]
     served = np.zeros(len(price))
@@ -71,4 +86,4 @@ def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int,
                 served[task] += length[k]
             elif offset[entry] >= 0 and length[k] > 0:
                 served[task] += length[k] * min(max((best_awake[k] * cores - offset[entry]) / width[task], 0), 1)
-    return total, served
+    return totals, served

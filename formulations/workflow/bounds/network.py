@@ -1,13 +1,19 @@
 """The network energy that no solution avoids; see docs/bounds/workflow.md."""
 
+import math
 from bisect import bisect_right
 
 import numpy as np
 
 from wattbound.core.rounding import margin
+from wattbound.core.schema import Floats, Ints
 from wattbound.problems import workflow
-from wattbound.problems.workflow.graph import graph, hosts_needed, longest_before
+from wattbound.problems.workflow.fat_tree import KINDS
+from wattbound.problems.workflow.graph import Graph, graph, hosts_needed, longest_before
 from wattbound.problems.workflow.windows import Windows
+
+# The wave bound is tried for at most so many lengths of transfer.
+_LENGTHS = 8
 
 
 def least_network(instance: workflow.Instance, spans: Windows) -> float:
@@ -30,3 +36,42 @@ def least_network(instance: workflow.Instance, spans: Windows) -> float:
         )
         ends.append(finish[flow])
     return totals[-1] - margin(4 * len(g.ticks) + len(instance.workflows) + network.hosts, totals[-1])
+
+
+def wave_bound(instance: workflow.Instance, spans: Windows) -> float:
+    """Watt-ticks. Children that do not fit beside their parent receive data, and a switch serves few of them at once.
+
+    Tasks of at least D ticks that start within D ticks of each other all run together. So those that a switch is
+    feeding in any one tick fit on the hosts beneath it.
+    """
+    g, network, best = graph(instance), instance.network, 0.0
+    by_length = np.lexsort((g.transfer, g.child))
+    longest = by_length[g.into[1:][np.diff(g.into) > 0] - 1]
+    lengths = np.unique(np.minimum(g.transfer, g.ticks[g.child])[longest])
+    for length in lengths[:: -max(math.ceil(len(lengths) / _LENGTHS), 1)].tolist():
+        edges, total = longest[g.ticks[g.child[longest]] >= length], 0.0
+        fed = np.minimum(g.transfer[edges], length) * (g.instances * g.cores.astype(float))[g.child[edges]]
+        for kind in KINDS:
+            cores, beside = (instance.host.cores * network.group_size(tier) for tier in (kind.tier, kind.across))
+            away = _beyond(g, spans, edges, fed, beside) - margin(len(edges) + 8, 4 * float(fed.sum()))
+            total += network.watts(kind) * max(away, 0) / cores
+        best = max(best, total - margin(2 * len(KINDS) + 4, total))
+    return best
+
+
+def _beyond(g: Graph, spans: Windows, edges: Ints, fed: Floats, cores: int) -> float:
+    """The least sum of `fed` over the edges whose children are not on the `cores` that their parent is among.
+
+    For each parent it is a fractional knapsack, of the core-ticks within its children's windows.
+    """
+    children, closes, total = g.child[edges], spans.latest + g.ticks, 0.0
+    work = (g.ticks * g.instances * g.cores.astype(float))[children]
+    order = np.lexsort((-fed / work, g.parent[edges]))
+    families = np.split(order, np.flatnonzero(np.diff(g.parent[edges][order])) + 1)
+    for own in (family for family in families if len(family) > 1):
+        span = closes[children[own]].max() - spans.earliest[children[own]].min()
+        # Any price of a core-tick gives a bound, and that of the first child which does not fit gives the best.
+        if (first := np.searchsorted(np.cumsum(work[own]), room := float(cores) * float(span), "right")) < len(own):
+            price = fed[own[first]] / work[own[first]]
+            total += float(np.minimum(fed[own], price * work[own]).sum() - price * room)
+    return total

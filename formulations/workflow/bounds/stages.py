@@ -3,16 +3,18 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.ledger import Ledger, within
+from wattbound.core.ledger import Ledger
 from wattbound.core.results import Bound
+from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.exact import heard_from
-from wattbound.formulations.workflow.bounds import stretches
+from wattbound.formulations.workflow.bounds import host_time, splitting, stretches
 from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
-from wattbound.formulations.workflow.bounds.network import least_network
+from wattbound.formulations.workflow.bounds.network import least_network, wave_bound
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph
@@ -23,8 +25,11 @@ Books = Ledger[workflow.Instance, workflow.Solution]
 _FIRST_SIZE, _GROWTH, _LARGEST = 8, 4, 160
 # After a relaxation that took less than this, the next is half as large again.
 _QUICK_S = 0.3
-# The share of a limit's time that one relaxation may take, and that the prices of all the groups take.
-_RELAXATION_SHARE, _GROUP_PRICES_SHARE = 0.5, 0.2
+# The share of a limit's time that one relaxation may take.
+_RELAXATION_SHARE = 0.5
+# The subgradient steps of the prices: so many, and so many more for each task.
+_STEPS, _STEPS_PER_TASK = 1000, 100
+_MARGINS = 3
 
 
 def prove_by_shares(ledger: Books, limit: float) -> None:
@@ -37,54 +42,65 @@ def prove_by_shares(ledger: Books, limit: float) -> None:
     )
 
 
-def prove_by_prices(ledger: Books, limit: float, seconds: float) -> None:
+class Priced(NamedTuple):
+    """The best price bound at one limit, and the better of the two bounds on the network."""
+
+    cuts: Ints
+    prices: Floats
+    valued: host_time.Valued
+    network: float
+
+
+def prove_by_prices(ledger: Books, limit: float, seconds: float) -> Priced:
     instance, g = ledger.instance, graph(ledger.instance)
     # No solution keeps more hosts awake than it has instances running, let alone twice as many.
     impossible = 2 * float(g.ticks @ g.instances.astype(float))
     clock, spans = ledger.clock(seconds, limit, proving=True), windows(instance, limit)
-    network, parts = least_network(instance, spans), decompose(instance, spans)
-    for awake, prices in find_prices(instance, cases_of(instance, spans, parts), _steps(instance), clock):
+    network, waves, parts = least_network(instance, spans), wave_bound(instance, spans), decompose(instance, spans)
+    cases = cases_of(instance, spans, parts)
+    for awake, prices in find_prices(instance, cases, _STEPS + _STEPS_PER_TASK * len(g.ticks), clock):
         proved = joules(instance, math.inf if awake > impossible else awake, network)
         ledger.prove(certified_bound(instance, parts, prices, limit, proved))
-
-
-def _steps(instance: workflow.Instance) -> int:
-    return 1000 + 100 * len(graph(instance).ticks)
+        if waves > network:
+            ledger.prove(Bound(joules(instance, awake, waves), limit, proved_by="a relaxation"))
+    return Priced(parts.cuts, prices, host_time.value(instance, cases, prices), max(network, waves))
 
 
 @dataclass
-class _Group:
-    """Workflows that share their time, the bound on their host-ticks, and the `size` of their next relaxation."""
+class _Turn:
+    """A piece of time, what its stretches have gained on its prices, and the `size` of its next relaxation."""
 
-    instance: workflow.Instance
-    awake: float = 0
+    piece: splitting.Piece
+    gain: float = 0
     size: int = _FIRST_SIZE
 
 
-def prove_by_stretches(ledger: Books, limit: float, seconds: float) -> None:
-    """The groups take turns. One drops out when its relaxation runs out of time, or holds all its instances."""
-    instance, clock = ledger.instance, ledger.clock(seconds, limit)
-    groups = [_Group(part) for part in stretches.apart(instance, limit)]
-    network = least_network(instance, windows(instance, limit))
-
-    def note(group: _Group, awake: float, prover: str) -> None:
-        if awake > group.awake:
-            group.awake = awake
-            ledger.prove(Bound(joules(instance, math.fsum(g.awake for g in groups), network), limit, proved_by=prover))
-
-    for group in groups if len(groups) > 1 else ():
-        own, spans = within(_GROUP_PRICES_SHARE * seconds / len(groups), clock), windows(group.instance, limit)
-        cases = cases_of(group.instance, spans, decompose(group.instance, spans))
-        *_, (awake, _) = find_prices(group.instance, cases, _steps(group.instance), own)
-        note(group, awake, "a relaxation")
-    waiting = list(groups)
+def prove_by_stretches(ledger: Books, limit: float, seconds: float, priced: Priced) -> None:
+    """The pieces take turns. One drops out when its relaxation runs out of time, or cannot gain at any size."""
+    instance, g, clock = ledger.instance, graph(ledger.instance), ledger.clock(seconds, limit)
+    spans, valued = windows(instance, limit), priced.valued
+    ends = splitting.find_ends(g, spans, priced.cuts)
+    pieces = splitting.pieces(g, spans, priced.cuts, ends, priced.prices, valued.by_interval)
+    turns = [_Turn(piece) for piece in sorted(pieces, key=lambda piece: -piece.priced)]
+    waiting = [
+        turn for turn in turns if _may_gain(stretches.of_longest(instance, spans, turn.piece.tasks, _LARGEST), turn)
+    ]
     while waiting and clock() < 1:
-        group, started = waiting.pop(0), time.monotonic()
+        turn, started = waiting.pop(0), time.monotonic()
         allowed = seconds * min(_RELAXATION_SHARE / math.sqrt(len(waiting) + 1), 1 - clock())
-        arguments = stretches.Relaxation(group.instance, limit, group.size), time.time() + allowed
+        arguments = stretches.of_longest(instance, spans, turn.piece.tasks, turn.size), time.time() + allowed
         for awake in heard_from(ledger, limit, allowed, stretches.solve, arguments):
-            note(group, awake, "CP-SAT")
+            turn.gain = max(turn.gain, awake - turn.piece.priced)
+            # The pieces' figures are the price bound's own terms once more, and what crosses their ends.
+            total = math.fsum([valued.host_ticks, *(one.gain for one in turns), -_MARGINS * valued.margin])
+            ledger.prove(Bound(joules(instance, total, priced.network), limit, proved_by="CP-SAT"))
         took = time.monotonic() - started
-        if took < allowed and group.size < min(_LARGEST, graph(group.instance).instances.sum()):
-            group.size += group.size // 2 if took < _QUICK_S else _GROWTH
-            waiting.append(group)
+        if took < allowed and turn.size < min(_LARGEST, g.instances[turn.piece.tasks].sum()):
+            turn.size += turn.size // 2 if took < _QUICK_S else _GROWTH
+            waiting.append(turn)
+
+
+def _may_gain(largest: stretches.Relaxation, turn: _Turn) -> bool:
+    """Not if the longest instances are so small a part of the work that half-empty hosts would hold them for less."""
+    work = largest.g.ticks[largest.tasks] @ largest.g.cores[largest.tasks].astype(float)
+    return bool(len(largest.tasks) < _LARGEST or 2 * work / largest.cores > turn.piece.priced)

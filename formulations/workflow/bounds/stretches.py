@@ -14,41 +14,31 @@ import numpy as np
 
 from wattbound.core.schema import Ints
 from wattbound.problems import workflow
-from wattbound.problems.workflow.graph import graph, longest_after, longest_before
-from wattbound.problems.workflow.model import Workflow
-from wattbound.problems.workflow.windows import Windows, certain_transfers, windows
+from wattbound.problems.workflow.graph import Graph, graph, longest_after, longest_before
+from wattbound.problems.workflow.windows import Windows, certain_transfers
 
 
 class Relaxation(NamedTuple):
-    """Of an instance at a lateness limit, with `size` of its longest task instances."""
+    """`tasks` has the task of each instance that takes cores, the longest first. `transfers` are the certain ones."""
 
-    instance: workflow.Instance
-    limit: float
-    size: int
-
-
-def apart(instance: workflow.Instance, limit: float) -> list[workflow.Instance]:
-    """The workflows in groups that can never run at the same time, so that their host-ticks add up."""
-    groups: list[list[Workflow]] = []
-    until = -math.inf
-    for flow in sorted((flow for flow in instance.workflows if flow.tasks), key=lambda flow: flow.release):
-        if flow.release >= until:
-            groups.append([])
-        groups[-1].append(flow)
-        until = max(until, flow.deadline + limit)
-    return [instance.model_copy(update={"workflows": tuple(group), "meta": None}) for group in groups]
+    g: Graph
+    spans: Windows
+    transfers: Ints
+    cores: int
+    tasks: list[int]
 
 
-def longest(instance: workflow.Instance, count: int) -> Ints:
-    """The task of each of the longest instances, the longest first."""
+def of_longest(instance: workflow.Instance, spans: Windows, among: Ints, size: int) -> Relaxation:
+    """With so many of the longest instances of these tasks. The windows must be possible."""
     g = graph(instance)
-    order = np.argsort(-g.ticks, kind="stable")[:count]
-    return np.repeat(order, g.instances[order].clip(max=count))[:count]
+    order = among[np.argsort(-g.ticks[among], kind="stable")[:size]]
+    tasks = np.repeat(order, g.instances[order].clip(max=size))[:size]
+    return Relaxation(g, spans, certain_transfers(instance), instance.host.cores, tasks.tolist())
 
 
-def _least_spans(instance: workflow.Instance, spans: Windows, head: int) -> list[int]:
+def _least_spans(relaxation: Relaxation, head: int) -> list[int]:
     """For each task, the least time from the first start to the last end of it and the head."""
-    g, transfers = graph(instance), certain_transfers(instance)
+    g, spans, transfers = relaxation.g, relaxation.spans, relaxation.transfers
     # With this weight on the head, only the paths through it are the heaviest.
     marked = g.ticks + (heavy := int(g.ticks.sum() + transfers.sum()) + 1) * (np.arange(len(g.ticks)) == head)
     after, before = longest_before(g, marked, transfers), longest_after(g, marked, transfers)
@@ -58,26 +48,31 @@ def _least_spans(instance: workflow.Instance, spans: Windows, head: int) -> list
     return np.maximum(by_path, by_window).astype(np.int64).tolist()
 
 
+def _cliques(relaxation: Relaxation, tasks: list[int]) -> list[list[int]]:
+    """The largest sets of these instances that must all run in one tick, by their places in the list."""
+    begin, end = relaxation.spans.latest[tasks], (relaxation.spans.earliest + relaxation.g.ticks)[tasks]
+    sets = {frozenset(np.flatnonzero((begin <= tick) & (tick < end)).tolist()) for tick in begin}
+    return sorted(sorted(own) for own in sets if not any(own < other for other in sets))
+
+
 def solve(emit: Callable[[int], None], relaxation: Relaxation, deadline: float) -> None:
-    """Emit rising bounds in host-ticks. The instance's windows must be possible."""
+    """Emit rising bounds in host-ticks."""
     from ortools.sat.python import cp_model
 
-    instance, g = relaxation.instance, graph(relaxation.instance)
-    spans, model, cores = windows(instance, relaxation.limit), cp_model.CpModel(), instance.host.cores
+    (g, spans, transfers, cores, tasks), model = relaxation, cp_model.CpModel()
     ticks, need, first, last = (part.tolist() for part in (g.ticks, g.cores, spans.earliest, spans.latest))
-    start = [model.new_int_var(a, b, "") for a, b in zip(first, last, strict=True)]
-    for parent, child, transfer in zip(
-        g.parent.tolist(), g.child.tolist(), certain_transfers(instance).tolist(), strict=True
-    ):
+    involved = np.isin(g.flow, g.flow[tasks])
+    start = {task: model.new_int_var(first[task], last[task], "") for task in np.flatnonzero(involved).tolist()}
+    for parent, child, transfer in np.column_stack([g.parent, g.child, transfers])[involved[g.child]].tolist():
         model.add(start[child] >= start[parent] + ticks[parent] + transfer)
 
-    tasks, paid = longest(instance, relaxation.size).tolist(), []
+    paid = []
     joins = [[model.new_bool_var("") for _ in range(rank + 1)] for rank in range(len(tasks))]
     for choices in joins:
         model.add_exactly_one(choices)
     opens, closes = min(first), max(b + d for b, d in zip(last, ticks, strict=True))
     for leader, head in enumerate(tasks):
-        together = _least_spans(instance, spans, head)
+        together = _least_spans(relaxation, head)
         members = [(task, joins[rank][leader]) for rank, task in enumerate(tasks) if rank >= leader]
         begin, end = model.new_int_var(opens, last[head], ""), model.new_int_var(first[head] + ticks[head], closes, "")
         length, leads = model.new_int_var(0, closes - opens, ""), joins[leader][leader]
@@ -90,9 +85,12 @@ def solve(emit: Callable[[int], None], relaxation: Relaxation, deadline: float) 
         model.add(length >= end - begin).only_enforce_if(leads)
         runs = [model.new_optional_fixed_size_interval_var(start[task], ticks[task], on, "") for task, on in members]
         model.add_cumulative(runs, [need[task] for task, _ in members], cores)
-        # These two follow from the rest, and give the linear relaxation its strength.
+        # These follow from the rest, and give the linear relaxation its strength.
         model.add(length >= ticks[head] * leads)
         model.add(cores * length >= sum(ticks[task] * need[task] * joined for task, joined in members))
+        for clique in _cliques(relaxation, tasks[leader:]):
+            if sum(need[members[k][0]] for k in clique) > cores:
+                model.add(sum(need[members[k][0]] * members[k][1] for k in clique) <= cores * leads)
         paid.append(length)
     model.minimize(sum(paid))
 

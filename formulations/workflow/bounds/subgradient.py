@@ -23,13 +23,13 @@ def find_prices(instance: workflow.Instance, cases: Cases, steps: int, clock: Cl
     g = graph(instance)
     share = g.instances * g.cores / instance.host.cores
     prices, mean, square = share, np.zeros(len(share)), np.zeros(len(share))
-    best = host_time.value(instance, cases, prices)[0], prices
+    best = host_time.value(instance, cases, prices).host_ticks, prices
     for step, done in enumerate(paced(steps if best[0] < np.inf else 0, 1, clock)):
-        value, served = host_time.value(instance, cases, prices)
-        best = max(best, (value, prices), key=lambda pair: pair[0])
+        valued = host_time.value(instance, cases, prices)
+        best = max(best, (valued.host_ticks, prices), key=lambda pair: pair[0])
         if step % _STEPS_PER_REPORT == 0:
             yield best
-        subgradient = g.ticks - served
+        subgradient = g.ticks - valued.served
         mean += (1 - _MEAN_DECAY) * (subgradient - mean)
         square = np.maximum(square + (1 - _SQUARE_DECAY) * (subgradient**2 - square), _SQUARE_FLOOR)
         unbiased = square / (1 - _SQUARE_DECAY ** (step + 1))
