@@ -68,10 +68,12 @@ class Solution(schema.Answer):
 
 
 class Certificate(schema.Certificate):
-    """The price of a rejection, in watt-ticks; see docs/bounds/placement.md."""
+    """The prices of a rejection, and of a start and an end at each cut, in watt-ticks; see docs/bounds/placement.md."""
 
     problem: Literal["placement"] = "placement"
     rejection_price: Amount
+    start_prices: schema.Reals = ()
+    end_prices: schema.Reals = ()
 
 
 @schema.derived

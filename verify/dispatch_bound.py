@@ -13,7 +13,7 @@ from typing import NamedTuple, Optional
 from .dispatch import Certificate, DelayRange, Instance, TwoStageInstance
 from .exact import fine_scale, scaled
 from .guards import STEPS_TO_STORE, Budget, require, require_length
-from .placement import least_watts
+from .placement_bound import least_watts
 
 STEPS_TO_FIND_COSTS = 3 * STEPS_TO_STORE
 

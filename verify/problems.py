@@ -15,6 +15,7 @@ from . import (
     dvfs,
     dvfs_bound,
     placement,
+    placement_bound,
     priority,
     priority_bound,
     provisioning,
@@ -58,7 +59,7 @@ PROBLEMS = {
         placement.Solution,
         placement.Certificate,
         placement.score,
-        placement.bound,
+        placement_bound.bound,
         placement.matched,
     ),
     "two-stage": Problem(

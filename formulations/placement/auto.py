@@ -1,4 +1,4 @@
-"""The default oracle of `placement`: exact for one shared interval, and else the migration bound and annealing."""
+"""The default oracle of `placement`: exact for one shared interval, and else two relaxations and annealing."""
 
 from functools import partial
 
@@ -8,7 +8,9 @@ from wattbound.core.ledger import Clock, Ledger
 from wattbound.core.results import Bound
 from wattbound.formulations.annealing import alongside, restart
 from wattbound.formulations.exact import solve_exactly
-from wattbound.formulations.placement.bounds.migration import certified_bound, power_table
+from wattbound.formulations.placement.bounds import turnover
+from wattbound.formulations.placement.bounds.certificate import migration_bound, turnover_bound
+from wattbound.formulations.placement.bounds.migration import power_table
 from wattbound.formulations.placement.search import annealing
 from wattbound.formulations.placement.search.construction import first_placement
 from wattbound.problems import placement
@@ -18,7 +20,7 @@ Books = Ledger[placement.Instance, placement.Solution]
 
 EXACT_VARIABLES = 5000
 _MAX_SEARCH_CELLS = 50_000_000
-_SEARCH_SHARE = 0.95
+_SEARCH_SHARE, _TURNOVER_SHARE = 0.95, 0.5
 
 
 def auto(ledger: Books) -> None:
@@ -29,13 +31,14 @@ def auto(ledger: Books) -> None:
 
     def price() -> None:
         for limit in filter(ledger.needs_proof, ledger.limits):
-            ledger.prove(certified_bound(instance, table, limit))
+            ledger.prove(migration_bound(instance, table, limit))
 
     if len(cuts.ticks) <= 1:
         _shared_interval(ledger)
         price()
         return
     exact = len(instance.servers) * (len(instance.vms) + cuts.live.sum()) <= EXACT_VARIABLES
+    affordable = turnover.steps(instance) <= turnover.MAX_STEPS
     for limit, _ in ledger.turns():
         ledger.offer(first_placement(instance, unavoidable, limit))
         if exact:
@@ -43,6 +46,10 @@ def auto(ledger: Books) -> None:
 
     def bound() -> None:
         price()
+        for limit, seconds in ledger.turns(_TURNOVER_SHARE, proving=True) if affordable else ():
+            clock = ledger.clock(seconds, limit, proving=True)
+            for proved, prices in turnover.Turnover(instance, limit).find_prices(table, clock):
+                ledger.prove(turnover_bound(instance, prices, limit, proved))
         for limit, seconds in ledger.turns() if exact else ():
             solve_exactly(ledger, "highs", limit, seconds)
 

@@ -1,11 +1,13 @@
 import math
+from itertools import islice
 
 import pytest
 from hypothesis import given
-from properties import optimum, tiny_cases
+from properties import generators, optimum, tiny_cases
 
 import wattbound
-from wattbound.formulations.placement.bounds.migration import Migration
+from wattbound.formulations.placement.bounds.migration import Migration, power_table
+from wattbound.formulations.placement.bounds.turnover import Turnover
 from wattbound.problems.placement import unavoidable_rejections
 from wattbound.problems.spread import least_watts
 
@@ -49,3 +51,22 @@ def test_migration_bound_and_rejection_count_are_valid(drawn):
         if best < math.inf:
             relaxation = Migration(case, least_watts(case.servers, len(case.vms)), limit)
             assert max(map(relaxation.value, [relaxation.find_price(), 0.01, 3, 1e18])) <= best * (1 + 1e-14)
+
+
+@given(tiny_cases("placement", having="vms"), generators)
+def test_the_turnover_bound_is_valid_at_any_prices(drawn, rng):
+    case, limit = drawn
+    relaxation, best = Turnover(case, limit), optimum(case, limit)
+    *_, (_, found) = islice(relaxation.find_prices(power_table(case), lambda: 0), 3)
+    for noise in (0, 0.1, 1e15):
+        assert relaxation.value(found + noise * rng.normal(size=found.shape)).joules <= best * (1 + 1e-14)
+
+
+def test_the_turnover_bound_sees_that_vms_stay_where_they_are():
+    # The small server draws 1 W with its one VM, and the large one 2 W with one or two. Migration would move the long
+    # VM from the small server to the large one and back: 1 + 2 + 1 = 4 for ticks of 2 s. It stays, for 1 + 3 + 1.
+    small, large = ({"slots": n, "static_watts": n, "knee": 1, "alpha": 0, "beta": 0} for n in (1, 2))
+    case = wattbound.load(instance((0, 3), (1, 2), servers=[small, large]))
+    assert Migration(case, power_table(case), 0).value(0) == pytest.approx(2 * 4)
+    *_, (proved, _) = Turnover(case, 0).find_prices(power_table(case), lambda: 0)
+    assert 2 * 4.9 < proved <= optimum(case, 0) == 2 * 5

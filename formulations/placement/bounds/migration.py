@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from wattbound.core.results import Bound, certified
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats
 from wattbound.problems import placement
@@ -67,19 +66,6 @@ class Migration:
             longest = share[(first <= segment) & (segment < stop)][: self._most]
             row[1 : len(longest) + 1] = np.cumsum(longest)
         return shares
-
-
-def certified_bound(instance: placement.Instance, table: Floats, rejection_limit: float) -> Bound:
-    """At the best price. `table` is that of `power_table`."""
-    relaxation = Migration(instance, table, rejection_limit)
-    price = relaxation.find_price()
-    return certified(
-        placement.Certificate, instance, relaxation.value(price), rejection_limit, lambda: {"rejection_price": price}
-    )
-
-
-def certificate_value(instance: placement.Instance, certificate: placement.Certificate) -> float:
-    return Migration(instance, power_table(instance), certificate.service_limit).value(certificate.rejection_price)
 
 
 def power_table(instance: placement.Instance) -> Floats:

@@ -1,4 +1,4 @@
-"""Finding prices for `host_time.value`, by subgradient steps that each task scales to its own slopes (Adam)."""
+"""Finding prices for `host_time.value`, by subgradient ascent."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,12 @@ import numpy as np
 from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats
 from wattbound.formulations.annealing import Cooling, paced
+from wattbound.formulations.subgradient import Adam
 from wattbound.formulations.workflow.bounds import host_time
 from wattbound.formulations.workflow.bounds.cases import Cases
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph
 
-_MEAN_DECAY, _SQUARE_DECAY, _SQUARE_FLOOR = 0.9, 0.99, 1e-12
 # The first and the last step, in hosts, for a task that fills one.
 _STEP = Cooling(hot=0.03, cold=1e-5)
 _STEPS_PER_REPORT = 100
@@ -22,16 +22,12 @@ def find_prices(instance: workflow.Instance, cases: Cases, steps: int, clock: Cl
     """The best value and prices so far, now and then. A task's first price is its share of a host."""
     g = graph(instance)
     share = g.instances * g.cores / instance.host.cores
-    prices, mean, square = share, np.zeros(len(share)), np.zeros(len(share))
+    prices, adam = share, Adam(share)
     best = host_time.value(instance, cases, prices).host_ticks, prices
     for step, done in enumerate(paced(steps if best[0] < np.inf else 0, 1, clock)):
         valued = host_time.value(instance, cases, prices)
         best = max(best, (valued.host_ticks, prices), key=lambda pair: pair[0])
         if step % _STEPS_PER_REPORT == 0:
             yield best
-        subgradient = g.ticks - valued.served
-        mean += (1 - _MEAN_DECAY) * (subgradient - mean)
-        square = np.maximum(square + (1 - _SQUARE_DECAY) * (subgradient**2 - square), _SQUARE_FLOOR)
-        unbiased = square / (1 - _SQUARE_DECAY ** (step + 1))
-        prices = prices + _STEP.temperature(done) * np.sqrt(share) * mean / np.sqrt(unbiased)
+        prices = prices + _STEP.temperature(done) * np.sqrt(share) * adam.direction(g.ticks - valued.served)
     yield best

@@ -54,9 +54,9 @@ def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
 
 
 def _value(instance: Instance, certificate: Certificate) -> float:
-    from wattbound.formulations.placement.bounds.migration import certificate_value
+    from wattbound.formulations.placement.bounds.certificate import value
 
-    return certificate_value(instance, certificate)
+    return value(instance, certificate)
 
 
 def _rehearsals() -> Sequence[Callable[[], None]]:
