@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from wattbound import api, catalogue
@@ -23,6 +24,7 @@ from wattbound.heuristics.dvfs.policies import soft_reactive
 from wattbound.heuristics.dvfs.simulator import Simulator
 
 RELEASE = "ddfd61b"
+_ROUNDS = 5
 # A method is timed on so many items, and on ten times as many at the same load.
 _SIZES = {
     "batch": lambda times: {
@@ -59,10 +61,14 @@ def run(lab: Lab) -> Iterator[Row]:
 
 
 def _growth(lab: Lab, sizes: list[object], method: str) -> float:
-    small, large = (
-        min(lab.run(one, method).seconds for _ in range(runs)) for one, runs in zip(sizes, (3, 2), strict=True)
-    )
-    return large / small
+    """The small instance runs ten times for each run of the large one, by turns, so that both meet the same noise."""
+    small, large = sizes
+    lab.run(small, method)
+    rounds = [
+        (mean(lab.run(small, method).seconds for _ in range(10)), lab.run(large, method).seconds)
+        for _ in range(_ROUNDS)
+    ]
+    return median(slow / quick for quick, slow in rounds)
 
 
 def _command(words: str, folder: Path | str, **variables: str) -> str:

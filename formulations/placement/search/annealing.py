@@ -13,8 +13,9 @@ from wattbound.problems import placement
 from wattbound.problems.placement import segments
 
 _MOVES_PER_ROUND, _FEWEST_ROUNDS = 20_000, 30
-# Temperatures, as shares of the least energy of a VM of median lifetime. It starts hot enough to empty a server.
-_HOT, _COLD = 1.0, 3e-4
+# Temperatures, as shares of the least energy of a VM of median lifetime. A hot run can empty a server, and a warm one
+# keeps the order in which the servers fill and empty.
+HOT, WARM = Cooling(1.0, 3e-3), Cooling(0.15, 3e-4)
 # A VM's partner is mostly within this many places of it, by start or by end. Of 16 moves, 12 are swaps, and 2 look
 # afar.
 _NEAR_PLACES = 30
@@ -42,6 +43,7 @@ def anneal(
     server: Ints,
     limit: int,
     moves: int,
+    cooling: Cooling,
     rng: np.random.Generator,
     clock: Clock,
 ) -> Ints:
@@ -66,7 +68,7 @@ def anneal(
     )
     orders = np.array([np.lexsort((end, start)), np.lexsort((start, end))])
     per_round = max(min(_MOVES_PER_ROUND, moves // _FEWEST_ROUNDS), 1)
-    for now in rounds(Cooling(_HOT * (scale or 1), _COLD * (scale or 1)), moves, per_round, rng, clock):
+    for now in rounds(Cooling(*(share * (scale or 1) for share in cooling)), moves, per_round, rng, clock):
         _moves(state, orders, limit, now.temperature, now.steps, now.seed)
     return state.server
 

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import errno
+import gc
 import io
 import os
 import signal
@@ -25,6 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+# At its default of 700, the cycle collector takes a tenth of a command that imports, reads and draws much.
+_OBJECTS_PER_COLLECTION = 100_000
 _per_problem = app.command(
     add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
 )
@@ -421,6 +424,7 @@ def invoke(arguments: list[str]) -> int:
 def main() -> None:
     # A batch system ends a job with SIGTERM, which should keep what is done just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     status = invoke(sys.argv[1:])
     if any(thread.name == "oracle" for thread in threading.enumerate()):
         # An oracle that missed its deadline may be inside native code, which a normal shutdown could crash.

@@ -4,6 +4,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic
@@ -14,6 +15,7 @@ from wattbound.core.actions import WrongAction
 from wattbound.core.errors import InputError, InvalidAnswer, Stuck, hearing_ctrl_c, some, unknown
 from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath
+from wattbound.core.garbage import collector_paused
 from wattbound.core.methods import USER, Method
 from wattbound.core.options import validated
 from wattbound.core.problem import Problem
@@ -146,17 +148,19 @@ def run_method(
         command = f"wattbound train {problem.name} --method {method.name} --like {shlex.quote(name)} -o MODEL"
         shelf = [Shelf(models, command)]
     function = method.function()
-    started = time.perf_counter()
-    try:
-        with output_to_stderr(), hearing_ctrl_c():
-            solution = function(instance, np.random.default_rng(seed), *shelf)
-    except (Exception, SystemExit) as error:
-        if method.source != USER:
-            raise
-        verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else ""
-        verb = verb or ("failed:" if isinstance(error, InputError) else "raised")
-        raise InputError(f"{method.name} {verb} {describe(error)}") from error
-    outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
+    # A user's code, and torch, may leave cycles behind.
+    with nullcontext() if method.source == USER or method.learners else collector_paused():
+        started = time.perf_counter()
+        try:
+            with output_to_stderr(), hearing_ctrl_c():
+                solution = function(instance, np.random.default_rng(seed), *shelf)
+        except (Exception, SystemExit) as error:
+            if method.source != USER:
+                raise
+            verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else ""
+            verb = verb or ("failed:" if isinstance(error, InputError) else "raised")
+            raise InputError(f"{method.name} {verb} {describe(error)}") from error
+        outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
     # A built-in method may report on its own work, such as how often it retrained.
     own = (solution.meta or {}) if method.source != USER else {}
     return replace(outcome, details={**outcome.details, **own})
