@@ -3,11 +3,13 @@ schedules, so nothing here can make a bound wrong. Pieces are independent only i
 """
 
 import time
+from collections import deque
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from wattbound.core.garbage import collector_paused
 from wattbound.core.ledger import Clock, Ledger, within
 from wattbound.core.schema import Ints
 from wattbound.formulations.dvfs.bounds import potential
@@ -15,6 +17,7 @@ from wattbound.formulations.dvfs.bounds.certificate import certified_bound
 from wattbound.formulations.dvfs.bounds.dual_ascent import Iterate
 from wattbound.formulations.dvfs.bounds.refinement import refine
 from wattbound.formulations.dvfs.search.construction import first_plan, guided_plan
+from wattbound.formulations.dvfs.search.crossover import best_of
 from wattbound.formulations.dvfs.search.routes import improve, plan
 from wattbound.formulations.pieces import on_pieces
 from wattbound.problems import dvfs
@@ -24,9 +27,8 @@ from wattbound.problems.dvfs.power import schedule
 PIECE_TASKS, FEWEST_PIECES = 4000, 6
 # A piece's potential also sees the tasks within so many long windows of it, so that it is right up to its edges.
 MARGIN_WINDOWS, _LONG_QUANTILE = 1, 0.99
-# The share of a piece's time for its potential; and, for each round, the stages of the ascent and the search's sweeps.
-_ASCENT_SHARE = 0.65
-_ROUNDS = ((slice(1, 3), 600), (slice(3, 4), 3000), (slice(4, 6), 60_000))
+# The share of a piece's time for its potential.
+_ASCENT_SHARE = 0.5
 # Valuing and scoring what is joined takes up to this many times as long as scoring the first schedule.
 _HANDING_IN = 1.6
 
@@ -50,10 +52,21 @@ class _Found(NamedTuple):
     level: Ints
 
 
+class _Effort(NamedTuple):
+    """The grids of the ascent, its steps on each, and the sweeps of the search."""
+
+    stages: slice
+    steps: int
+    sweeps: int
+
+
+# A few steps on each grid give nearly all of the bound, so the first round goes far at little cost.
+_ROUNDS = (_Effort(slice(1, 5), 30, 1500), _Effort(slice(4, 6), 100, 6000), _Effort(slice(5, 6), 150, 60_000))
+
+
 class _Job(NamedTuple):
     piece: Piece
-    stages: slice
-    sweeps: int
+    effort: _Effort
     earlier: _Found | None
 
 
@@ -83,34 +96,41 @@ def solve_in_pieces(ledger: Ledger[dvfs.Instance, dvfs.Solution], pieces: list[P
     """In rounds of growing effort, each of which starts from the one before."""
     instance, started = ledger.instance, time.monotonic()
     first = first_plan(instance)
-    ledger.offer(schedule(instance, start := first.start.copy(), level := first.level.copy()))
+    _offer(ledger, start := first.start.copy(), level := first.level.copy())
     handing_in_s = _HANDING_IN * (time.monotonic() - started)
     found: list[_Found | None] = [None] * len(pieces)
-    for stages, sweeps in _ROUNDS:
+    for effort in _ROUNDS:
         left = ledger.seconds_left()
         if ledger.finished(0) or ledger.over or (found[0] and left < 3 * handing_in_s):
             return
-        jobs = [_Job(piece, stages, sweeps, earlier) for piece, earlier in zip(pieces, found, strict=True)]
+        jobs = [_Job(piece, effort, earlier) for piece, earlier in zip(pieces, found, strict=True)]
         found[:] = results = on_pieces(ledger, _solve, jobs, max(left - handing_in_s, left / 2))
         duals = potential.feasible(instance, _joined(pieces, [result.iterate for result in results]).potential)
         ledger.prove(certified_bound(instance, duals, 0, potential.value(instance, duals, 0)))
         for piece, result in zip(pieces, results, strict=True):
             start[piece.places], level[piece.places] = result.start, result.level
         whole = guided_plan(instance, start, level)
-        ledger.offer(schedule(instance, whole.start, whole.level))
+        _offer(ledger, whole.start, whole.level)
+
+
+def _offer(ledger: Ledger[dvfs.Instance, dvfs.Solution], start: Ints, level: Ints) -> None:
+    with collector_paused():
+        ledger.offer(schedule(ledger.instance, start, level))
 
 
 def _solve(job: _Job, seconds: float, clock: Clock) -> _Found:
-    (near, own, *_), rng, end = job.piece, np.random.default_rng(job.sweeps), time.monotonic() + seconds
+    (near, own, *_), (stages, steps, sweeps) = job.piece, job.effort
+    rng, end = np.random.default_rng(sweeps), time.monotonic() + seconds
     alone, iterate = _with_tasks(near, own), job.earlier.iterate if job.earlier else Iterate.flat()
     best = plan(alone, job.earlier.start, job.earlier.level) if job.earlier else first_plan(alone)
     ascent_s = _ASCENT_SHARE * seconds
-    for refined in list(refine(near, 0, ascent_s, within(ascent_s, clock), start=iterate, stages=job.stages))[-1:]:
+    grids = refine(near, 0, ascent_s, within(ascent_s, clock), start=iterate, stages=stages, steps=steps)
+    for refined in deque(grids, maxlen=1):
         iterate, aims = refined.ascent.iterate, refined.ascent.rounded_flow(rng)
         if job.earlier is None:
             best = guided_plan(alone, aims[0][own], aims[1][own])
-    for candidate in improve(alone, best, 0, rng, sweeps=job.sweeps, clock=within(end - time.monotonic(), clock)):
-        best = min(best, candidate, key=lambda one: (one.late, one.cost))
+    for candidate in improve(alone, best, 0, rng, sweeps=sweeps, clock=within(end - time.monotonic(), clock)):
+        best = best_of(alone, best, candidate, 0)
     return _Found(iterate, best.start, best.level)
 
 

@@ -31,11 +31,11 @@ STAGES = [
     _Stage(512, 0.003, 0.0007),
     _Stage(8192, 0.0012, 0.0003),
 ]
-_STEPS = 150
+STEPS = 150
 # The coarsest grid pays only on instances with this many arcs. The finest that fits in memory has at most this many.
 COARSE_ARCS, MAX_ARCS = 1_000_000, 30_000_000
-# A low estimate of the speed, by which a grid is skipped if the time left would allow fewer steps than these on it.
-_ARC_STEPS_PER_S, _FEWEST_STEPS = 1e8, 30
+# A low estimate of the speed, by which a grid is skipped if the time left would allow under this share of its steps.
+_ARC_STEPS_PER_S, _FEWEST_STEPS = 1e8, 0.2
 # With late tasks, the first grid tries each of these shares of the idle power, and later ones keep the best.
 _IDLE_SHARES = (1.0, 0.2, 0.05, 0.015, 0.004, 0.0)
 # A warm start skips the grids before this one.
@@ -58,6 +58,7 @@ def refine(
     *,
     start: Iterate | None = None,
     stages: slice = slice(None),
+    steps: int = STEPS,
     overrun: Overrun | None = None,
 ) -> Iterator[Refined]:
     """Each stage that improves on those before. It ends after `seconds`, or once the clock reaches 1."""
@@ -70,14 +71,14 @@ def refine(
         if clock() >= 1:
             return
         arcs = arc_count(instance, ticks := grid(instance, stage.resolution))
-        if arcs > min(MAX_ARCS, (left := end - time.monotonic()) * _ARC_STEPS_PER_S / _FEWEST_STEPS):
+        if arcs > min(MAX_ARCS, (left := end - time.monotonic()) * _ARC_STEPS_PER_S / (_FEWEST_STEPS * steps)):
             return
         if stage.resolution < 1 and arcs < COARSE_ARCS:
             continue
         best, tried = None, idle_shares
         for idle_share in tried:
             ascent = Ascent(instance, iterate.on(ticks), limit, idle_share, overrun)
-            found = ascent.run(Cooling(stage.hot * scale, stage.cold * scale), _STEPS, within(left / len(tried), clock))
+            found = ascent.run(Cooling(stage.hot * scale, stage.cold * scale), steps, within(left / len(tried), clock))
             duals = potential.feasible(instance, found.potential)
             if (value := potential.value(instance, duals, limit, overrun)) >= (best.value if best else -math.inf):
                 best, idle_shares = Refined(ascent, duals, value), (idle_share,)

@@ -13,7 +13,7 @@ from wattbound.formulations.dvfs.bounds.certificate import certified_bound
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate
 from wattbound.formulations.dvfs.bounds.potential import Potential
 from wattbound.formulations.dvfs.bounds.refinement import WARM_STAGE, refine
-from wattbound.formulations.dvfs.bounds.spells import Spells
+from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, Spells
 from wattbound.problems import dvfs
 
 Books = Ledger[dvfs.Instance, dvfs.Solution]
@@ -22,6 +22,8 @@ Books = Ledger[dvfs.Instance, dvfs.Solution]
 _SPELL_IDLE_SHARES = (1.0, 0.2)
 # Shares of the time: for all bounds, which leaves some to hand in; and, of one limit's turn, for its potential.
 _BOUNDS_SHARE, _POTENTIAL_SHARE = 0.93, 0.4
+# Where spells can take over, grids stop once one closes less than this share of the gap.
+_WORTH_REFINING = 0.03
 # Where servers are too few, the bound grows with the scarcity. So magnified, it passes what any schedule could cost.
 _RAY_LENGTH = 1e6
 
@@ -50,13 +52,17 @@ def prove_bounds(ledger: Books, on_ascent: Callable[[Ascent], None]) -> None:
 def _ascend(ledger: Books, limit: float, seconds: float) -> Ascent | None:
     """The ascent that gave the best bound."""
     instance, best, clock = ledger.instance, None, ledger.clock(seconds, limit, proving=True)
-    warm = ledger.warm_starts.get(Iterate) if limit == 0 else None
+    warm, before = ledger.warm_starts.get(Iterate) if limit == 0 else None, -math.inf
     for best, duals, value in refine(
         instance, limit, seconds, clock, start=warm, stages=slice(WARM_STAGE if warm else 0, None)
     ):
         ledger.prove(certified_bound(instance, duals, limit, value))
         if limit == 0 and not warm:
             ledger.warm_starts.keep(best.iterate)
+        known = ledger.best(limit)
+        if known and len(instance.tasks) <= MAX_GROUP and value - before < _WORTH_REFINING * (known.objective - value):
+            break
+        before = value
     return best
 
 

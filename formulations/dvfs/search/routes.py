@@ -20,6 +20,8 @@ _MOVES_PER_ROUND, _FEWEST_SWEEPS, _FEWEST_ROUNDS = 20_000, 40, 100
 # Temperatures, as shares of the cost of switching. A large plan cannot be melted and cooled again in time, and would
 # only lose what the potential put into it, so the first temperature falls with the tasks beyond the first 1,000.
 _HOTTEST, _MILDEST, _COLDEST, _FULLY_MELTED_TASKS = 0.15, 0.01, 0.004, 1000
+# A run of at least so many sweeps has the time to start so many times hotter, and it ends so many times warmer.
+_LONG_RUN, _HOTTER, _WARMER = 5000, 2.5, 2.5
 # Where servers run out, long tasks must change places and levels. That takes this share of the largest task's energy.
 _CROWDED_HEAT = 0.1
 # The price of a late task moves by this factor a round. In the last share of a run it fades, to use up the limit.
@@ -70,10 +72,11 @@ def improve(
     scale = net.switch or float(cheapest.mean()) / 10 or 1.0
     penalty = Penalty(scale / 2, lowest=scale / 1000, highest=100 * scale + float(np.ptp(extra, axis=1).max()))
     hot = scale * min(max(_HOTTEST * _FULLY_MELTED_TASKS / len(extra), _MILDEST), _HOTTEST)
+    hot, cold = (_HOTTER * hot, _WARMER * _COLDEST * scale) if sweeps >= _LONG_RUN else (hot, _COLDEST * scale)
     if peak_overlap(current.start, current.end) >= instance.servers:
         hot = max(hot, _CROWDED_HEAT * float(cheapest.max()))
     per_round = max(min(_MOVES_PER_ROUND // len(extra), sweeps // _FEWEST_ROUNDS), _FEWEST_SWEEPS)
-    for now in rounds(Cooling(hot, _COLDEST * scale), sweeps, per_round, rng, clock):
+    for now in rounds(Cooling(hot, cold), sweeps, per_round, rng, clock):
         penalty.adjust(broken=current.late >= late_limit, rise=_PENALTY_STEP, fall=_PENALTY_STEP)
         fading = penalty.price * min(1, (1 - now.done) / _PENALTY_FADE)
         prices = moves.Prices(net.idle_watts, net.switch, penalty.highest if current.late > late_limit else fading)

@@ -8,6 +8,7 @@ from wattbound.core.ledger import Clock, Ledger
 from wattbound.core.schema import Ints, column, in_order
 from wattbound.formulations.annealing import restart
 from wattbound.formulations.dvfs.search.construction import first_plan, guided_plan
+from wattbound.formulations.dvfs.search.crossover import best_of
 from wattbound.formulations.dvfs.search.routes import Plan, improve, plan
 from wattbound.formulations.handover import Handover
 from wattbound.problems import dvfs
@@ -37,12 +38,13 @@ class _Search:
         instance, best = self.ledger.instance, start or self.current
         late_limit = int(min(self.limit, len(instance.tasks)))
         for candidate in improve(instance, best, late_limit, self._rng, sweeps=sweeps, clock=clock):
-            best = self._better(best, candidate)
+            best = best_of(instance, best, candidate, self.limit)
+        best = best_of(instance, self.current, best, self.limit)
+        # Another thread may have found better parts meanwhile.
+        if (known := self.ledger.best(self.limit)) is not None:
+            best = best_of(instance, best, plan_of(instance, known.solution), self.limit)
         self.ledger.offer(schedule(instance, best.start, best.level))
-        self.current = self._better(self.current, best)
-
-    def _better(self, *plans: Plan) -> Plan:
-        return min(plans, key=lambda p: (max(p.late, self.limit), p.cost))
+        self.current = best
 
 
 def search(ledger: Books, guide: Guide) -> None:
