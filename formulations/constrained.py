@@ -35,6 +35,11 @@ def solve_constrained(ledger: Ledger[InstanceT, SolutionT], formulation: Formula
     try:
         _follow_solver(ledger, formulation)
     except BelowTheBound:
+        # No constraint of the user's can explain a solution below the floor.
+        if (best := ledger.best(limit := ledger.limits[0])) and best.objective < ledger.floors[limit] * (
+            1 - _AGREEMENT
+        ):
+            raise
         raise InputError(
             "The added constraints make the model pay for something that a solution cannot state, such as a host that "
             "is awake with no task. Constrain where and when work runs, or solve the model yourself."

@@ -9,6 +9,7 @@ from wattbound.bench.study.cluster import Cluster, connect
 from wattbound.bench.study.plan import Plan, cases, read_plan
 from wattbound.bench.study.results import TABLES, Results
 from wattbound.bench.study.store import Store
+from wattbound.bench.study.stored_bounds import StoredBounds
 from wattbound.bench.study.work import Cell, Work
 from wattbound.core.errors import LOG, BoundError, InputError
 from wattbound.core.outputs import planned
@@ -29,7 +30,9 @@ def run_study(path: Path, folder: Path, changes: Fields, cluster: Cluster, proof
         if proofs:
             require_room_for_proofs(proofs)
         listed, store = list(cases(plan, path)), Store(folder)
-        works = [Work(case, plan, store, plan.terms(certify=proofs is not None)) for case in listed]
+        terms = plan.terms(certify=proofs is not None)
+        bounds = StoredBounds(store, terms.settings)
+        works = [Work(case, plan, store, bounds, terms) for case in listed]
         stored, missing = sum(work.stored_cells for work in works), sum(len(work.missing_cells()) for work in works)
         LOG.warning("%d cells are stored, and %d are to run.", stored, missing)
         if missing or any(work.missing_bounds() or work.lacks_total_bound() for work in works):

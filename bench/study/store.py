@@ -8,13 +8,19 @@ from typing import Literal
 from wattbound.core.errors import LOG, InputError
 from wattbound.core.files import read_json
 from wattbound.core.outputs import make_folder, write_text
-from wattbound.core.schema import Fields
+from wattbound.core.schema import Document, Fields, fingerprint
 
 Kind = Literal["cells", "bounds"]
+# What a stored file that was changed by hand, or by a failing disk, may raise when it is used.
+DAMAGE = (InputError, LookupError, TypeError, ValueError)
 
 
 def key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def folder_of(instance: Document) -> str:
+    return fingerprint(instance)[:32]
 
 
 class Store:
@@ -30,14 +36,20 @@ class Store:
         path = make_folder(self._folder / kind / instance) / f"{name}-{suffix}.json.gz"
         write_text(path, json.dumps({"format": 1, **record}))
 
+    def paths(self, kind: Kind, instance: str, name: str) -> list[Path]:
+        return sorted((self._folder / kind / instance).glob(f"{name}*.json.gz"))
+
     def versions(self, kind: Kind, instance: str, name: str) -> list[Fields]:
-        records: list[Fields] = []
-        for path in sorted((self._folder / kind / instance).glob(f"{name}*.json.gz")):
-            try:
-                records.append(read_json(path))
-            except InputError as error:
-                LOG.warning("A stored result is damaged, and will be made again. %s", error)
-                continue
-            if records[-1].get("format", 1) != 1:
-                raise InputError(f"{path}: this release reads study results of format 1. Upgrade wattbound.")
-        return records
+        return [record for path in self.paths(kind, instance, name) if (record := read_record(path)) is not None]
+
+
+def read_record(path: Path) -> Fields | None:
+    """None if the file is damaged."""
+    try:
+        record: Fields = read_json(path)
+    except InputError as error:
+        LOG.warning("A stored result is damaged, and will be made again. %s", error)
+        return None
+    if record.get("format", 1) != 1:
+        raise InputError(f"{path}: this release reads study results of format 1. Upgrade wattbound.")
+    return record

@@ -1,34 +1,28 @@
 """One instance of a study: its cells and its bounds, as far as they are known."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
 from wattbound.bench.study import code
 from wattbound.bench.study.jobs import Wanted
 from wattbound.bench.study.plan import Case, Plan, Portable
-from wattbound.bench.study.store import Store, key
-from wattbound.core.errors import InputError
+from wattbound.bench.study.store import DAMAGE, Store, folder_of, key
+from wattbound.bench.study.stored_bounds import StoredBounds
 from wattbound.core.ledger import Ledger
-from wattbound.core.results import CERTIFICATE, Bound
-from wattbound.core.schema import Answer, Document, Fields, fingerprint
-from wattbound.core.settings import DEFAULT_GAP
+from wattbound.core.schema import Answer, Document, Fields
 from wattbound.running.gaps import Comparison, Contest, Entry, GapRow, Terms
 from wattbound.running.matching import common_target
 from wattbound.running.methods import Outcome
 
 _PROVENANCE = ("version", "code", "libraries", "hardware")
-# What a stored file that was changed by hand, or by a failing disk, may raise when it is used.
-_DAMAGE = (InputError, LookupError, TypeError, ValueError)
 
 Cell = tuple[Portable, int]
 
 
 class Work:
-    def __init__(self, case: Case, plan: Plan, store: Store, terms: Terms) -> None:
-        self.case, self.plan, self._store, self.terms = case, plan, store, terms
-        self.name = _folder_of(case.instance)
+    def __init__(self, case: Case, plan: Plan, store: Store, stored: StoredBounds, terms: Terms) -> None:
+        self.case, self.plan, self._store, self._stored, self.terms = case, plan, store, stored, terms
+        self.name = folder_of(case.instance)
         self.bounding_error: str | None = None
         self._common = common_target(case.problem, case.instance, plan.service_limit)
         self._wanted = {(method.spec, seed): method for seed in case.seeds for method in case.methods}
@@ -56,7 +50,7 @@ class Work:
             return []
         wanted = []
         for ledger in self._contest().ledgers.all():
-            done = self._restore(ledger)
+            done = self._stored.restore(ledger)
             if limits := [
                 limit
                 for limit in ledger.limits
@@ -85,12 +79,12 @@ class Work:
     def keep_bounds(self, wanted: list[Wanted], records: list[Fields]) -> None:
         for one, record in zip(wanted, records, strict=True):
             suffix = key(one.limits, record["time_limit"], record["gap"], record["certify"])[:16]
-            self._store.put("bounds", _folder_of(one.instance), code.own_code(), suffix, record)
+            self._store.put("bounds", folder_of(one.instance), code.own_code(), suffix, record)
 
     def comparison(self) -> Comparison[Document, Answer]:
         contest = self._contest()
         for ledger in contest.ledgers.all():
-            self._restore(ledger)
+            self._stored.restore(ledger)
         contest.total_bound = self.stored_total_bound()
         found = contest.comparison(str(self.case.labels["instance"]))
         for index, entry in enumerate(found.entries):
@@ -114,36 +108,6 @@ class Work:
         entries = [Entry(spec, record.get("online"), outcome, seed) for spec, seed, record, outcome in cells]
         return Contest(self.case.problem, self.case.instance, entries, self._common, self.terms)
 
-    def _restore(self, ledger: Ledger[Document, Answer]) -> set[float]:
-        """Book what this code has stored, and return the limits that had time enough. Solutions are scored again."""
-        done = set[float]()
-        for record in self._store.versions("bounds", _folder_of(ledger.instance), code.own_code()):
-            try:
-                solutions = [self.case.problem.formats.solution.parse(s, "stored") for s in record["solutions"]]
-                bounds = [bound for stored in record["bounds"] for bound in self._bounds(stored)]
-                long_enough = self._is_thorough(record)
-            except _DAMAGE:
-                continue
-            for solution in solutions:
-                ledger.offer(solution)
-            for bound in bounds:
-                ledger.book(bound)
-            done.update(bound.service_limit for bound in bounds if long_enough)
-        return done
-
-    def _bounds(self, stored: Fields) -> Iterator[Bound]:
-        limit = _infinite(stored["service_limit"])
-        yield Bound(_infinite(stored["lower_bound"]), limit, proved_by=stored["proved_by"])
-        if stored["certificate"]:
-            certificate = self.case.problem.oracle.certificates.kind.parse(stored["certificate"], "stored")
-            yield Bound(certificate.lower_bound, limit, lambda: certificate, CERTIFICATE)
-
-    def _is_thorough(self, record: Fields) -> bool:
-        """Whether a stored search went on for as long as this one would."""
-        wanted, gap = self.terms.settings, record["gap"]
-        as_tight = gap == wanted.gap or gap == 0 or (wanted.gap is not None and (gap or DEFAULT_GAP) <= wanted.gap)
-        return bool(record["time_limit"] >= wanted.seconds and as_tight and record["certify"] >= wanted.certify)
-
     def _outcome(self, record: Fields) -> Outcome[Answer]:
         if "error" in record:
             return Outcome(violations=[record["error"]])
@@ -152,19 +116,11 @@ class Work:
             score = self.case.problem.rules.evaluate(self.case.instance, solution)
             outcome = Outcome(**vars(score), solution=solution, seconds=float(record["seconds"]))
             return replace(outcome, details={**record["details"], **score.details})
-        except _DAMAGE:
+        except DAMAGE:
             return Outcome(violations=["The stored cell is damaged."])
-
-
-def _folder_of(instance: Document) -> str:
-    return fingerprint(instance)[:32]
 
 
 def _is_current(record: Fields) -> bool:
     """Whether every file of the user's that the cell read is still as it was."""
     reads = record.get("reads")
     return isinstance(reads, dict) and all(code.file_hash(path) == known for path, known in reads.items())
-
-
-def _infinite(value: float | None) -> float:
-    return math.inf if value is None else value

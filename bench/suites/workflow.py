@@ -1,6 +1,7 @@
 """How tight the `workflow` oracle is. Each search stops at 1%, or after 30 s."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from wattbound.bench.suites.lab import Lab, Row, entry, figure
 
@@ -20,9 +21,10 @@ def run(lab: Lab) -> Iterator[Row]:
         yield figure(f"worst-{label}", _worst(found, "Gap (%)"))
         yield figure(f"certified-{label}", _worst(found, "Certified (%)"))
     found = []
-    for count, names in ((10, _SMALL), (20, _SMALL), (10, _MEDIUM), (20, _MEDIUM)):
-        found.append(lab.proof(lab.make("workflow", trace=list(names), workflows=count), gap=_ENOUGH))
-        yield entry("mixes", {"Mix": f"{count} of about {100 if names is _MEDIUM else 25} tasks", **found[-1]})
+    for names, count, seed in product((_SMALL, _MEDIUM), (10, 20), (0, 1)):
+        found.append(lab.proof(lab.make("workflow", trace=list(names), workflows=count, seed=seed), gap=_ENOUGH))
+        mix = f"{count} of about {100 if names is _MEDIUM else 25} tasks"
+        yield entry("mixes", {"Mix": mix, "Seed": seed, **found[-1]})
     yield figure("worst-mix", _worst(found, "Gap (%)"))
     yield figure("certified-mix", _worst(found, "Certified (%)"))
 

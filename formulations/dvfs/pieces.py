@@ -4,6 +4,7 @@ schedules, so nothing here can make a bound wrong. Pieces are independent only i
 
 import time
 from collections import deque
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,8 +30,9 @@ PIECE_TASKS, FEWEST_PIECES = 4000, 6
 MARGIN_WINDOWS, _LONG_QUANTILE = 1, 0.99
 # The share of a piece's time for its potential.
 _ASCENT_SHARE = 0.5
-# Valuing and scoring what is joined takes up to this many times as long as scoring the first schedule.
-_HANDING_IN = 1.6
+# Valuing and scoring what is joined takes up to so many times as long as scoring the first schedule did; and, as each
+# grid is finer, up to so many times as long as in the round before.
+_HANDING_IN, _FINER_GRID = 1.3, 3
 
 
 class Piece(NamedTuple):
@@ -61,7 +63,7 @@ class _Effort(NamedTuple):
 
 
 # A few steps on each grid give nearly all of the bound, so the first round goes far at little cost.
-_ROUNDS = (_Effort(slice(1, 5), 30, 1500), _Effort(slice(4, 6), 100, 6000), _Effort(slice(5, 6), 150, 60_000))
+_ROUNDS = (_Effort(slice(1, 4), 35, 1800), _Effort(slice(4, 5), 100, 6000), _Effort(slice(5, 6), 150, 60_000))
 
 
 class _Job(NamedTuple):
@@ -101,16 +103,23 @@ def solve_in_pieces(ledger: Ledger[dvfs.Instance, dvfs.Solution], pieces: list[P
     found: list[_Found | None] = [None] * len(pieces)
     for effort in _ROUNDS:
         left = ledger.seconds_left()
-        if ledger.finished(0) or ledger.over or (found[0] and left < 3 * handing_in_s):
+        if ledger.finished(0) or ledger.over or (found[0] and left < 2 * handing_in_s):
             return
         jobs = [_Job(piece, effort, earlier) for piece, earlier in zip(pieces, found, strict=True)]
         found[:] = results = on_pieces(ledger, _solve, jobs, max(left - handing_in_s, left / 2))
-        duals = potential.feasible(instance, _joined(pieces, [result.iterate for result in results]).potential)
-        ledger.prove(certified_bound(instance, duals, 0, potential.value(instance, duals, 0)))
         for piece, result in zip(pieces, results, strict=True):
             start[piece.places], level[piece.places] = result.start, result.level
-        whole = guided_plan(instance, start, level)
+        valuing = ledger.start(partial(_prove, ledger, pieces, results))
+        started, whole = time.monotonic(), guided_plan(instance, start, level)
         _offer(ledger, whole.start, whole.level)
+        valuing.join()
+        handing_in_s = max(handing_in_s, _FINER_GRID * (time.monotonic() - started))
+
+
+def _prove(ledger: Ledger[dvfs.Instance, dvfs.Solution], pieces: list[Piece], results: list[_Found]) -> None:
+    instance = ledger.instance
+    duals = potential.feasible(instance, _joined(pieces, [result.iterate for result in results]).potential)
+    ledger.prove(certified_bound(instance, duals, 0, potential.value(instance, duals, 0)))
 
 
 def _offer(ledger: Ledger[dvfs.Instance, dvfs.Solution], start: Ints, level: Ints) -> None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wattbound import catalogue
-from wattbound.core.errors import InputError, unknown
+from wattbound.core.errors import InputError
 from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath
-from wattbound.core.options import parameters, validated
+from wattbound.core.options import validated
 from wattbound.core.outputs import planned
 from wattbound.running.limits import seed_of
 from wattbound.running.making import make_model
@@ -76,10 +76,7 @@ def environment(
 
     def make(given: Given) -> "Env[Any, Any]":
         problem, loaded, _ = opened(given)
-        known = parameters(kind := problem.environment())
-        for name in options.keys() - known.keys():
-            raise unknown(f"{problem.name} environment option", name, known)
-        return kind(loaded, **options)
+        return problem.environment(options)(loaded, **options)
 
     if callable(instance):
         return Episodes(lambda rng: opened(instance(rng)).instance, make)

@@ -44,6 +44,13 @@ class Found(Generic[SolutionT]):
     service: float
 
 
+def scored(problem: Problem[InstanceT, SolutionT], instance: InstanceT, solution: SolutionT) -> Found[SolutionT]:
+    score = problem.rules.evaluate(instance, solution)
+    if score.objective is None or score.service is None:
+        raise BoundError(f"an oracle made an invalid solution: {score.violations[0]}")
+    return Found(solution, score.objective, score.service)
+
+
 class WarmStarts:
     """What one search leaves for the next, on an instance that differs by matching alone: one value of each type.
 
@@ -99,10 +106,10 @@ class Ledger(Generic[InstanceT, SolutionT]):
 
     def offer(self, solution: SolutionT) -> Found[SolutionT]:
         """Evaluate a solution, and keep it unless another is as good in both objective and service."""
-        score = self.problem.rules.evaluate(self.instance, solution)
-        if score.objective is None or score.service is None:
-            raise BoundError(f"an oracle made an invalid solution: {score.violations[0]}")
-        found = Found(solution, score.objective, score.service)
+        return self.admit(scored(self.problem, self.instance, solution))
+
+    def admit(self, found: Found[SolutionT]) -> Found[SolutionT]:
+        """As `offer`, for a solution that has been scored on this instance."""
         with self._lock:
             rival = self.best(found.service)
             if not self._closed and (rival is None or found.objective < rival.objective):

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from wattbound.core.errors import InputError
+from wattbound.core.errors import InputError, unknown
 from wattbound.core.extras import require_extra
 from wattbound.core.methods import Method, Simulation, Trainer
+from wattbound.core.options import parameters
 from wattbound.core.results import Formulation, Score
 from wattbound.core.schema import Certificate, Fields, InstanceT, SolutionT
 
@@ -162,11 +163,15 @@ class Problem(Generic[InstanceT, SolutionT]):
     workload: Workload
     displays: Displays[InstanceT, SolutionT]
 
-    def environment(self) -> Callable[..., Env[Any, Any]]:
+    def environment(self, options: Iterable[str] = ()) -> Callable[..., Env[Any, Any]]:
+        """The class, once it is known to take these options."""
         if self.online.environment is None:
             raise InputError(f"{self.name} has no Gymnasium environment.")
         require_extra("learn")
-        return self.online.environment()
+        known = parameters(kind := self.online.environment())
+        for name in sorted(set(options) - known.keys()):
+            raise unknown(f"{self.name} environment option", name, known)
+        return kind
 
     def main_methods(self) -> list[str]:
         """What `gap` runs by default."""

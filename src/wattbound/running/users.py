@@ -56,9 +56,7 @@ def from_function(problem: Problem[InstanceT, SolutionT], name: str, function: C
 def _from_agent(
     problem: Problem[InstanceT, SolutionT], name: str, act: Callable[..., Any], mark: Mark
 ) -> Method[SolutionT]:
-    environment = problem.environment()
-    for key in mark.settings.keys() - (known := parameters(environment)).keys():
-        raise unknown("option of @wattbound.agent named", key, known)
+    environment = problem.environment(mark.settings)
 
     def run(instance: InstanceT, rng: np.random.Generator) -> SolutionT:
         env: Any = environment(instance, **mark.settings)
