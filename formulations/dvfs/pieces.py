@@ -13,6 +13,7 @@ import numpy as np
 from wattbound.core.garbage import collector_paused
 from wattbound.core.ledger import Clock, Ledger, within
 from wattbound.core.schema import Ints
+from wattbound.core.ticks import union
 from wattbound.formulations.dvfs.bounds import potential
 from wattbound.formulations.dvfs.bounds.certificate import certified_bound
 from wattbound.formulations.dvfs.bounds.dual_ascent import Iterate
@@ -32,7 +33,7 @@ MARGIN_WINDOWS, _LONG_QUANTILE = 1, 0.99
 _ASCENT_SHARE = 0.5
 # Valuing and scoring what is joined takes up to so many times as long as scoring the first schedule did; and, as each
 # grid is finer, up to so many times as long as in the round before.
-_HANDING_IN, _FINER_GRID = 1.3, 3
+_HANDING_IN, _FINER_GRID = 1.2, 3
 
 
 class Piece(NamedTuple):
@@ -63,7 +64,7 @@ class _Effort(NamedTuple):
 
 
 # A few steps on each grid give nearly all of the bound, so the first round goes far at little cost.
-_ROUNDS = (_Effort(slice(1, 4), 35, 1800), _Effort(slice(4, 5), 100, 6000), _Effort(slice(5, 6), 150, 60_000))
+_ROUNDS = (_Effort(slice(1, 5), 25, 1800), _Effort(slice(4, 6), 100, 6000), _Effort(slice(5, 6), 150, 60_000))
 
 
 class _Job(NamedTuple):
@@ -147,7 +148,7 @@ def _joined(pieces: list[Piece], iterates: list[Iterate]) -> Iterate:
     """Each piece's scarcity goes on from where that of the one before ended."""
     parts, reached = [], 0.0
     for piece, iterate in zip(pieces, iterates, strict=True):
-        own = iterate.on(np.union1d(iterate.ticks, [piece.begin]))
+        own = iterate.on(union(iterate.ticks, [piece.begin]))
         inside = (own.ticks >= piece.begin) & (own.ticks < piece.end)
         scarcity = own.scarcity[inside] - own.scarcity[inside][0] + reached
         parts.append((own.ticks[inside], own.switching[inside], scarcity))

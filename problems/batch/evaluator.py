@@ -9,6 +9,7 @@ import numpy as np
 from wattbound.core import schema
 from wattbound.core.results import Score, lateness_details
 from wattbound.core.schema import Floats, Ints, column
+from wattbound.core.ticks import union
 from wattbound.problems.batch.model import JOULES_PER_KWH, Instance, Solution
 from wattbound.problems.batch.tables import cap_milliwatts, draws, job_table, prices
 
@@ -108,7 +109,7 @@ def censuses(instance: Instance, solution: Solution, runs: Runs) -> list[Census]
         own, switches = runs.partition == index, place == index
         start, end, width, at = runs.start[own], runs.end[own], job_table(instance).nodes[own], tick[switches]
         ready, stopped = at + partition.boot.ticks, at + partition.shutdown.ticks
-        ticks = np.unique(np.concatenate([[0, instance.horizon], start, end, at, ready, stopped]))
+        ticks = union([0, instance.horizon], start, end, at, ready, stopped)
         began, booted = (running_total(ticks, when, boots[switches]) for when in (at, ready))
         left, down = (running_total(ticks, when, shutdowns[switches]) for when in (at, stopped))
         busy = running_total(ticks, start, width) - running_total(ticks, end, width)

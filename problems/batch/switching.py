@@ -4,6 +4,7 @@ import numpy as np
 
 from wattbound.core.kernel import kernel
 from wattbound.core.schema import Ints
+from wattbound.core.ticks import union
 from wattbound.problems.batch.evaluator import running_total
 from wattbound.problems.batch.model import Instance, Partition, Solution
 from wattbound.problems.batch.tables import NEVER, Plan, assemble, job_table, mode_table, prices
@@ -18,7 +19,7 @@ def with_ideal_switching(instance: Instance, plan: Plan) -> Solution:
     place, end = modes.partition[plan.mode], plan.start + modes.ticks[plan.mode]
     for index, partition in enumerate(instance.partitions):
         own = place == index
-        ticks = np.union1d(plan.start[own], end[own])
+        ticks = union(plan.start[own], end[own])
         load = running_total(ticks, plan.start[own], width[own]) - running_total(ticks, end[own], width[own])
         switches = _switches(instance, partition, _gaps(ticks, load, partition.nodes, partition.initially_on))
         rows.append(np.column_stack([np.full(len(switches), index), switches]))

@@ -4,14 +4,24 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from wattbound.core import schema
 from wattbound.core.results import Score, lateness_details
 from wattbound.core.rounding import margin
-from wattbound.core.schema import Floats
-from wattbound.problems.dvfs.model import Instance, Run, Solution, Spell, task_arrays
+from wattbound.core.schema import Floats, Ints
+from wattbound.problems.dvfs.model import Instance, Solution, Spell, task_arrays
+
+
+class _Runs(NamedTuple):
+    """A solution's runs, in the order of the instance's tasks."""
+
+    server: Ints
+    start: Ints
+    level: Ints
+    end: Ints
 
 
 def evaluate(instance: Instance, solution: Solution) -> Score:
@@ -19,25 +29,18 @@ def evaluate(instance: Instance, solution: Solution) -> Score:
     violations = violations or list(_out_of_range(instance, solution))
     if violations:
         return Score(violations=violations)
-    tasks = {task.id: task for task in instance.tasks}
-    ticks = {run.id: instance.duration(tasks[run.id].work, run.level) for run in solution.tasks}
-    spells: dict[int, list[Spell]] = defaultdict(list)
-    runs: dict[int, list[Run]] = defaultdict(list)
-    for spell in sorted(solution.power, key=lambda s: (-1 if s.boot is None else s.boot, s.shutdown)):
-        spells[spell.server].append(spell)
-    for run in sorted(solution.tasks, key=lambda r: r.start):
-        runs[run.server].append(run)
-        if run.start < tasks[run.id].arrival:
-            violations.append(f'task "{run.id}" starts at {run.start}, before its arrival at {tasks[run.id].arrival}')
-    for server in sorted({*spells, *runs, *range(instance.initially_on)}):
-        violations += _broken_spells(instance, server, spells[server])
-        violations += _broken_runs(instance, spells[server], runs[server], ticks)
+    tasks, listed = task_arrays(instance), schema.in_order(instance.tasks, solution.tasks)
+    server, start, level = (schema.column(listed, field) for field in ("server", "start", "level"))
+    runs = _Runs(server, start, level, start + tasks.ticks[np.arange(len(listed)), level])
+    for task in np.flatnonzero(start < tasks.arrival):
+        name, arrival = listed[task].id, tasks.arrival[task]
+        violations.append(f'task "{name}" starts at {start[task]}, before its arrival at {arrival}')
+    violations += _broken_servers(instance, solution, runs)
     if violations:
         return Score(violations=violations)
-    overruns = (run.start + ticks[run.id] - tasks[run.id].deadline for run in solution.tasks)
-    late = [overrun for overrun in overruns if overrun > 0]
+    late = (runs.end - tasks.deadline)[runs.end > tasks.deadline].tolist()
     boots = sum(spell.boot is not None for spell in solution.power)
-    joules = _energy_joules(instance, solution, ticks, boots)
+    joules = _energy_joules(instance, solution, runs, boots)
     return Score.of(joules, len(late), **lateness_details(late, instance.tick_s), boots=boots)
 
 
@@ -56,6 +59,20 @@ def _out_of_range(instance: Instance, solution: Solution) -> Iterator[str]:
             yield f"server {spell.server} has a spell, but the last server is {instance.servers - 1}"
 
 
+def _broken_servers(instance: Instance, solution: Solution, runs: _Runs) -> Iterator[str]:
+    spells: dict[int, list[Spell]] = defaultdict(list)
+    for spell in solution.power:
+        spells[spell.server].append(spell)
+    order = np.lexsort((runs.start, runs.server))
+    used, firsts = np.unique(runs.server[order], return_index=True)
+    hosted = dict(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))
+    for server in sorted({*spells, *hosted, *range(instance.initially_on)}):
+        own = sorted(spells[server], key=lambda s: (-1 if s.boot is None else s.boot, s.shutdown))
+        yield from _broken_spells(instance, server, own)
+        if server in hosted:
+            yield from _broken_runs(instance, own, runs, hosted[server])
+
+
 def _broken_spells(instance: Instance, server: int, spells: list[Spell]) -> Iterator[str]:
     without_boot = sum(spell.boot is None for spell in spells)
     if server < instance.initially_on and without_boot != 1:
@@ -71,29 +88,30 @@ def _broken_spells(instance: Instance, server: int, spells: list[Spell]) -> Iter
             yield f"server {server} boots at {later.boot}, but is not off until {off_from}"
 
 
-def _broken_runs(instance: Instance, spells: list[Spell], runs: list[Run], ticks: dict[str, int]) -> Iterator[str]:
-    for earlier, later in pairwise(runs):
-        if later.start < earlier.start + ticks[earlier.id]:
-            yield f'tasks "{earlier.id}" and "{later.id}" overlap on server {later.server} at tick {later.start}'
-    remaining = iter(spells)
-    spell = next(remaining, None)
-    for run in runs:
-        while spell is not None and spell.shutdown <= run.start:
-            spell = next(remaining, None)
-        end = run.start + ticks[run.id]
-        if spell is None or run.start < _on_from(instance, spell) or end > spell.shutdown:
-            yield f'task "{run.id}" runs during [{run.start}, {end}), when server {run.server} is not on throughout'
+def _broken_runs(instance: Instance, spells: list[Spell], runs: _Runs, tasks: Ints) -> Iterator[str]:
+    """`tasks` are those of one server, in order of start."""
+    server, start, end = runs.server[tasks[0]], runs.start[tasks], runs.end[tasks]
+    for place in np.flatnonzero(start[1:] < end[:-1]):
+        earlier, later = (instance.tasks[task].id for task in tasks[place : place + 2])
+        yield f'tasks "{earlier}" and "{later}" overlap on server {server} at tick {start[place + 1]}'
+    # A task belongs to the first spell that ends after its start. An empty spell follows the last.
+    on_from, shutdown = np.array([*((_on_from(instance, s), s.shutdown) for s in spells), (0, 0)]).T
+    spell = np.searchsorted(np.maximum.accumulate(shutdown[:-1]), start, side="right")
+    for place in np.flatnonzero((start < on_from[spell]) | (end > shutdown[spell])):
+        name = instance.tasks[tasks[place]].id
+        yield f'task "{name}" runs during [{start[place]}, {end[place]}), when server {server} is not on throughout'
 
 
-def _energy_joules(instance: Instance, solution: Solution, ticks: dict[str, int], boots: int) -> dict[str, float]:
+def _energy_joules(instance: Instance, solution: Solution, runs: _Runs, boots: int) -> dict[str, float]:
+    ticks, watts = runs.end - runs.start, schema.float_column(instance.levels, "watts")
     on_ticks = sum(spell.shutdown - _on_from(instance, spell) for spell in solution.power)
     powered_ticks = sum(
         min(spell.shutdown + instance.shutdown.ticks, instance.horizon) - min(spell.boot or 0, instance.horizon)
         for spell in solution.power
     )
     watt_ticks = {
-        "work": math.fsum(ticks[run.id] * instance.levels[run.level].watts for run in solution.tasks),
-        "idle": (on_ticks - sum(ticks.values())) * instance.idle_watts,
+        "work": math.fsum((ticks * watts[runs.level]).tolist()),
+        "idle": (on_ticks - sum(ticks.tolist())) * instance.idle_watts,
         "boot": boots * instance.boot.watt_ticks,
         "shutdown": len(solution.power) * instance.shutdown.watt_ticks,
         "off": (instance.servers * instance.horizon - powered_ticks) * instance.off_watts,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.ledger import Clock
+from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds.dual_ascent import Iterate
 from wattbound.formulations.batch.bounds.stages import ascend
 from wattbound.formulations.batch.scales import scales
@@ -47,7 +48,7 @@ def solve(piece: Piece, seconds: float, clock: Clock) -> Iterate:
 def joined(pieces: list[Piece], iterates: list[Iterate]) -> Iterate:
     parts = []
     for piece, iterate in zip(pieces, iterates, strict=True):
-        own = iterate.on(np.union1d(iterate.ticks, [piece.begin]))
+        own = iterate.on(union(iterate.ticks, [piece.begin]))
         inside = (own.ticks >= piece.begin) & (own.ticks < piece.end)
         parts.append((own.ticks[inside], own.scarcity[:, inside], own.switching[:, inside]))
     ticks, scarcity, switching = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))

@@ -12,6 +12,7 @@ import numpy as np
 from wattbound.core.kernel import leaf
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats, Ints, float_column
+from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds.arcs import Curves, Windows, cheapest
 from wattbound.formulations.batch.bounds.rows import Multipliers
 from wattbound.problems import batch
@@ -53,7 +54,7 @@ def _last_end_beyond(curves: Curves, jobs: Windows) -> int:
 
 def curves_of(instance: batch.Instance, duals: Multipliers) -> Curves:
     tariff = batch.prices(instance)
-    ticks = np.unique(np.concatenate([duals.ticks, tariff.ticks, [instance.horizon]]))
+    ticks = union(duals.ticks, tariff.ticks, [instance.horizon])
     own = tariff.at(ticks)
     return Curves.of(ticks, np.vstack([own, np.where(ticks >= instance.horizon, own, 0), duals.at(ticks)]))
 
@@ -85,7 +86,7 @@ def _nodes(instance: batch.Instance, index: int, curves: Curves) -> tuple[float,
     """The cost of a partition's nodes, and its magnitude."""
     partition, tariff, horizon = instance.partitions[index], batch.prices(instance), instance.horizon
     steps, boot_ticks = np.append(tariff.ticks[tariff.ticks < horizon], horizon), partition.boot.ticks
-    ticks = np.unique(np.concatenate([curves.ticks, steps + boot_ticks, (steps - partition.shutdown.ticks).clip(0)]))
+    ticks = union(curves.ticks, steps + boot_ticks, (steps - partition.shutdown.ticks).clip(0))
     cell = np.searchsorted(curves.ticks, ticks, side="right") - 1
     earned = curves.sums[FIRST_ROW + index, cell] + curves.rates[FIRST_ROW + index, cell] * (ticks - curves.ticks[cell])
     until = tariff.over(0 * ticks, ticks.clip(0, horizon))

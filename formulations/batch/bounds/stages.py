@@ -8,6 +8,7 @@ import numpy as np
 
 from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
+from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.dual_ascent import Ascent, Iterate, Softness
 from wattbound.formulations.batch.scales import last_useful_tick, scales
@@ -83,4 +84,4 @@ def grid(instance: batch.Instance, stage: int, service_limit: float) -> Ints:
         earliest, latest = start_windows(instance, service_limit)
         tight, ticks = (earliest <= latest) & (latest - earliest < 2 * stride), batch.mode_table(instance).ticks
         parts += [part[tight] for part in (earliest, latest, earliest + ticks, latest + ticks)]
-    return np.unique(np.concatenate(parts))
+    return union(*parts)

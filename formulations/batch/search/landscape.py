@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from wattbound.core.schema import Floats, Ints, float_column
+from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.arcs import Curves, cheapest
 from wattbound.formulations.batch.bounds.dual_ascent import Iterate
@@ -33,7 +34,7 @@ class Landscape:
         last = last_useful_tick(instance, service_limit)
         stride = math.ceil(max(own.window / _CELLS, (last - own.first) / (_NODES + len(own.ticks))))
         fixed = [instance.horizon, last, *(partition.boot.ticks for partition in partitions)]
-        self.ticks = np.unique(np.concatenate([np.arange(own.first, last, stride), tariff.ticks, fixed]))
+        self.ticks = union(np.arange(own.first, last, stride), tariff.ticks, fixed)
         self.instance, self.service_price = instance, duals.service_price
         price, scarcity = tariff.at(self.ticks), duals.on(self.ticks).scarcity
         idle, off = (float_column(partitions, name)[:, None] for name in ("idle_watts", "off_watts"))

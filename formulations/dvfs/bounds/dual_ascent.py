@@ -10,6 +10,7 @@ import numpy as np
 
 from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.ticks import union
 from wattbound.formulations.annealing import Cooling, paced
 from wattbound.formulations.dvfs.bounds import soft_flow
 from wattbound.formulations.dvfs.bounds.potential import Overrun, Potential, cheapest_arcs
@@ -70,7 +71,7 @@ def grid(instance: dvfs.Instance, resolution: float) -> Ints:
         first[1:] = np.maximum(first[1:], last[:-1] + 1)
         count = np.maximum(last - first + 1, 0)
         parts.append((np.repeat(first - np.cumsum(count) + count, count) + np.arange(count.sum())) << shift)
-    return np.unique(np.concatenate(parts))
+    return union(*parts)
 
 
 def _windows(instance: dvfs.Instance, overrun: Overrun) -> soft_flow.Windows:

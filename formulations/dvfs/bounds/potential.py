@@ -14,6 +14,7 @@ import numpy as np
 from wattbound.core.kernel import kernel, leaf
 from wattbound.core.rounding import UNIT_ROUNDOFF, lowered, margin
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.ticks import union
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs, late_costs
 from wattbound.problems.dvfs.demand import earliest_starts
@@ -95,7 +96,7 @@ def in_joules(instance: dvfs.Instance, terms: list[float]) -> float:
 
 def feasible(instance: dvfs.Instance, potential: Potential) -> Potential:
     """The least potential above this one that is dual feasible, with nodes at 0, the boot time and the horizon."""
-    ticks = np.union1d(potential.ticks, [0, instance.boot.ticks, instance.horizon])
+    ticks = union(potential.ticks, [0, instance.boot.ticks, instance.horizon])
     fall_per_tick = np.where(ticks[:-1] < instance.horizon, costs(instance).idle_watts, instance.idle_watts)
     return Potential(ticks, raised(potential.at(ticks), fall_per_tick * np.diff(ticks)))
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from wattbound.core.rounding import lowered, margin
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.ticks import union
 from wattbound.formulations.dvfs.bounds import labelling, potential
 from wattbound.formulations.dvfs.bounds.potential import Potential
 from wattbound.problems import dvfs
@@ -120,7 +121,7 @@ class Spells:
 
     def potential_prices(self, given: Potential) -> Floats:
         """Prices that no spell undercuts: those of a potential that is held between 0 and the cost of switching."""
-        ticks = np.union1d(given.ticks, [0])
+        ticks = union(given.ticks, [0])
         held = potential.raised(given.at(ticks).clip(0, self.switch), self.idle * np.diff(ticks))
         cost = potential.cheapest_arcs(self.instance, Potential(ticks, held), self.energy).cost
         # Rounding may have lifted the potential past the cost of switching. Each spell has a task to pay for that.

@@ -6,6 +6,7 @@ import numpy as np
 
 from wattbound.core.kernel import kernel
 from wattbound.core.schema import Flags, Ints
+from wattbound.core.ticks import union
 
 # What happens to a pool, in the order in which things that happen at one second are taken.
 _RELEASE, _CLAIM, _FAILURE = range(3)
@@ -108,7 +109,7 @@ def _difference(kept: tuple[Ints, Ints], removed: tuple[Ints, Ints]) -> tuple[In
     """The parts of some disjoint intervals that lie outside some others."""
     if not len(kept[0]):
         return kept
-    cuts = np.unique(np.concatenate([*kept, *removed]))
+    cuts = union(*kept, *removed)
 
     def inside(start: Ints, end: Ints) -> Flags:
         return np.searchsorted(start, cuts[:-1], side="right") > np.searchsorted(end, cuts[:-1], side="right")
