@@ -1,4 +1,5 @@
 import json
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,8 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart(session):
+    # A shell starts a background job with Ctrl-C ignored, which the tests of interruption would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     """Compile each kernel once, before several workers would each do it."""
     if session.config.getoption("numprocesses", None):
         prepare(map(catalogue.problem, catalogue.NAMES))

@@ -139,11 +139,17 @@ def _launch_in_order(state: State, queue: Queue, choices: Choices, rule: Discipl
     if rule.strict:
         return
     stop, rows, reserved, passed, launched = min(ends[STOP], ends[FIRST] + rule.depth), 0, 0, ends[FIRST], 0
-    most_free = 0
-    for pool in state.pools:
-        most_free = max(most_free, pool[FREE])
-    for place in range(ends[FIRST] + 1, stop if most_free else 0):
-        if state.jobs[waiting[place], NODES] > most_free or not _fits_now(state, choices, waiting[place]):
+    most_free, jobs = _most_free(state.pools), state.jobs
+    for place in range(ends[FIRST] + 1, stop):
+        if most_free == 0:
+            break
+        if jobs[waiting[place], NODES] > most_free:
+            continue
+        # Once all reservations are made, the profile alone turns most jobs away, which is quicker than trying them.
+        if reserved == rule.reservations and rows:
+            if not _leaves_reservations(queue.profile, rows, choices, waiting[place], jobs[waiting[place], NODES]):
+                continue
+        elif not _fits_now(state, choices, waiting[place]):
             continue
         while passed < place and reserved < rule.reservations:
             if waiting[passed] >= 0:
@@ -152,13 +158,33 @@ def _launch_in_order(state: State, queue: Queue, choices: Choices, rule: Discipl
             passed += 1
         now_rows = _try(state, queue, choices, waiting[place], rows)
         if now_rows >= 0:
-            rows, waiting[place], launched = now_rows, -1, launched + 1
+            rows, waiting[place], launched, most_free = now_rows, -1, launched + 1, _most_free(state.pools)
     if launched:
         for place in range(stop - 1, ends[FIRST] - 1, -1):
             if waiting[place] >= 0:
                 stop -= 1
                 waiting[stop] = waiting[place]
         ends[FIRST] = stop
+
+
+@leaf
+def _most_free(pools: Ints) -> int:
+    most = 0
+    for partition in range(len(pools)):
+        most = max(most, pools[partition, FREE])
+    return most
+
+
+@leaf
+def _leaves_reservations(profile: Ints, rows: int, choices: Choices, job: int, nodes: int) -> bool:
+    """Whether some partition has nodes enough for the job from now to the end of its request."""
+    for k in range(choices.first[job], choices.first[job + 1]):
+        row, column, end = 0, NODES_FROM + choices.partition[k], profile[0, TICK] + choices.estimate[k]
+        while row < rows and profile[row, TICK] < end and profile[row, column] >= nodes:
+            row += 1
+        if row == rows or profile[row, TICK] >= end:
+            return True
+    return False
 
 
 @leaf

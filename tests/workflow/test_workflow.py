@@ -174,6 +174,14 @@ def test_each_search_keeps_schedules_valid_and_on_time(seed):
         assert after.service <= before.service and after.objective < before.objective
 
 
+def test_a_fresh_start_gathers_a_task_that_was_spread():
+    # On one host, the two instances of B follow A with no transfer: 2 ticks awake, and 4 core-ticks at 77 W.
+    case = instance({"A": (1, 2, 1, False), "B": (1, 2, 1, False)}, [("A", "B", 100)])
+    spread = Plan(np.array([0, 2]), np.array([0, 1, 0, 1]))
+    found = Rebuilding(case, windows(case, 0), spread, np.random.default_rng(0), gathering=True).afresh(500, lambda: 0)
+    assert wattbound.check(case, assemble(case, found)).objective == pytest.approx(2 * 120 + 4 * 77)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_ruin_and_recreate_counts_the_energy_that_the_evaluator_does(seed):
     case = wattbound.generate("workflow", tasks=30, workflows=3, cores=4, seed=seed)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from wattbound.core.ledger import Clock, within
 from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import joules
-from wattbound.formulations.workflow.bounds.network import least_network
+from wattbound.formulations.workflow.bounds.network import least_network, wave_bound
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph
@@ -41,4 +41,4 @@ def _bound(instance: workflow.Instance, limit: int, clock: Clock) -> float:
         value
         for value, _ in find_prices(instance, cases_of(instance, spans, decompose(instance, spans)), _STEPS, clock)
     )
-    return joules(instance, awake, least_network(instance, spans))
+    return joules(instance, awake, max(least_network(instance, spans), wave_bound(instance, spans)))

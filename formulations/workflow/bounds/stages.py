@@ -62,7 +62,7 @@ def prove_by_prices(ledger: Books, limit: float, seconds: float) -> Priced:
         proved = joules(instance, math.inf if awake > impossible else awake, network)
         ledger.prove(certified_bound(instance, parts, prices, limit, proved))
         if waves > network:
-            ledger.prove(Bound(joules(instance, awake, waves), limit, proved_by="a relaxation"))
+            ledger.prove(Bound(joules(instance, awake, waves), limit, proved_by="the wave bound"))
     return Priced(parts.cuts, prices, host_time.value(instance, cases, prices), max(network, waves))
 
 

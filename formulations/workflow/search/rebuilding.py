@@ -47,14 +47,27 @@ def cells(instance: workflow.Instance) -> int:
 
 
 class Rebuilding:
-    """One run, from a `plan` that is within the windows. Tasks that it spreads over several hosts stay as they are."""
+    """One run, from a `plan` that is within the windows.
 
-    def __init__(self, instance: workflow.Instance, spans: Windows, plan: Plan, rng: np.random.Generator) -> None:
+    Tasks that it spreads over several hosts stay as they are. A run `afresh` may be `gathering` those that fit on one.
+    """
+
+    def __init__(
+        self,
+        instance: workflow.Instance,
+        spans: Windows,
+        plan: Plan,
+        rng: np.random.Generator,
+        *,
+        gathering: bool = False,
+    ) -> None:
         self.g = g = graph(instance)
         self.plan, self.rng, self.hosts = plan, rng, np.arange(instance.network.hosts)
         firsts = np.cumsum(g.instances) - g.instances
         self.homes = np.minimum.reduceat(plan.hosts, firsts)
         self.movable = self.homes == np.maximum.reduceat(plan.hosts, firsts)
+        if gathering:
+            self.movable |= g.instances * g.cores <= instance.host.cores
         self.board = board = _empty_board(instance, spans, self.movable)
         self.mate = _mates(g, spans, self.movable)
         absence = board.awake_watts * (_ABSENCE_BY_LENGTH * g.ticks + _ABSENCE + 0.0)

@@ -51,7 +51,7 @@ class _Race:
         rivals = islice(self.lists.dispatched(clock), 20 * self.count)
         self.dispatched = min(chain([self._best()], rivals), key=self.lists.cost)
         self._offer(self.dispatched)
-        self.rebuilding_won = False
+        self.rebuilding_won, self.gathering = False, True
 
     def run(self, most: int, effort: int, clock: Clock) -> None:
         if self.ledger.best(self.limit) is None or rebuilding.cells(self.instance) > rebuilding.MAX_CELLS:
@@ -59,14 +59,19 @@ class _Race:
             return
         shares = _EVEN if effort < most else _REBUILDING_WON if self.rebuilding_won else _ANNEALING_WON
         afresh, refining, annealing = (math.ceil(effort * share / _EVEN[-1]) for share in shares)
-        fresh = self._offer(self._rebuilding().afresh(afresh // _STEP_EFFORT, part_of(clock, 0, shares[0])))
-        self._offer(self._rebuilding().refined(refining // _STEP_EFFORT, part_of(clock, shares[0], shares[1])))
+        fresh = self._offer(
+            self._rebuilding(self.gathering).afresh(afresh // _STEP_EFFORT, part_of(clock, 0, shares[0]))
+        )
+        self.gathering = fresh < math.inf or not self.gathering
+        self._offer(
+            self._rebuilding(gathering=False).refined(refining // _STEP_EFFORT, part_of(clock, shares[0], shares[1]))
+        )
         start = self._best() if shares is _REBUILDING_WON else self.dispatched
         annealed = self.lists.anneal(start, annealing // self.count, part_of(clock, 1 - shares[2], shares[2]))
         self.rebuilding_won = fresh < self._offer(annealed)
 
-    def _rebuilding(self) -> rebuilding.Rebuilding:
-        return rebuilding.Rebuilding(self.instance, self.lists.spans, self._best(), self.rng)
+    def _rebuilding(self, gathering: bool) -> rebuilding.Rebuilding:
+        return rebuilding.Rebuilding(self.instance, self.lists.spans, self._best(), self.rng, gathering=gathering)
 
     def _best(self) -> Plan:
         known = self.ledger.closest(self.limit)

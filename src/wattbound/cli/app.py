@@ -183,7 +183,8 @@ def bound(
                 if path and answer:
                     api.save(answer, path)
                 elif path:
-                    show.note(f"{path} was not written: there is no {kind} (status {result.status}).")
+                    why = "no solution exists" if result.status == "infeasible" else f"no {kind} was found in the time"
+                    show.note(f"{path} was not written: {why}.")
             show.bounded(given, result, as_json)
             if result.interrupted:
                 show.note(f"{given.name}: interrupted, so this is what was found so far.")
