@@ -8,11 +8,13 @@ from wattbound.bench.suites.lab import Lab, Row, entry, figure, percent, with_ra
 from wattbound.bench.suites.papers.studies import studied
 
 _RECIPES = {"dvfs-dense": ("dvfs", {"trace": "lcg", "max_runtime": 600, "episodes": 50})}
+# Each seed trains for eight minutes.
+_SEEDS = range(3)
 _RIVALS = ("bfd+reactive", "eta+soft-reactive", "eta+probability", "eta+a2c")
 
 
 def run(lab: Lab) -> Iterator[Row]:
-    dense, sparse = studied(lab, "dvfs-dense", _RECIPES), studied(lab, "dvfs")
+    dense, sparse = studied(lab, "dvfs-dense", _RECIPES, _SEEDS), studied(lab, "dvfs")
     for name, table in (("dense", dense), *sparse.groupby(sparse.setting.str.partition(",")[0], sort=False)):
         yield from _set_out(str(name), table)
 

@@ -24,11 +24,11 @@ def model_file(lab: Lab, name: str, seed: int) -> Path:
     return make_folder(lab.work / "models") / f"{name}-{seed}.safetensors"
 
 
-def studied(lab: Lab, study: str, recipes: Recipes | None = None) -> pd.DataFrame:
+def studied(lab: Lab, study: str, recipes: Recipes | None = None, seeds: range = TRAINING_SEEDS) -> pd.DataFrame:
     """The study's rows, with their `training` seed, and each one's `outcome` and its `case`, the instance."""
     tables = []
     with local_cluster(Cluster(workers=cores())) as cluster:
-        for seed in TRAINING_SEEDS if recipes else [0]:
+        for seed in seeds if recipes else [0]:
             changes = {"models": [str(path) for path in _trained(lab, recipes or {}, seed)], "threads": 1}
             results = run_study(
                 STUDIES / f"{study}.toml", lab.work / study, changes, Cluster(cluster.scheduler_address), None
