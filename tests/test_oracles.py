@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from support import ROOT, cases
 
 import wattbound
 from wattbound import catalogue
-from wattbound.bench.agreement import SOLVERS, disagreements
+from wattbound.bench.agreement import SOLVERS, disagreements, tiny
 from wattbound.formulations.dvfs.bounds.spells import Effort
 
 CASES = [pytest.param(c, id=f"{name}-{k}") for name in catalogue.NAMES for k, c in enumerate(cases(name))]
@@ -114,3 +115,9 @@ def test_the_branches_for_large_instances_stay_below_the_optimum(name, sets, mon
 
     holds()
     assert any(above_the_floor)
+
+
+def test_a_plain_bound_within_the_default_gap_does_not_end_an_exact_search():
+    # With no multipliers, the bound on this instance is already 0.05% below the optimum.
+    instance, limit = tiny(catalogue.problem("batch")).draw(np.random.default_rng(90))
+    assert wattbound.bound(instance, service_limit=limit).status == "optimal"

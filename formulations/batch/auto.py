@@ -44,12 +44,14 @@ def auto(ledger: Books) -> None:
     started = time.monotonic()
     ledger.offer(with_ideal_switching(instance, plan))
     offer_s, nothing = time.monotonic() - started, Multipliers.none(instance)
+    exact = [limit for limit in ledger.limits if extent(instance, limit).variables <= EXACT_VARIABLES]
+    for limit in exact:
+        ledger.aim_at_proof(limit, "exact")
     for limit in ledger.limits:
         ledger.prove(certified_bound(instance, nothing, limit, relaxation.value(instance, nothing, limit)))
     for limit, seconds in ledger.turns(proving=True):
         works = [partial(_at_scale, ledger, limit, seconds, offer_s)] if instance.jobs else []
-        if extent(instance, limit).variables <= EXACT_VARIABLES:
-            ledger.aim_at_proof(limit, "exact")
+        if limit in exact:
             works.append(partial(solve_exactly, ledger, "highs", limit, seconds))
         ledger.together(*works)
 

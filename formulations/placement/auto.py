@@ -42,9 +42,9 @@ def auto(ledger: Books) -> None:
         return
     exact = len(instance.servers) * (len(instance.vms) + cuts.live.sum()) <= EXACT_VARIABLES
     affordable = turnover.steps(instance) <= turnover.MAX_STEPS
-    first = {limit: ledger.offer(first_placement(instance, unavoidable, limit)) for limit, _ in ledger.turns()}
-    for limit in first if exact else ():
+    for limit in ledger.limits if exact else ():
         ledger.aim_at_proof(limit, "exact")
+    first = {limit: ledger.offer(first_placement(instance, unavoidable, limit)) for limit, _ in ledger.turns()}
 
     def bound() -> None:
         price()
