@@ -4,7 +4,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from wattbound.core.ledger import Ledger
@@ -20,13 +20,12 @@ def drive(
     ledgers: Sequence[Ledger[InstanceT, SolutionT]],
     seconds: float,
     title: str = "Bounding",
-    oracle: Callable[[Ledger[InstanceT, SolutionT]], None] | None = None,
 ) -> None:
-    """Search in these ledgers side by side, by default as their settings say."""
+    """Search in these ledgers side by side, as their settings say."""
     threads = []
     for ledger in ledgers:
         ledger.open(seconds)
-        threads.append(ledger.start(partial(_work, ledger, oracle)))
+        threads.append(ledger.start(partial(_work, ledger)))
     interrupted = False
     try:
         with progress(title, seconds) as update:
@@ -52,12 +51,12 @@ def drive(
             raise ledger.failure
 
 
-def _work(ledger: Ledger[InstanceT, SolutionT], oracle: Callable[[Ledger[InstanceT, SolutionT]], None] | None) -> None:
+def _work(ledger: Ledger[InstanceT, SolutionT]) -> None:
     if ledger.settings.threads == 1 and hasattr(os, "sched_setaffinity"):
         # A bound and a search always run side by side. This thread, and those that it starts, then share one core.
         os.sched_setaffinity(0, [random.choice(sorted(os.sched_getaffinity(0)))])
-    if oracle or ledger.settings.solver == "auto":
-        (oracle or ledger.problem.oracle.auto)(ledger)
+    if ledger.settings.solver == "auto":
+        ledger.problem.oracle.auto(ledger)
         return
     for limit in ledger.limits:
         ledger.aim_at_proof(limit, "exact")

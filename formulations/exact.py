@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from wattbound.formulations.solvers.matrix import Listener, Matrices
 
 # How long a solver may take, past its limit, to hand in its last bound.
-_GRACE_S = 0.5
+GRACE_S = 0.5
 # A model is solved again once dropping the costs that no optimum pays makes its largest cost this many times smaller.
 _WORTH_RESOLVING = 100
 NAMES = {"highs": "HiGHS", "cpsat": "CP-SAT"}
@@ -50,26 +50,21 @@ def delegate(
     solver: str,
 ) -> None:
     """Book what `job(emit, instance, limit, deadline)` emits in a child: solutions, and bounds as numbers."""
-    for item in heard_from(ledger, limit, seconds, job, (ledger.instance, limit, time.time() + seconds)):
+    for item in heard_from(job, (ledger.instance, limit, time.time() + seconds), given_up(ledger, limit, seconds)):
         if isinstance(item, float):
             ledger.prove(Bound(item, limit, proved_by=solver))
         else:
             ledger.offer(item)
 
 
-def heard_from(
-    ledger: Ledger[InstanceT, SolutionT],
-    limit: float,
-    seconds: float,
-    job: Callable[..., None],
-    arguments: tuple[object, ...],
-) -> Iterator[Any]:
-    """What a job emits in a child, until it ends, its time is up, or the limit is finished."""
+def given_up(ledger: Ledger[InstanceT, SolutionT], limit: float, seconds: float) -> Callable[[], bool]:
+    """Whether a child that was given so many seconds from now is no longer waited for."""
     end = time.monotonic() + seconds
+    return lambda: ledger.finished(limit) or min(end - time.monotonic(), ledger.seconds_left()) < -GRACE_S
 
-    def abandoned() -> bool:
-        return ledger.finished(limit) or min(end - time.monotonic(), ledger.seconds_left()) < -_GRACE_S
 
+def heard_from(job: Callable[..., None], arguments: tuple[object, ...], abandoned: Callable[[], bool]) -> Iterator[Any]:
+    """What a job emits in a child, until it ends or is abandoned."""
     try:
         yield from in_child(job, arguments, abandoned)
     except ChildDied:
@@ -103,13 +98,14 @@ def _solve(
     from wattbound.formulations.solvers.matrix import Listener, compile_model
 
     formulation = milp(instance, limit)
-    matrices, load = compile_model(formulation.model)
+    compiled = compile_model(formulation.model)
+    matrices = compiled.matrices
     incumbent, prove = math.inf, rising(emit)
 
     def solved(values: Floats) -> None:
         """A solver meets its rows only within tolerances, so the evaluator has the last word on its solution."""
         nonlocal incumbent
-        load(values)
+        compiled.load(values)
         score = rules.evaluate(instance, solution := formulation.decode())
         if score.objective is not None and score.service is not None:
             emit(solution)

@@ -10,9 +10,13 @@ from wattbound.core.errors import InputError
 MAX_VARIABLES = 1_000_000
 
 
+class TooLarge(InputError):
+    """An exact model would not fit in memory."""
+
+
 def require_size(variables: float) -> None:
     if variables > MAX_VARIABLES:
-        raise InputError(
+        raise TooLarge(
             f"The exact model would have about {variables:,.0f} variables, over the limit of {MAX_VARIABLES:,} that "
             "keeps it in memory. Use `bound --solver auto`, which handles this size, or a smaller instance."
         )

@@ -56,7 +56,7 @@ def _workers(ledger: Ledger[InstanceT, SolutionT]) -> Iterator[tuple[Executor, i
     with client:
         if not (count := sum(client.nthreads().values())):
             raise InputError(f"--scheduler: {address} has no workers. Start some.")
-        client.run(_get_ready, ledger.problem.oracle.rehearsals())
+        client.run(_get_ready, ledger.problem.oracle.rehearsals.load())
         with ThreadPoolExecutor(count, "oracle") as pool:
             yield pool, count, client.get_executor(pure=False)
 

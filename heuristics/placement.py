@@ -51,7 +51,11 @@ class Simulator:
         self._leaving: list[tuple[int, int]] = []
         self._server = np.full(len(instance.vms), -1)
         self._vms = np.zeros(len(instance.servers), np.int64)
-        self.present = View(read_only(self._vms), read_only(column(instance.servers, "slots")), instance.servers)
+        self._slots = column(instance.servers, "slots")
+
+    @property
+    def present(self) -> View:
+        return View(read_only(self._vms), read_only(self._slots), self._instance.servers)
 
     def view(self) -> View | None:
         return self.present._replace(now=self._instance.vms[self._waiting[-1]].start) if self._waiting else None
@@ -60,7 +64,7 @@ class Simulator:
         vms, index = self._vms, self._waiting.pop()
         if server is not None and (type(server) is not int or not 0 <= server < len(vms)):
             server = whole_number(server, "the server", 0, len(vms) - 1)
-        if server is not None and vms[server] < self.present.slots[server]:
+        if server is not None and vms[server] < self._slots[server]:
             self._server[index] = server
             vms[server] += 1
             heapq.heappush(self._leaving, (self._instance.vms[index].end, server))

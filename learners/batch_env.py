@@ -14,6 +14,7 @@ from wattbound.heuristics.batch.forecast import day_ticks
 from wattbound.heuristics.batch.methods import DISCIPLINES
 from wattbound.heuristics.batch.queues import launch_what_fits, new_queue
 from wattbound.learners.batch_meter import Meter
+from wattbound.learners.environment import Environment, Step
 from wattbound.problems import batch
 
 TIMEOUT_MINUTES = (0, 5, 15, 60, math.inf)
@@ -22,7 +23,7 @@ _OUTLOOK = np.array([0, 1, 3, 6, 12, 24]) / 24
 _STATE_SIZE = 7 + len(_OUTLOOK) - 1
 
 
-class BatchEnv(gymnasium.Env[Singles, Any]):
+class BatchEnv(Environment[batch.Solution]):
     """Each step is `period_minutes`. See docs/learners.md for the state.
 
     Action a sets the time-out `TIMEOUT_MINUTES[a % 5]`. From 5 on, it also holds the queue for the period, unless that
@@ -53,9 +54,9 @@ class BatchEnv(gymnasium.Env[Singles, Any]):
         self._latest_start = np.array([job.submit + job.slack for job in self.instance.jobs])[self._cluster.order]
         return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def _step(self, action: int) -> Step:
         cluster, state = self._cluster, self._cluster.state
-        hold, choice = divmod(int(action), len(TIMEOUT_MINUTES))
+        hold, choice = divmod(action, len(TIMEOUT_MINUTES))
         state.pools[:, engine.TIMEOUT], until = self._ticks(TIMEOUT_MINUTES[choice]), self._now + self._period
         while self._now < until:
             if not (hold and self._can_wait_until(until)):
@@ -64,20 +65,18 @@ class BatchEnv(gymnasium.Env[Singles, Any]):
                 cluster.drain()
             engine.advance(state, min(engine.next_event(state), until))
         cost, ticks_late = self._meter.read()
-        done = bool(state.clock[engine.LAUNCHED] == len(state.jobs) and not state.clock[engine.RUNNING])
         info = {"objective": cost, "lateness_s": ticks_late * self.instance.tick_s}
-        return (
-            self._observe(),
-            -cost - self._tick_price * ticks_late,
-            done and until >= self.instance.horizon,
-            False,
-            info,
-        )
+        return self._observe(), -cost - self._tick_price * ticks_late, self._is_over(), False, info
 
     def action_masks(self) -> Flags:
         return np.repeat([True, self._can_wait_until(self._now + self._period)], len(TIMEOUT_MINUTES))
 
-    def solution(self) -> batch.Solution:
+    def _is_over(self) -> bool:
+        clock = self._cluster.state.clock
+        all_ended = clock[engine.LAUNCHED] == len(self.instance.jobs) and not clock[engine.RUNNING]
+        return bool(all_ended and self._now >= max(self.instance.horizon, 1))
+
+    def _solution(self) -> batch.Solution:
         return self._cluster.solution()
 
     @property

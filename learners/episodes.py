@@ -1,6 +1,7 @@
 """An environment in which every episode is another instance."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -8,6 +9,16 @@ import numpy as np
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Answer, Document, Flags, Singles
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    """Draws one of some instances. Unlike a closure, it can be pickled, as environments in subprocesses are."""
+
+    instances: list[Document]
+
+    def __call__(self, rng: np.random.Generator) -> Document:
+        return self.instances[rng.integers(len(self.instances))]
 
 
 class Episodes(gymnasium.Env[Singles, Any]):

@@ -8,6 +8,7 @@ import numpy as np
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Flags, Singles
 from wattbound.heuristics.placement import Simulator, View
+from wattbound.learners.environment import Environment, Step
 from wattbound.problems import placement
 
 PLACED_REWARD = 1.0
@@ -19,7 +20,7 @@ def legal_servers(view: View) -> Flags:
     return view.has_room | ~view.has_room.any()
 
 
-class PlacementEnv(gymnasium.Env[Singles, Any]):
+class PlacementEnv(Environment[placement.Solution]):
     """Each step places one VM. The state is each server's load, and the action a server.
 
     The reward is 1, less 20 times the rise in watts (the paper's equation 13 lacks this minus sign); or −1 for a full
@@ -42,16 +43,19 @@ class PlacementEnv(gymnasium.Env[Singles, Any]):
         self._simulator = Simulator(self.instance)
         return self._simulator.present.load.astype(np.float32), {}
 
-    def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def _step(self, action: int) -> Step:
         present, server = self._simulator.present, self.instance.servers[action]
         vms, reward = int(present.vms[action]), -PLACED_REWARD
         if vms < server.slots:
             reward = PLACED_REWARD - POWER_WEIGHT * self._rises[server][vms]
-        self._simulator.step(int(action))
+        self._simulator.step(action)
         return present.load.astype(np.float32), reward, self._simulator.view() is None, False, {}
 
     def action_masks(self) -> Flags:
         return legal_servers(self._simulator.present)
 
-    def solution(self) -> placement.Solution:
+    def _is_over(self) -> bool:
+        return self._simulator.view() is None
+
+    def _solution(self) -> placement.Solution:
         return self._simulator.solution()

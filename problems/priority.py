@@ -180,11 +180,17 @@ def binds(instance: Instance, service_limit: float) -> bool:
     return service_limit < 3 * len(instance.tasks) * horizon(instance)
 
 
-def latest_ends(instance: Instance, service_limit: float) -> Ints:
-    """A task can use at most the service that the others leave when they all run at once, at top speed."""
+def latest_ends(instance: Instance, service_limit: float, last_tick: int | None = None) -> Ints:
+    """A task can use at most the service that the others leave when they all run at once, at top speed.
+
+    None ends after `last_tick`, which is by default the horizon within which some optimum lies.
+    """
     tasks = task_arrays(instance)
     spare = math.floor(min(service_limit, 2**61)) - least_service(instance)
-    return np.minimum(tasks.arrival + tasks.ticks.min(axis=1) + spare // tasks.weight, horizon(instance))
+    return np.minimum(
+        tasks.arrival + tasks.ticks.min(axis=1) + spare // tasks.weight,
+        horizon(instance) if last_tick is None else last_tick,
+    )
 
 
 def packed(instance: Instance, core: Ints, order: Ints) -> Solution:

@@ -43,7 +43,7 @@ def test_glpk_reads_an_exported_model(cli, name, flag):
 
 
 def test_a_solver_that_runs_out_of_time_leaves_its_bound(monkeypatch):
-    matrices, bounds = compile_model(wattbound.formulate(dvfs_instance((20, 12, 60))).model)[0], []
+    matrices, bounds = compile_model(wattbound.formulate(dvfs_instance((20, 12, 60))).model).matrices, []
     results = SolverResults()
     results.solver.termination_condition = TerminationCondition.maxTimeLimit
     results.problem.lower_bound = 4000 * matrices.scale(1000)

@@ -210,7 +210,7 @@ def test_the_papers_studies_name_real_methods_options_and_traces(path):
         problem = catalogue.problem(source.problem)
         assert all(find_method(problem, name) for name in source.methods or study.methods)
         first = {key: values[0] for key, values in source.sweep.items()}
-        trace = validated(problem.generator(), source.options | first, "study").get("trace") or []
+        trace = validated(problem.generator.load(), source.options | first, "study").get("trace") or []
         assert {str(name) for name in listed(trace)} <= public.traces().keys()
 
 

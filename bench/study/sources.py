@@ -87,7 +87,7 @@ def instances(
     problem = catalogue.problem(source.problem)
     for values in product(*source.sweep.values()):
         swept = dict(zip(source.sweep, values, strict=True))
-        options = with_files(validated(problem.generator(), source.options | swept, problem.name), folder)
+        options = with_files(validated(problem.generator.load(), source.options | swept, problem.name), folder)
         for start in _starts(problem, options, source) if source.windows else [None]:
             picked = swept | ({} if start is None else {"start": start})
             for seed in dict.fromkeys(seeds):
@@ -143,7 +143,9 @@ def _starts(problem: AnyProblem, options: Fields, source: Source) -> list[int]:
     from wattbound.instances.readers.jobs import read_job_log
     from wattbound.instances.readers.units import seconds_in
 
-    if "columns" not in inspect.signature(problem.generator()).parameters or not isinstance(options["trace"], Path):
+    if "columns" not in inspect.signature(problem.generator.load()).parameters or not isinstance(
+        options["trace"], Path
+    ):
         raise InputError(f"`windows` picks starts in a job log, which {problem.name} does not read.")
     jobs, length = (
         read_job_log(options["trace"], options["columns"]).jobs,

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import batch
 
 
@@ -53,18 +54,20 @@ def draw(rng: np.random.Generator) -> tuple[batch.Instance, float]:
     return batch.Instance.parse(fields, "tiny"), int(rng.choice([0, 0, 1, 3]))
 
 
-def optimum(instance: batch.Instance, limit: float) -> float:
+def optimum(instance: batch.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     """Every partition, level and start of every job, and for each load every way to switch the nodes."""
     tariff, horizon = instance.tariff, instance.horizon
     steps = list(zip(tariff.ticks, tariff.values, strict=True)) if tariff else [(0, 1.0)]
-    settled = max([horizon, steps[-1][0], *(job.submit for job in instance.jobs)])
+    settled = max([horizon, ban.last_tick, steps[-1][0], *(job.submit for job in instance.jobs)])
     slowest = sum(
         max(p.duration(job.work.get(p.name, 0), k) for p in instance.partitions for k in range(len(p.levels)))
         for job in instance.jobs
     )
     end = settled + slowest + max(p.boot.ticks + p.shutdown.ticks for p in instance.partitions) + 1
     price = [next(value for tick, value in reversed(steps) if tick <= now) for now in range(end)]
-    nodes = [cache(lambda load, own=own: _cheapest_switching(own, load, price, horizon)) for own in instance.partitions]
+    nodes = [
+        cache(lambda load, own=own: _cheapest_switching(own, load, price, horizon, ban)) for own in instance.partitions
+    ]
     cap, best = instance.power_cap_watts, math.inf
 
     def place(index: int, load: list[list[int]], watts: list[float], late: int, cost: float) -> None:
@@ -80,6 +83,7 @@ def optimum(instance: batch.Instance, limit: float) -> float:
                 now_late = late + max(ticks.stop - job.submit - min(job.work.values()) - job.slack, 0)
                 if (
                     ticks.stop > end
+                    or ban.forbids(index, start, level)
                     or now_late > limit
                     or (added := drawn * sum(price[t] for t in ticks)) + cost >= best
                 ):
@@ -100,7 +104,9 @@ def optimum(instance: batch.Instance, limit: float) -> float:
     return best * instance.tick_s / (3.6e6 if tariff else 1)
 
 
-def _cheapest_switching(own: batch.Partition, load: tuple[int, ...], price: list[float], horizon: int) -> float:
+def _cheapest_switching(
+    own: batch.Partition, load: tuple[int, ...], price: list[float], horizon: int, ban: Ban
+) -> float:
     """A state is the nodes that are on, and those that began to boot and to shut down in each recent tick."""
     states = {(own.initially_on, (0,) * own.boot.ticks, (0,) * own.shutdown.ticks): 0.0}
     for now, busy in enumerate(load):
@@ -108,6 +114,8 @@ def _cheapest_switching(own: batch.Partition, load: tuple[int, ...], price: list
         for ((was_on, was_booting, was_stopping), cost), boots, shutdowns in product(
             states.items(), range(own.nodes + 1), range(own.nodes + 1)
         ):
+            if (boots and now in ban.boots) or (shutdowns and now in ban.shutdowns):
+                continue
             ready, *booting = *was_booting, boots
             _, *stopping = *was_stopping, shutdowns
             on = was_on + ready - shutdowns

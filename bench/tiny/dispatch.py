@@ -1,10 +1,13 @@
 """Tiny `dispatch` instances, and a search through every assignment."""
 
+import math
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import dispatch
 
 
@@ -43,5 +46,12 @@ def cost(instance: dispatch.Fields, choice: tuple[int, ...]) -> float:
     return instance.delay_weight * delay + instance.energy_weight * energy
 
 
-def optimum(instance: dispatch.Instance, limit: float) -> float:
-    return min(cost(instance, c) for c in product(range(len(instance.centers)), repeat=len(instance.jobs)))
+def optimum(instance: dispatch.Instance, limit: float, ban: Ban = NO_BAN) -> float:
+    return min((cost(instance, choice) for choice in choices(instance, ban)), default=math.inf)
+
+
+def choices(instance: dispatch.Fields, ban: Ban) -> Iterator[tuple[int, ...]]:
+    """Every way to give each job a centre."""
+    for choice in product(range(len(instance.centers)), repeat=len(instance.jobs)):
+        if not any(ban.forbids(job, choice=center) for job, center in enumerate(choice)):
+            yield choice

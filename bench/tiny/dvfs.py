@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import dvfs
 
 
@@ -35,11 +36,16 @@ def draw(rng: np.random.Generator) -> tuple[dvfs.Instance, float]:
     return dvfs.Instance.parse(fields, "tiny"), int(rng.choice([0, 0, 1, 2]))
 
 
-def optimum(instance: dvfs.Instance, limit: float) -> float:
+def optimum(instance: dvfs.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     """Every split of the tasks among the servers, and every life of each server."""
     tasks, boot, shutdown = instance.tasks, instance.boot, instance.shutdown
     slowest = sum(max(instance.duration(t.work, k) for k in range(len(instance.levels))) for t in tasks)
-    end = max([instance.horizon, *(t.deadline for t in tasks)]) + slowest + 3 * (boot.ticks + shutdown.ticks) + 2
+    end = (
+        max([instance.horizon, ban.last_tick, *(t.deadline for t in tasks)])
+        + slowest
+        + 3 * (boot.ticks + shutdown.ticks)
+        + 2
+    )
 
     @cache
     def life(now: int, on: bool, todo: frozenset[int], late: int, may_switch: bool = True) -> float:
@@ -48,14 +54,14 @@ def optimum(instance: dvfs.Instance, limit: float) -> float:
         waiting = instance.idle_watts if on else instance.off_watts * (now < instance.horizon)
         options = [waiting + life(now + 1, on, todo, late)]
         change = shutdown if on else boot
-        if may_switch:
+        if may_switch and now not in (ban.shutdowns if on else ban.boots):
             options.append(
                 change.watt_ticks + life(now + change.ticks, not on, todo, late, boot.ticks + shutdown.ticks > 0)
             )
         for j, level in product(todo if on else (), range(len(instance.levels))):
             ticks = instance.duration(tasks[j].work, level)
             left = late - (now + ticks > tasks[j].deadline)
-            if now >= tasks[j].arrival and left >= 0:
+            if now >= tasks[j].arrival and left >= 0 and not ban.forbids(j, now, level):
                 options.append(ticks * instance.levels[level].watts + life(now + ticks, True, todo - {j}, left))
         return min(options)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import placement
 
 
@@ -37,11 +38,13 @@ def watts(server: placement.Server, vms: int) -> float:
     return server.static_watts + server.alpha * min(load, server.knee) + server.beta * max(0, load - server.knee) ** 2
 
 
-def optimum(instance: placement.Instance, limit: float) -> float:
+def optimum(instance: placement.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     ticks = range(max((vm.end for vm in instance.vms), default=0))
     live = [[k for k, vm in enumerate(instance.vms) if vm.start <= tick < vm.end] for tick in ticks]
-    return instance.tick_s * min(
+    totals = (
         sum(watts(server, sum(homes[k] == s for k in vms)) for vms in live for s, server in enumerate(instance.servers))
         for homes in product(range(-1, len(instance.servers)), repeat=len(instance.vms))
         if homes.count(-1) <= limit
+        and not any(ban.forbids(vm, choice=home) for vm, home in enumerate(homes) if home >= 0)
     )
+    return instance.tick_s * min(totals, default=math.inf)

@@ -5,6 +5,7 @@ from itertools import permutations, product
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import priority
 
 
@@ -29,14 +30,17 @@ def draw(rng: np.random.Generator) -> tuple[priority.Instance, float]:
     return instance, float(rng.choice([math.inf, *(len(tasks) * np.array([5, 8, 12, 20]))]))
 
 
-def optimum(instance: priority.Instance, limit: float) -> float:
+def optimum(instance: priority.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     cores = [processor for processor in instance.processors for _ in range(processor.cores)]
     best = math.inf
     for order, homes in product(permutations(instance.tasks), product(range(len(cores)), repeat=len(instance.tasks))):
         free, busy, service = [0] * len(cores), [0] * len(cores), 0
         for task, c in zip(order, homes, strict=True):
             ticks = math.ceil(task.length / cores[c].speed)
-            free[c], busy[c] = max(free[c], task.arrival) + ticks, busy[c] + ticks
+            start = max(free[c], task.arrival)
+            if ban.forbids(instance.tasks.index(task), start):
+                start = ban.ticks.stop
+            free[c], busy[c] = start + ticks, busy[c] + ticks
             service += {"high": 3, "medium": 2, "low": 1}[task.priority] * (free[c] - task.arrival)
         if service <= limit:
             used = list(zip(cores, busy, strict=True))

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import provisioning
 
 
@@ -28,7 +29,7 @@ def draw(rng: np.random.Generator) -> tuple[provisioning.Instance, float]:
     return provisioning.Instance.parse(fields, "tiny"), int(rng.choice([0, 0, 3, 12, 40]))
 
 
-def optimum(instance: provisioning.Instance, limit: float) -> float:
+def optimum(instance: provisioning.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     @cache
     def rest(t: int, on: int, booting: tuple[int, ...], shutting: tuple[int, ...], may_drop: float) -> float:
         """`booting` and `shutting` list the orders of the last ticks that are still under way, oldest first."""
@@ -36,6 +37,8 @@ def optimum(instance: provisioning.Instance, limit: float) -> float:
             return math.inf if may_drop < 0 else 0.0
         best = math.inf
         for boot, shutdown in product(range(instance.servers + 1), repeat=2):
+            if (boot and t in ban.boots) or (shutdown and t in ban.shutdowns):
+                continue
             (ready, *now_booting), (_, *now_shutting) = (*booting, boot), (*shutting, shutdown)
             now_on = on + ready - shutdown
             off = instance.servers - now_on - sum(now_booting) - sum(now_shutting)

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from wattbound.bench.tiny import dispatch, placement
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import two_stage
 
 
@@ -18,7 +19,7 @@ def draw(rng: np.random.Generator) -> tuple[two_stage.Instance, float]:
     return two_stage.Instance.parse(fields | {"power_weight": rng.choice([0, 5, 20])}, "tiny"), 0
 
 
-def optimum(instance: two_stage.Instance, limit: float) -> float:
+def optimum(instance: two_stage.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     least: dict[tuple[int, int], float] = {}
     for k, center in enumerate(instance.centers):
         for counts in product(*(range(server.slots + 1) for server in center.servers)):
@@ -30,4 +31,4 @@ def optimum(instance: two_stage.Instance, limit: float) -> float:
         return dispatch.cost(instance, choice) + sum(least.get(key, math.inf) for key in enumerate(vms))
 
     centers = range(len(instance.centers))
-    return min(map(total, product(centers, repeat=len(instance.jobs))))
+    return min(map(total, dispatch.choices(instance, ban)), default=math.inf)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wattbound.bench.tiny.bans import NO_BAN, Ban
 from wattbound.problems import workflow
 
 
@@ -43,7 +44,7 @@ def draw(rng: np.random.Generator) -> tuple[workflow.Instance, float]:
     return workflow.Instance.parse(fields, "tiny"), int(rng.choice([0, 0, 1]))
 
 
-def optimum(instance: workflow.Instance, limit: float) -> float:
+def optimum(instance: workflow.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     """Tasks must be listed parents first. Energy only grows as tasks are added, so dear branches are cut."""
     host, network = instance.host, instance.network
     tasks = [(flow, task) for flow in instance.workflows for task in flow.tasks]
@@ -62,6 +63,8 @@ def optimum(instance: workflow.Instance, limit: float) -> float:
             combinations_with_replacement(range(network.hosts), task.instances),
             range(flow.release, flow.deadline + int(limit) - task.ticks + 1),
         ):
+            if any(ban.forbids(len(placed), start, host) for host in hosts):
+                continue
             now_held = held | _routes(instance, hosts, range(start, start + task.ticks * task.chatty))
             for edge in (edge for edge in flow.edges if edge.child == task.id):
                 end, senders = placed[flow.id, edge.parent]

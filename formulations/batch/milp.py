@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from wattbound.core.results import Formulation
-from wattbound.formulations.batch.extent import extent
+from wattbound.formulations.batch.extent import Extent, extent, whole_extent
 from wattbound.formulations.modelling import require_size, row, whole
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import cap_milliwatts
@@ -27,7 +27,17 @@ class _Arc(NamedTuple):
 
 def build(instance: batch.Instance, service_limit: float) -> Formulation[batch.Solution]:
     """Exact, because a partition's nodes are alike."""
-    span, modes = extent(instance, service_limit), batch.mode_table(instance)
+    return _build(instance, service_limit, extent(instance, service_limit), is_whole=False)
+
+
+def build_whole(instance: batch.Instance, service_limit: float) -> Formulation[batch.Solution]:
+    return _build(instance, service_limit, whole_extent(instance, service_limit), is_whole=True)
+
+
+def _build(
+    instance: batch.Instance, service_limit: float, span: Extent, *, is_whole: bool
+) -> Formulation[batch.Solution]:
+    modes = span.modes
     require_size(span.variables)
     rows = np.column_stack([modes.job, modes.partition, modes.level, modes.ticks, span.earliest, span.latest]).tolist()
     arcs = [
@@ -38,10 +48,10 @@ def build(instance: batch.Instance, service_limit: float) -> Formulation[batch.S
     model = _variables(instance, arcs, span.ticks)
     _each_job_runs_once(model, instance, arcs)
     _nodes_are_conserved(model, instance, arcs)
-    _jobs_stay_under_the_cap(model, instance, arcs, span.ticks)
+    _jobs_stay_under_the_cap(model, instance, arcs, span)
     _service_is_within_its_limit(model, instance, arcs, service_limit)
-    _minimise_cost(model, instance, arcs)
-    return Formulation(model, lambda: _decode(model, instance, arcs))
+    _minimise_cost(model, instance, arcs, modes)
+    return Formulation(model, lambda solved: _decode(solved, instance, arcs), is_whole)
 
 
 def _variables(instance: batch.Instance, arcs: list[_Arc], ticks: int) -> pyo.ConcreteModel:
@@ -83,10 +93,13 @@ def _nodes_are_conserved(model: pyo.ConcreteModel, instance: batch.Instance, arc
     )
 
 
-def _jobs_stay_under_the_cap(model: pyo.ConcreteModel, instance: batch.Instance, arcs: list[_Arc], ticks: int) -> None:
+def _jobs_stay_under_the_cap(
+    model: pyo.ConcreteModel, instance: batch.Instance, arcs: list[_Arc], span: Extent
+) -> None:
+    ticks = span.ticks
     if instance.power_cap_watts is None:
         return
-    milliwatts = batch.mode_table(instance).milliwatts.tolist()
+    milliwatts = span.modes.milliwatts.tolist()
     unit, changes = math.gcd(*milliwatts) or 1, defaultdict(list)
     for arc in arcs:
         changes[arc.start].append(drawn := milliwatts[arc.mode] // unit * model.run[arc[:4]])
@@ -108,8 +121,8 @@ def _service_is_within_its_limit(
     )
 
 
-def _minimise_cost(model: pyo.ConcreteModel, instance: batch.Instance, arcs: list[_Arc]) -> None:
-    over, partitions, extra = batch.prices(instance).over, instance.partitions, batch.mode_table(instance).extra_watts
+def _minimise_cost(model: pyo.ConcreteModel, instance: batch.Instance, arcs: list[_Arc], modes: batch.Modes) -> None:
+    over, partitions, extra = batch.prices(instance).over, instance.partitions, modes.extra_watts
     begin, end = np.array([(arc.start, arc.end) for arc in arcs], np.int64).reshape(-1, 2).T
     terms = [
         (

@@ -15,7 +15,7 @@ from wattbound.problems import dispatch, placement, two_stage
 def build(instance: dispatch.Instance, service_limit: float) -> Formulation[dispatch.Solution]:
     model = _dispatch_model(instance)
     model.objective = pyo.Objective(expr=model.dispatch_cost)
-    return Formulation(model, lambda: dispatch.assemble(instance, _centers(model, instance)))
+    return Formulation(model, lambda solved: dispatch.assemble(instance, _centers(solved, instance)))
 
 
 def build_two_stage(instance: two_stage.Instance, service_limit: float) -> Formulation[two_stage.Solution]:
@@ -34,7 +34,7 @@ def build_two_stage(instance: two_stage.Instance, service_limit: float) -> Formu
     power = sum(instance.power_weight * watts[key] * hosts for key, hosts in model.hosts.items())
     model.objective = pyo.Objective(expr=model.dispatch_cost + power)
 
-    def decode() -> two_stage.Solution:
+    def decode(model: pyo.ConcreteModel) -> two_stage.Solution:
         counts = [[0] * len(site.servers) for site in instance.centers]
         for k, s, count in chosen(model.hosts):
             counts[k][s] = count

@@ -17,7 +17,7 @@ class Extent(NamedTuple):
     variables: int
 
 
-def extent(instance: dvfs.Instance, late_limit: float) -> Extent:
+def extent(instance: dvfs.Instance, late_limit: float, *, to_the_horizon: bool = False) -> Extent:
     """Room for some optimal solution.
 
     After the last deadline only late tasks remain, and all have arrived. Closing the gaps between them costs nothing,
@@ -26,7 +26,7 @@ def extent(instance: dvfs.Instance, late_limit: float) -> Extent:
     """
     tasks = dvfs.task_arrays(instance)
     settled = int(tasks.deadline.max(initial=0))
-    if costs(instance).off_watts < instance.off_watts:
+    if to_the_horizon or costs(instance).off_watts < instance.off_watts:
         settled = max(settled, instance.horizon)
     longest = np.sort(tasks.ticks.max(axis=1))[::-1][: int(min(late_limit, len(instance.tasks)))]
     last_end = settled + instance.shutdown.ticks + instance.boot.ticks + int(longest.sum())

@@ -1,6 +1,7 @@
 """The exact model: servers as flow through on and off states."""
 
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pyomo.core as pyo
@@ -14,13 +15,35 @@ from wattbound.problems import dvfs
 def build(instance: dvfs.Instance, late_limit: float) -> Formulation[dvfs.Solution]:
     """Exact, because servers are identical: any integer flow splits into one path per server."""
     span = extent(instance, late_limit)
+    model = _model(instance, late_limit, span, ways_out=[])
+    return Formulation(model, lambda solved: _decode(solved, instance, span.ticks), is_whole=False)
+
+
+def build_whole(instance: dvfs.Instance, late_limit: float) -> Formulation[dvfs.Solution]:
+    """A late task may run at any time, so no model is whole unless all tasks must be on time.
+
+    Even then a server may stay on for as long as it likes. `beyond` lets it leave by the last ticks, at the least that
+    it still has to pay.
+    """
+    span = extent(instance, late_limit, to_the_horizon=True)
+    last_ticks = range(span.ticks - max(instance.boot.ticks, instance.shutdown.ticks), span.ticks + 1)
+    ways_out = [node for node in product(["on", "off"], last_ticks) if node != ("off", span.ticks)]
+    model = _model(instance, late_limit, span, ways_out)
+    is_whole = late_limit < 1 or not instance.tasks
+    return Formulation(model, lambda solved: _decode(solved, instance, span.ticks), is_whole, beyond="beyond")
+
+
+def _model(
+    instance: dvfs.Instance, late_limit: float, span: Extent, ways_out: list[tuple[str, int]]
+) -> pyo.ConcreteModel:
     require_size(span.variables)
     model = _variables(instance, span)
+    model.beyond = pyo.Var(ways_out, domain=pyo.NonNegativeIntegers, bounds=(0, 0))
     _each_task_runs_once(model, instance)
     _servers_are_conserved(model, instance, span.ticks)
     _few_tasks_are_late(model, instance, late_limit)
     _minimise_energy(model, instance)
-    return Formulation(model, lambda: _decode(model, instance, span.ticks))
+    return model
 
 
 def _variables(instance: dvfs.Instance, span: Extent) -> pyo.ConcreteModel:
@@ -64,6 +87,9 @@ def _servers_are_conserved(model: pyo.ConcreteModel, instance: dvfs.Instance, ti
         for tick, flow in arcs.items():
             leaving[source, tick].append(flow)
             entering[target, tick + length].append(flow)
+    for node, flow in model.beyond.items():
+        leaving[node].append(flow)
+        entering["off", ticks].append(flow)
     supply = {
         ("on", 0): instance.initially_on,
         ("off", 0): instance.servers - instance.initially_on,
@@ -89,6 +115,7 @@ def _minimise_energy(model: pyo.ConcreteModel, instance: dvfs.Instance) -> None:
         (instance.off_watts, [flow for tick, flow in model.off.items() if tick < instance.horizon]),
         (instance.boot.watt_ticks, model.boot.values()),
         (instance.shutdown.watt_ticks, model.shutdown.values()),
+        (instance.shutdown.watt_ticks, [flow for (state, _), flow in model.beyond.items() if state == "on"]),
     ]
     rest = sum(instance.tick_s * cost * flow for cost, flows in states for flow in flows)
     off_after_the_model = instance.servers * max(instance.horizon - len(model.off), 0)

@@ -28,7 +28,7 @@ def build(instance: placement.Instance, rejection_limit: float) -> Formulation[p
     _counts_are_true(model, instance)
     model.objective = pyo.Objective(expr=sum(joules[key] * holds for key, holds in model.holds.items()))
 
-    def decode() -> placement.Solution:
+    def decode(model: pyo.ConcreteModel) -> placement.Solution:
         server = np.full(len(instance.vms), -1)
         for v, s in chosen(model.place):
             server[v] = s

@@ -3,6 +3,7 @@
 from wattbound.core.ledger import Emit, Ledger
 from wattbound.formulations.exact import delegate, solve_exactly
 from wattbound.formulations.provisioning.bounds import relaxation
+from wattbound.formulations.provisioning.bounds.certificate import certified_bound
 from wattbound.formulations.provisioning.bounds.levels import bracket, costs_of, drops, tick_prices
 from wattbound.formulations.provisioning.search.blending import blend, switched
 from wattbound.problems import provisioning
@@ -18,7 +19,7 @@ def auto(ledger: Books) -> None:
     ledger.prove_least_service(unavoidable := int(drops(costs, costs.most).sum()))
     for limit in ledger.limits:
         ledger.aim_at_proof(limit, "exact")
-        ledger.prove(relaxation.certified_bound(instance, relaxation.Duals.plain(instance), limit))
+        ledger.prove(certified_bound(instance, relaxation.Duals.plain(instance), limit))
     for limit, seconds in ledger.turns(_PRICES_SHARE, proving=True):
         if limit < unavoidable:
             continue
@@ -26,7 +27,7 @@ def auto(ledger: Books) -> None:
         price, lean, full = bracket(costs, allowed, ledger.clock(seconds / 2))
         ledger.offer(switched(instance, blend(costs, lean, full, allowed) if allowed else full))
         duals = relaxation.Duals(price, tick_prices(costs, price, full).clip(0))
-        ledger.prove(relaxation.certified_bound(instance, duals, limit))
+        ledger.prove(certified_bound(instance, duals, limit))
     for limit, seconds in ledger.turns():
         if limit < 1:
             delegate(ledger, limit, seconds, _min_cost_flow, "a min-cost flow")

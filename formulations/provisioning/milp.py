@@ -24,7 +24,7 @@ def build(instance: provisioning.Instance, drop_limit: float) -> Formulation[pro
     model.drop_limit = pyo.Constraint(expr=row(model, sum(model.dropped.values()) <= allowed))
     _minimise_energy(model, instance)
 
-    def decode() -> provisioning.Solution:
+    def decode(model: pyo.ConcreteModel) -> provisioning.Solution:
         counts = {name: [whole(model.component(name)[t]) for t in ticks] for name in ("boot", "shutdown")}
         return provisioning.Solution.model_validate(counts)
 

@@ -20,7 +20,7 @@ Values = Callable[[cp_model.IntVar], int]
 
 
 def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listener) -> None:
-    if not matrices.is_whole:
+    if not matrices.is_integral:
         raise BoundError("CP-SAT needs non-negative integer variables and integer rows")
     model = cp_model.CpModel()
     x = [model.new_int_var(int(a), int(b), "") for a, b in zip(matrices.lower, matrices.upper, strict=True)]

@@ -49,4 +49,7 @@ def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listen
         info = solver.getInfo()
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
             listener.solution(np.array(solver.getSolution().col_value))
-        listener.scaled_bound(info.mip_dual_bound, scale)
+        if matrices.integer.any():
+            listener.scaled_bound(info.mip_dual_bound, scale)
+        elif status == outcome.kOptimal:
+            listener.scaled_bound(info.objective_function_value, scale)

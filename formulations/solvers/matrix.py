@@ -1,16 +1,19 @@
 """A Pyomo model as matrices: the bridge that HiGHS and CP-SAT share."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from pyomo.core import ConcreteModel
+from pyomo.common.errors import InfeasibleConstraintException
+from pyomo.core import ConcreteModel, Constraint, Objective
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 from scipy.sparse import csr_array
 
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Flags, Floats
+from wattbound.formulations.modelling import row
 
 # Solvers prune and round within tolerances, so their bounds are lowered by this share, which "optimal" allows for.
 TOLERANCE = 2e-7
@@ -41,11 +44,12 @@ class Matrices:
         The magnitude of the objective is its value plus twice its negative part, and the offset is a sum with up to a
         term for each variable.
         """
-        negative = float(-self.cost[self.cost < 0] @ self.upper[self.cost < 0])
+        bounded = (self.cost < 0) & np.isfinite(self.upper)
+        negative = float(-self.cost[bounded] @ np.abs(self.upper[bounded]))
         return margin(len(self.cost) + COST_ROUNDINGS, 2 * negative)
 
     @property
-    def is_whole(self) -> bool:
+    def is_integral(self) -> bool:
         """Whether CP-SAT can take it."""
         bounded = (self.lower >= 0).all() and np.isfinite(self.upper).all()
         return bool(self.integer.all() and bounded and not (self.rows.data % 1).any())
@@ -75,10 +79,30 @@ class Listener:
             self.bound((scaled - tolerance * abs(scaled) - _ABSOLUTE_TOLERANCE) / scale)
 
 
-def compile_model(model: ConcreteModel) -> tuple[Matrices, Callable[[Iterable[float]], None]]:
-    """The model's matrices, and the function that writes a solver's vector back into its variables."""
-    form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
-    sense, rhs = np.array([r.bound_type for r in form.rows]), np.array(form.rhs, float)
+@dataclass(frozen=True)
+class Compiled:
+    """A model's matrices, and the Pyomo variable of each column."""
+
+    matrices: Matrices
+    variables: Sequence[Any]
+
+    def load(self, values: Iterable[float]) -> None:
+        """Write a solver's vector into the model."""
+        for variable, value in zip(self.variables, values, strict=True):
+            variable.set_value(float(value), skip_validation=True)
+
+    def columns_of(self, *components: str | None) -> Flags:
+        return np.array([variable.parent_component().name in components for variable in self.variables], bool)
+
+
+def compile_model(model: ConcreteModel) -> Compiled:
+    try:
+        form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
+    except InfeasibleConstraintException:
+        # The compiler refuses a row whose variables are all fixed at values that break it.
+        return compile_model(_impossible())
+    sense = np.array([one.bound_type for one in form.rows])
+    rhs = np.array(form.rhs, float)
     matrices = Matrices(
         cost=form.c.toarray()[0].astype(float),
         offset=float(form.c_offset[0]),
@@ -89,9 +113,11 @@ def compile_model(model: ConcreteModel) -> tuple[Matrices, Callable[[Iterable[fl
         upper=np.array([math.inf if v.ub is None else v.ub for v in form.columns], float),
         integer=np.array([v.is_integer() for v in form.columns], bool),
     )
+    return Compiled(matrices, form.columns)
 
-    def load(values: Iterable[float]) -> None:
-        for variable, value in zip(form.columns, values, strict=True):
-            variable.set_value(float(value), skip_validation=True)
 
-    return matrices, load
+def _impossible() -> ConcreteModel:
+    model = ConcreteModel()
+    model.never = Constraint(expr=row(model, False))
+    model.objective = Objective(expr=model.impossible)
+    return model

@@ -11,11 +11,19 @@ from wattbound.formulations.modelling import chosen, require_size, row, whole
 from wattbound.problems import workflow
 from wattbound.problems.workflow.fat_tree import HOST, KINDS, POD, RACK
 from wattbound.problems.workflow.graph import Communication, Plan, assemble, communications, graph
-from wattbound.problems.workflow.windows import windows
+from wattbound.problems.workflow.windows import Windows, whole_windows, windows
 
 
 def build(instance: workflow.Instance, lateness_limit: float) -> Formulation[workflow.Solution]:
-    g, spans, hosts = graph(instance), windows(instance, lateness_limit), range(instance.network.hosts)
+    return _build(instance, windows(instance, lateness_limit), is_whole=False)
+
+
+def build_whole(instance: workflow.Instance, lateness_limit: float) -> Formulation[workflow.Solution]:
+    return _build(instance, whole_windows(instance, lateness_limit), is_whole=True)
+
+
+def _build(instance: workflow.Instance, spans: Windows, *, is_whole: bool) -> Formulation[workflow.Solution]:
+    g, hosts = graph(instance), range(instance.network.hosts)
     choices = np.maximum(spans.latest - spans.earliest + 1, 0).astype(float)
     traffic = communications(instance)
     terms = choices @ g.ticks + sum(2 * (choices[t.task] + t.ticks) * min(choices[t.task], t.ticks) for t in traffic)
@@ -37,12 +45,12 @@ def build(instance: workflow.Instance, lateness_limit: float) -> Formulation[wor
     _children_wait(model, instance, traffic, starts)
     _minimise_energy(model, instance)
 
-    def decode() -> workflow.Solution:
+    def decode(model: pyo.ConcreteModel) -> workflow.Solution:
         start = dict(chosen(model.start))
         placed = [h for u, t in start.items() for h in hosts for _ in range(whole(model.put[u, t, h]))]
         return assemble(instance, Plan(np.array(list(start.values())), np.array(placed)))
 
-    return Formulation(model, decode)
+    return Formulation(model, decode, is_whole)
 
 
 def _each_task_runs_once(

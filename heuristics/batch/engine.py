@@ -105,6 +105,14 @@ def ready_at(state: State, partition: int, nodes: int) -> int:
 
 
 @leaf
+def longest_wait(state: State, partition: int) -> int:
+    """The most that a job which is given nodes at some later time could wait for them to be on."""
+    pool = state.pools[partition]
+    stay_on = pool[TIMEOUT] == NEVER and state.held[IDLE, partition] == pool[FREE]
+    return 0 if stay_on else pool[SHUTDOWN_TICKS] + pool[BOOT_TICKS]
+
+
+@leaf
 def launch(state: State, run: Launch) -> None:
     """The job must fit the free nodes and the cap. It counts against the cap from now on."""
     clock, job, partition = state.clock, state.jobs[run.job], run.partition

@@ -11,20 +11,20 @@ from wattbound.core.schema import MAX_TICK, Ints
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster
 from wattbound.heuristics.batch.forecast import cheapest_starts
-from wattbound.heuristics.batch.queues import Discipline, new_queue, run_events
+from wattbound.heuristics.batch.queues import ALL, FIRST_JOB, NONE, Discipline, new_queue, run_events
 from wattbound.problems import batch
 
 QueueName = Literal["fcfs", "easy", "conservative", "sjf", "green", "recorded"]
 # As in Slurm, backfilling looks only so far down the queue, so that a backlog cannot make it quadratic.
 DEPTH, CONSERVATIVE_DEPTH = 1000, 200
-_EASY = Discipline(DEPTH, reservations=1, strict=False, shortest_first=False)
+_EASY = Discipline(DEPTH, reserves=FIRST_JOB, strict=False, shortest_first=False)
 DISCIPLINES: dict[QueueName, Discipline] = {
     "fcfs": _EASY._replace(strict=True),
     "easy": _EASY,
-    "conservative": _EASY._replace(depth=CONSERVATIVE_DEPTH, reservations=CONSERVATIVE_DEPTH),
+    "conservative": _EASY._replace(depth=CONSERVATIVE_DEPTH, reserves=ALL),
     "sjf": _EASY._replace(strict=True, shortest_first=True),
     "green": _EASY,
-    "recorded": _EASY._replace(reservations=0),
+    "recorded": _EASY._replace(reserves=NONE),
 }
 # Between calls of the compiled loop, Ctrl-C is heard.
 _EVENTS_PER_CALL = 20_000

@@ -1,8 +1,9 @@
 """The queue disciplines, compiled. Each goes through the waiting jobs in order, and launches those that it may.
 
 A job that cannot be launched may get a reservation: the earliest time at which it fits, if every job ends when its
-request does. Later jobs are launched only if they leave every reservation in place. With one reservation this is EASY
-backfilling (Lifka, 1995), and with one for every job it is conservative backfilling (Mu'alem and Feitelson, 2001).
+request does. Later jobs are launched only if they leave every reservation in place. A job holds its nodes while they
+boot, so that time counts too. EASY backfilling (Lifka, 1995) reserves for the first job. Conservative backfilling
+(Mu'alem and Feitelson, 2001) reserves for every job, and moves a reservation only forward.
 """
 
 from typing import NamedTuple
@@ -29,7 +30,9 @@ from wattbound.heuristics.batch.engine import (
     State,
     advance,
     launch,
+    longest_wait,
     next_event,
+    ready_at,
 )
 from wattbound.problems.batch.tables import NEVER
 
@@ -37,6 +40,7 @@ from wattbound.problems.batch.tables import NEVER
 FIRST, STOP, QUEUED = range(3)
 # The first two columns of `Queue.profile`. A column of free nodes for each partition follows.
 TICK, SPARE, NODES_FROM = range(3)
+NONE, FIRST_JOB, ALL = range(3)
 
 
 class Choices(NamedTuple):
@@ -51,25 +55,31 @@ class Choices(NamedTuple):
 
 
 class Discipline(NamedTuple):
-    """It looks at up to `depth` jobs, and reserves for up to `reservations`. If it is `strict`, no job overtakes."""
+    """It looks at up to `depth` jobs, and `reserves` for NONE, the FIRST_JOB or ALL. If `strict`, no job overtakes."""
 
     depth: int
-    reservations: int
+    reserves: int
     strict: bool
     shortest_first: bool
 
 
 class Queue(NamedTuple):
-    """`waiting` is in order of release, or a heap by request. `profile` is what will be free, from each tick on."""
+    """`waiting` is in order of release, or of `promised` ticks, or a heap by request.
+
+    `profile` is what will be free, from each tick on.
+    """
 
     waiting: Ints
+    promised: Ints
     ends: Ints
     profile: Ints
 
 
 def new_queue(state: State, rule: Discipline) -> Queue:
     profile = np.empty((len(state.by_end) + 2 * rule.depth + 2, NODES_FROM + len(state.pools)), np.int64)
-    return Queue(np.empty(len(state.jobs) + 1, np.int64), np.zeros(3, np.int64), profile)
+    return Queue(
+        np.empty(len(state.jobs) + 1, np.int64), np.zeros(len(state.jobs), np.int64), np.zeros(3, np.int64), profile
+    )
 
 
 @leaf
@@ -95,6 +105,8 @@ def launch_what_fits(state: State, queue: Queue, choices: Choices, rule: Discipl
     queue.ends[QUEUED] = state.clock[ARRIVED]
     if rule.shortest_first:
         _launch_the_shortest(state, queue, choices)
+    elif rule.reserves == ALL:
+        _launch_as_promised(state, queue, choices, rule.depth)
     else:
         _launch_in_order(state, queue, choices, rule)
 
@@ -138,33 +150,59 @@ def _launch_in_order(state: State, queue: Queue, choices: Choices, rule: Discipl
         ends[FIRST] += 1
     if rule.strict:
         return
-    stop, rows, reserved, passed, launched = min(ends[STOP], ends[FIRST] + rule.depth), 0, 0, ends[FIRST], 0
-    most_free, jobs = _most_free(state.pools), state.jobs
+    stop = min(ends[STOP], ends[FIRST] + rule.depth)
+    most_free = _most_free(state.pools)
+    rows = launched = 0
     for place in range(ends[FIRST] + 1, stop):
+        job = waiting[place]
         if most_free == 0:
             break
-        if jobs[waiting[place], NODES] > most_free:
+        if state.jobs[job, NODES] > most_free:
             continue
-        # Once all reservations are made, the profile alone turns most jobs away, which is quicker than trying them.
-        if reserved == rule.reservations and rows:
-            if not _leaves_reservations(queue.profile, rows, choices, waiting[place], jobs[waiting[place], NODES]):
-                continue
-        elif not _fits_now(state, choices, waiting[place]):
-            continue
-        while passed < place and reserved < rule.reservations:
-            if waiting[passed] >= 0:
-                rows = _reserve(state, queue, choices, waiting[passed], rows or _new_profile(state, queue))
-                reserved += 1
-            passed += 1
-        now_rows = _try(state, queue, choices, waiting[place], rows)
+        if rule.reserves == FIRST_JOB and not rows:
+            rows = _reserve(state, queue, choices, waiting[ends[FIRST]], _new_profile(state, queue))
+        now_rows = _try(state, queue, choices, job, rows)
         if now_rows >= 0:
-            rows, waiting[place], launched, most_free = now_rows, -1, launched + 1, _most_free(state.pools)
+            rows = now_rows
+            waiting[place] = -1
+            launched += 1
+            most_free = _most_free(state.pools)
     if launched:
-        for place in range(stop - 1, ends[FIRST] - 1, -1):
-            if waiting[place] >= 0:
-                stop -= 1
-                waiting[stop] = waiting[place]
-        ends[FIRST] = stop
+        _close_ranks(queue, stop)
+
+
+@leaf
+def _launch_as_promised(state: State, queue: Queue, choices: Choices, depth: int) -> None:
+    """Jobs are booked afresh in the order of their promises. Those before a job then only move forward, so it can."""
+    waiting, ends, promised = queue.waiting, queue.ends, queue.promised
+    stop = min(ends[STOP], ends[FIRST] + depth)
+    rows = _new_profile(state, queue)
+    for place in range(ends[FIRST], stop):
+        job = waiting[place]
+        now_rows = _try(state, queue, choices, job, rows)
+        if now_rows >= 0:
+            rows = now_rows
+            waiting[place] = -1
+        else:
+            rows = _reserve(state, queue, choices, job, rows)
+    _close_ranks(queue, stop)
+    for unsorted in range(ends[FIRST] + 1, stop):
+        job = waiting[unsorted]
+        place = unsorted
+        while place > ends[FIRST] and promised[waiting[place - 1]] > promised[job]:
+            waiting[place] = waiting[place - 1]
+            place -= 1
+        waiting[place] = job
+
+
+@leaf
+def _close_ranks(queue: Queue, stop: int) -> None:
+    """Drop the launched jobs, which are marked −1, from the places before `stop`."""
+    for place in range(stop - 1, queue.ends[FIRST] - 1, -1):
+        if queue.waiting[place] >= 0:
+            stop -= 1
+            queue.waiting[stop] = queue.waiting[place]
+    queue.ends[FIRST] = stop
 
 
 @leaf
@@ -176,29 +214,9 @@ def _most_free(pools: Ints) -> int:
 
 
 @leaf
-def _leaves_reservations(profile: Ints, rows: int, choices: Choices, job: int, nodes: int) -> bool:
-    """Whether some partition has nodes enough for the job from now to the end of its request."""
-    for k in range(choices.first[job], choices.first[job + 1]):
-        row, column, end = 0, NODES_FROM + choices.partition[k], profile[0, TICK] + choices.estimate[k]
-        while row < rows and profile[row, TICK] < end and profile[row, column] >= nodes:
-            row += 1
-        if row == rows or profile[row, TICK] >= end:
-            return True
-    return False
-
-
-@leaf
 def _has_room(state: State, choices: Choices, job: int, k: int) -> bool:
     enough_nodes = state.jobs[job, NODES] <= state.pools[choices.partition[k], FREE]
     return enough_nodes and choices.milliwatts[k] <= state.clock[SPARE_MILLIWATTS]
-
-
-@leaf
-def _fits_now(state: State, choices: Choices, job: int) -> bool:
-    fits = False
-    for k in range(choices.first[job], choices.first[job + 1]):
-        fits |= _has_room(state, choices, job, k)
-    return fits
 
 
 @leaf
@@ -209,10 +227,12 @@ def _try(state: State, queue: Queue, choices: Choices, job: int, rows: int) -> i
     """
     nodes = state.jobs[job, NODES]
     for k in range(choices.first[job], choices.first[job + 1]):
-        if _has_room(state, choices, job, k) and (not rows or _first_fit(queue, choices, k, nodes, rows, 1) == 0):
-            how = choices.partition[k], choices.level[k], choices.milliwatts[k], choices.ticks[k], choices.estimate[k]
-            launch(state, Launch(job, *how))
-            return _book(queue, choices, k, nodes, 0, rows) if rows else 0
+        if _has_room(state, choices, job, k):
+            ticks = ready_at(state, choices.partition[k], nodes) - state.clock[NOW] + choices.estimate[k]
+            if not rows or _first_fit(queue, choices, k, nodes, ticks, rows, 1) == 0:
+                how = choices.partition[k], choices.level[k], choices.milliwatts[k], choices.ticks[k]
+                launch(state, Launch(job, *how, choices.estimate[k]))
+                return _book(queue, choices, k, nodes, ticks, 0, rows) if rows else 0
     return -1
 
 
@@ -235,11 +255,11 @@ def _new_profile(state: State, queue: Queue) -> int:
 
 
 @leaf
-def _first_fit(queue: Queue, choices: Choices, k: int, nodes: int, rows: int, before: int) -> int:
-    """The first row from which the job fits for all of its request; or `before`, if no earlier row is one."""
+def _first_fit(queue: Queue, choices: Choices, k: int, nodes: int, ticks: int, rows: int, before: int) -> int:
+    """The first row from which the job fits for so many ticks; or `before`, if no earlier row is one."""
     profile, column, first = queue.profile, NODES_FROM + choices.partition[k], 0
     for row in range(rows):
-        if first >= before or profile[row, TICK] >= profile[first, TICK] + choices.estimate[k]:
+        if first >= before or profile[row, TICK] >= profile[first, TICK] + ticks:
             break
         if profile[row, column] < nodes or profile[row, SPARE] < choices.milliwatts[k]:
             first = row + 1
@@ -248,18 +268,24 @@ def _first_fit(queue: Queue, choices: Choices, k: int, nodes: int, rows: int, be
 
 @leaf
 def _reserve(state: State, queue: Queue, choices: Choices, job: int, rows: int) -> int:
-    nodes, earliest, best = state.jobs[job, NODES], NEVER, 0
+    """Promise the job its earliest tick. Nobody knows whether its nodes will be on then, so it allows for a boot."""
+    nodes = state.jobs[job, NODES]
+    earliest = NEVER
+    best = best_ticks = 0
     for k in range(choices.first[job], choices.first[job + 1]):
-        row = _first_fit(queue, choices, k, nodes, rows, earliest)
+        ticks = longest_wait(state, choices.partition[k]) + choices.estimate[k]
+        row = _first_fit(queue, choices, k, nodes, ticks, rows, earliest)
         if row < earliest:
-            earliest, best = row, k
-    return _book(queue, choices, best, nodes, earliest, rows)
+            earliest = row
+            best, best_ticks = k, ticks
+    queue.promised[job] = queue.profile[earliest, TICK]
+    return _book(queue, choices, best, nodes, best_ticks, earliest, rows)
 
 
 @leaf
-def _book(queue: Queue, choices: Choices, k: int, nodes: int, first: int, rows: int) -> int:
+def _book(queue: Queue, choices: Choices, k: int, nodes: int, ticks: int, first: int, rows: int) -> int:
     profile, stop = queue.profile, first
-    end = profile[first, TICK] + choices.estimate[k]
+    end = profile[first, TICK] + ticks
     while stop < rows and profile[stop, TICK] < end:
         stop += 1
     if stop == rows or profile[stop, TICK] > end:

@@ -62,7 +62,7 @@ class View:
         self, instance: dvfs.Instance, clock: Ints, servers: Ints, waiting: Sequence[dvfs.Task] | None
     ) -> None:
         self.cluster, self._waiting = instance.replace(tasks=(), meta=None), waiting
-        self._clock, self._servers = read_only(clock), read_only(servers)
+        self._clock, self._servers = clock, servers
 
     @property
     def waiting(self) -> Sequence[dvfs.Task]:
@@ -101,17 +101,17 @@ class View:
     @property
     def free_at(self) -> Ints:
         """When a powered server's boot and queue end or ended; when any other is off."""
-        return self._servers[engine.FREE]
+        return read_only(self._servers[engine.FREE])
 
     @property
     def gaps(self) -> Ints:
         """How many times the server has waited between tasks, whether on or off."""
-        return self._servers[engine.GAPS]
+        return read_only(self._servers[engine.GAPS])
 
     @property
     def gap_ticks(self) -> Ints:
         """The total length of those waits."""
-        return self._servers[engine.GAP_SUM]
+        return read_only(self._servers[engine.GAP_SUM])
 
 
 class Simulator:

@@ -17,7 +17,7 @@ from wattbound.problems.dvfs.power import cheapest_spells
 _COLUMNS = {"id": ["task", "id", "task id"], "server": ["server"], "start": ["start"], "level": ["level"]}
 
 
-def read_runs(path: FilePath) -> dict[str, Any]:
+def read_runs(instance: dvfs.Instance, path: FilePath) -> dict[str, Any]:
     text = read_trace(path)
     if (layout := find_layout(text, _COLUMNS)) is None:
         raise InputError(f"{path}: has no header with the columns task, server, start and level. Add one.")

@@ -11,6 +11,7 @@ from wattbound.heuristics import forecasting
 from wattbound.heuristics.dvfs import engine
 from wattbound.heuristics.dvfs.simulator import Action, Allocator, Simulator
 from wattbound.learners.dvfs import meter
+from wattbound.learners.environment import Environment, Step
 from wattbound.problems import dvfs
 
 AHEAD = 5
@@ -31,7 +32,7 @@ def total_reward(objective: float, late: float) -> float:
     return -objective - LATE_JOULES * late
 
 
-class DvfsEnv(gymnasium.Env[Singles, Any]):
+class DvfsEnv(Environment[dvfs.Solution]):
     """Each step is one period, after the allocator has placed its arrivals.
 
     The state is the forecast of arrivals in the next five periods, and each server's state, time in it and wait,
@@ -68,12 +69,12 @@ class DvfsEnv(gymnasium.Env[Singles, Any]):
         self._live, self._late, self._priced = np.zeros(len(self.instance.tasks) + 2, np.int64), 0, 0
         return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def _step(self, action: int) -> Step:
         """A masked action does as much as it can."""
         servers = self.instance.servers
-        return self.apply(Action(int(action) if action <= servers else servers - int(action)))
+        return self.apply(Action(action if action <= servers else servers - action))
 
-    def apply(self, action: Action) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def apply(self, action: Action) -> Step:
         """`step`, for any action of the simulator."""
         clock, setup, servers, tasks, _ = self.simulator.arrays
         low = int(clock[engine.NOW])
@@ -97,7 +98,10 @@ class DvfsEnv(gymnasium.Env[Singles, Any]):
         mask[: self._can_boot + 1] = mask[servers + 1 : servers + 1 + self._can_stop] = True
         return mask
 
-    def solution(self) -> dvfs.Solution:
+    def _is_over(self) -> bool:
+        return self.simulator.view() is None
+
+    def _solution(self) -> dvfs.Solution:
         return self.simulator.solution()
 
     def _observe(self) -> Singles:

@@ -82,6 +82,15 @@ def draws(instance: Instance, job: Ints, idle: Floats, busy: Floats) -> tuple[Fl
 
 @derived
 def mode_table(instance: Instance) -> Modes:
+    return _modes(instance, keep_dominated=False)
+
+
+def every_mode(instance: Instance) -> Modes:
+    """With the modes that no optimum needs, too."""
+    return _modes(instance, keep_dominated=True)
+
+
+def _modes(instance: Instance, *, keep_dominated: bool) -> Modes:
     jobs, parts = job_table(instance), []
     for index, (partition, (job, work)) in enumerate(zip(instance.partitions, work_table(instance), strict=True)):
         fits, least_watts = jobs.nodes[job] <= partition.nodes, np.inf
@@ -96,7 +105,7 @@ def mode_table(instance: Instance) -> Modes:
                 ticks = -(-work * partition.top_mhz // own.mhz)
                 kept = (milliwatts <= cap_milliwatts(instance)) & ((jobs.intensity[job] > 0) | (least_watts == np.inf))
                 parts.append([part[kept] for part in (job, index * same, level * same, ticks, extra, milliwatts)])
-                least_watts = own.watts
+                least_watts = np.inf if keep_dominated else own.watts
     columns = [np.concatenate(part) for part in zip(*parts, strict=True)]
     job, ticks = columns[0], columns[3]
     order = np.lexsort((ticks, job))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Ints
+from wattbound.core.schema import MAX_TICK, Ints
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph, hosts_needed, longest_after, longest_before
 
@@ -24,10 +24,19 @@ def certain_transfers(instance: workflow.Instance) -> Ints:
 
 
 def windows(instance: workflow.Instance, lateness_limit: float) -> Windows:
-    """Ticks after the last release in which nothing runs or moves can be cut out, which caps far deadlines."""
-    g, transfers = graph(instance), certain_transfers(instance)
+    """Those of some optimum. Ticks after the last release in which nothing runs or moves can be cut out."""
+    g = graph(instance)
     horizon = int(g.release.max(initial=0) + g.ticks.sum() + g.transfer.sum())
-    finish = np.minimum(g.deadline + int(min(lateness_limit, horizon)), horizon)
+    return _ending_by(instance, np.minimum(g.deadline + int(min(lateness_limit, horizon)), horizon))
+
+
+def whole_windows(instance: workflow.Instance, lateness_limit: float) -> Windows:
+    """Those of every solution within the limit."""
+    return _ending_by(instance, graph(instance).deadline + int(min(lateness_limit, 10 * MAX_TICK)))
+
+
+def _ending_by(instance: workflow.Instance, finish: Ints) -> Windows:
+    g, transfers = graph(instance), certain_transfers(instance)
     earliest = g.release + longest_before(g, g.ticks, transfers).astype(np.int64)
     latest = finish - g.ticks - longest_after(g, g.ticks, transfers).astype(np.int64)
     return Windows(

@@ -68,7 +68,7 @@ def test_no_potential_proves_too_much(case, rng):
 @pytest.mark.parametrize("changes", [{}, {"initially_on": 2}, {"off_watts": 7, "horizon": 1500}, {"servers": 2}])
 def test_the_potential_reaches_the_linear_programme(changes):
     instance = wattbound.generate("dvfs", tasks=25, max_runtime=15, window=250, seed=2).replace(**changes)
-    solver = highs.load(compile_model(wattbound.formulate(instance).model)[0], relaxed=True)
+    solver = highs.load(compile_model(wattbound.formulate(instance).model).matrices, relaxed=True)
     solver.run()
     assert potential.value(instance, ascended(instance, 0), 0) >= 0.998 * solver.getObjectiveValue()
 

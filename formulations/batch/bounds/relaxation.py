@@ -68,7 +68,7 @@ def windows_of(instance: batch.Instance, service_limit: float) -> Windows:
     weight = np.column_stack([nodes * modes.extra_watts, nodes * idle, nodes, modes.milliwatts])
     if instance.power_cap_watts is None:
         curve, weight = curve[:, :-1].copy(), weight[:, :-1].copy()
-    earliest, latest = start_windows(instance, service_limit)
+    earliest, latest = start_windows(instance, batch.mode_table(instance), service_limit)
     return Windows(modes.first, modes.ticks, earliest, jobs.deadline[modes.job] - modes.ticks, latest, curve, weight)
 
 

@@ -81,7 +81,7 @@ def grid(instance: batch.Instance, stage: int, service_limit: float) -> Ints:
     )
     parts = [np.arange(own.first, last, stride), steps[steps < end], np.array([last, end, instance.horizon, *boots])]
     if stage >= _WITH_EVENTS:
-        earliest, latest = start_windows(instance, service_limit)
+        earliest, latest = start_windows(instance, batch.mode_table(instance), service_limit)
         tight, ticks = (earliest <= latest) & (latest - earliest < 2 * stride), batch.mode_table(instance).ticks
         parts += [part[tight] for part in (earliest, latest, earliest + ticks, latest + ticks)]
     return union(*parts)

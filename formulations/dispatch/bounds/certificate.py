@@ -10,8 +10,9 @@ from wattbound.core.results import Bound, certified
 from wattbound.core.schema import Fields
 from wattbound.formulations.dispatch.bounds import relaxation
 from wattbound.formulations.dispatch.bounds.subgradient import DelayRange, affordable
-from wattbound.problems import dispatch
+from wattbound.problems import dispatch, two_stage
 from wattbound.problems.dispatch import Costs
+from wattbound.problems.spread import costs_with_power
 
 # A check values about jobs² cells for each range.
 _MAX_CHECKED_CELLS = 2e10
@@ -37,7 +38,7 @@ def certified_bound(
     return certified(kind, instance, min((one.bound for one in ordered), default=0.0), np.inf, numbers)
 
 
-def value(costs: Costs, certificate: dispatch.Ranges) -> float:
+def _value(costs: Costs, certificate: dispatch.Ranges) -> float:
     (jobs, centers), highs = costs.delay.shape, [np.inf if one.high is None else one.high for one in certificate.ranges]
     if highs[-1] < np.inf or any(later < earlier for earlier, later in pairwise(highs)):
         raise InvalidAnswer("ranges: their high ends must not fall, and the last must be null")
@@ -61,3 +62,11 @@ def value(costs: Costs, certificate: dispatch.Ranges) -> float:
             rest = max(rest, relaxation.value(costs, np.array(one.job_prices + (one.vm_prices or ())), high).value)
         bounds.append(max(low, least_delay) + max(rest, 0))
     return min(bounds)
+
+
+def value(instance: dispatch.Instance, certificate: dispatch.Certificate) -> float:
+    return _value(dispatch.weighted_costs(instance), certificate)
+
+
+def value_two_stage(instance: two_stage.Instance, certificate: dispatch.Certificate) -> float:
+    return _value(costs_with_power(instance), certificate)

@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.errors import InvalidAnswer
 from wattbound.core.kernel import kernel
-from wattbound.core.results import Bound, certified
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats
 from wattbound.problems import provisioning
@@ -34,16 +32,6 @@ class Duals(NamedTuple):
             instance.idle_watts / instance.capacity,
             np.full(len(instance.load), max(instance.idle_watts - instance.off_watts, 0.0)),
         )
-
-
-def certified_bound(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> Bound:
-    return certified(provisioning.Certificate, instance, value(instance, duals, drop_limit), drop_limit, duals._asdict)
-
-
-def certificate_value(instance: provisioning.Instance, certificate: provisioning.Certificate) -> float:
-    if len(certificate.prices) != len(instance.load):
-        raise InvalidAnswer(f"there are {len(certificate.prices):,} prices for {len(instance.load):,} ticks")
-    return value(instance, Duals(certificate.drop_price, np.array(certificate.prices)), certificate.service_limit)
 
 
 def value(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from wattbound.core.ledger import Ledger
 from wattbound.core.results import Bound
 from wattbound.core.schema import Floats, Ints
-from wattbound.formulations.exact import heard_from
+from wattbound.formulations.exact import given_up, heard_from
 from wattbound.formulations.workflow.bounds import host_time, splitting, stretches
 from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
@@ -89,7 +89,7 @@ def prove_by_stretches(ledger: Books, limit: float, seconds: float, priced: Pric
         turn, started = waiting.pop(0), time.monotonic()
         allowed = seconds * min(_RELAXATION_SHARE / math.sqrt(len(waiting) + 1), 1 - clock())
         arguments = stretches.of_longest(instance, spans, turn.piece.tasks, turn.size), time.time() + allowed
-        for awake in heard_from(ledger, limit, allowed, stretches.solve, arguments):
+        for awake in heard_from(stretches.solve, arguments, given_up(ledger, limit, allowed)):
             turn.gain = max(turn.gain, awake - turn.piece.priced)
             # The pieces' figures are the price bound's own terms once more, and what crosses their ends.
             total = math.fsum([valued.host_ticks, *(one.gain for one in turns), -_MARGINS * valued.margin])

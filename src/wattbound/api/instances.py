@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, overload
 
 from wattbound import catalogue
@@ -10,6 +9,7 @@ from wattbound.core.files import FilePath, read_json
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Answer, Document, SolutionT, Solvable
 from wattbound.formulations.export import model_format, write_model
+from wattbound.formulations.users_models import for_users
 from wattbound.instances import library as instance_library
 from wattbound.instances import public
 from wattbound.running.limits import seed_of, service_limit_of
@@ -18,9 +18,6 @@ from wattbound.sources import Given, opened
 
 if TYPE_CHECKING:
     from wattbound.problems import batch, dispatch, dvfs, placement, priority, provisioning, two_stage, workflow
-
-# The attribute by which a Pyomo model leads back to its formulation.
-FORMULATION = "_wattbound_formulation"
 
 
 @overload
@@ -95,9 +92,7 @@ def formulate(instance: Given, service_limit: float | None = None) -> object:
     """
     problem, loaded, _ = opened(instance)
     limit = service_limit_of(problem, service_limit)
-    formulation = replace(problem.oracle.milp(loaded, limit), instance=loaded, service_limit=limit)
-    setattr(formulation.model, FORMULATION, formulation)
-    return formulation
+    return for_users(problem, loaded, limit)
 
 
 def export(instance: Given, path: FilePath, *, service_limit: float | None = None) -> None:

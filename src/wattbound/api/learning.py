@@ -1,6 +1,7 @@
 """Training learners, and environments to train your own in."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, cycle
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath
 from wattbound.core.options import validated
 from wattbound.core.outputs import planned
+from wattbound.core.schema import Document
 from wattbound.running.limits import seed_of
 from wattbound.running.making import make_model
 from wattbound.sources import Given, Source, listed, opened
@@ -50,7 +52,7 @@ def train(
             raise InputError(f"--like gives an instance of {template.problem}, not of {problem}.")
         if episodes is not None and episodes < 1:
             raise InputError(f"--episodes must be 1 or more, not {episodes}.")
-        checked = validated(entry.generator(), options, f"train {problem}")
+        checked = validated(entry.generator.load(), options, f"train {problem}")
         parts = make_model(
             entry, method, template, seed_of(seed), episodes, {key: checked[key] for key in checked if key in options}
         )
@@ -72,14 +74,11 @@ def environment(
         **options: Those of the problem's environment; see docs/learners.md.
     """
     require_extra("learn")
-    from wattbound.learners.episodes import Episodes
+    from wattbound.learners.episodes import AnyOf, Episodes
 
-    def make(given: Given) -> "Env[Any, Any]":
-        problem, loaded, _ = opened(given)
-        return problem.environment(options)(loaded, **options)
-
+    make = partial(_environment_of, **options)
     if callable(instance):
-        return Episodes(lambda rng: opened(instance(rng)).instance, make)
+        return Episodes(partial(_drawn, instance), make)
     if isinstance(instance, Iterator):
         first = next(instance)
         # The first one also shows the environment's spaces. A generator that ends starts over.
@@ -88,4 +87,13 @@ def environment(
     sources: list[Given] = listed(instance)
     if not (pool := [opened(one).instance for one in sources]):
         raise InputError("An environment needs at least one instance.")
-    return make(pool[0]) if len(pool) == 1 else Episodes(lambda rng: pool[rng.integers(len(pool))], make)
+    return make(pool[0]) if len(pool) == 1 else Episodes(AnyOf(pool), make)
+
+
+def _environment_of(given: Given, /, **options: object) -> "Env[Any, Any]":
+    problem, loaded, _ = opened(given)
+    return problem.environment(options)(loaded, **options)
+
+
+def _drawn(draw: Callable[[np.random.Generator], Given], rng: np.random.Generator) -> Document:
+    return opened(draw(rng)).instance

@@ -2,26 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
 from wattbound import catalogue
-from wattbound.api.instances import FORMULATION
 from wattbound.core.compression import CODECS, TABLE_FORMATS
 from wattbound.core.errors import InputError, InvalidAnswer
 from wattbound.core.files import FilePath
 from wattbound.core.results import Bound, Formulation
 from wattbound.core.schema import Answer, Certificate, Document, SolutionT, Solvable
 from wattbound.core.settings import TIME_LIMIT_S, Settings
+from wattbound.formulations.users_models import formulation_of
 from wattbound.running.bounding import Bounded, find_bound
 from wattbound.running.campaign import Assignment, run_campaign
 from wattbound.running.checking import check_certificate, is_certificate
 from wattbound.running.gaps import COLUMNS, Comparison, Entry, Terms
 from wattbound.running.limits import lateness_price_of, seed_of, settings_of
-from wattbound.running.matching import Match, Target, common_target, parse_match, target_of
+from wattbound.running.matching import Match, common_target, parse_match, target_of
 from wattbound.running.methods import (
     MethodSpec,
     Outcome,
@@ -124,7 +123,7 @@ def bound(
 
     Args:
         instance: An instance, a file, or a name from the library; or what `formulate` returned, or its `model`, with
-            constraints of your own added.
+            constraints or an objective of your own, or with its integers relaxed.
         service_limit: The worst service allowed. By default, the problem's own.
         match: A method or a solution. Only the solutions that serve no item worse than it then count.
         solver: "auto", or "highs", "cpsat" or "pyomo:NAME" on the exact model alone.
@@ -138,7 +137,7 @@ def bound(
         model: Model files for the method in `match`.
     """
     settings = replace(settings_of(time_limit, gap, threads, scheduler), solver=solver, certify=certificate)
-    if isinstance(formulation := getattr(instance, FORMULATION, instance), Formulation):
+    if formulation := formulation_of(instance):
         if match is not None or service_limit is not None or certificate:
             raise InputError("A model holds its own service limit, and has no certificate. Leave those arguments out.")
         return _bound_of_a_model(formulation, settings)
@@ -156,13 +155,11 @@ def bound(
 
 
 def _bound_of_a_model(formulation: Formulation[Answer], settings: Settings) -> Bounded[Answer]:
-    from wattbound.formulations.constrained import solve_constrained, start_solver
+    from wattbound.running.models import bound_of_model
 
     assert formulation.instance is not None
-    problem, loaded, name = opened(formulation.instance)
-    target: Target[Document, Answer] = Target(loaded, formulation.service_limit)
-    start_solver(settings.solver)
-    return find_bound(problem, loaded, target, settings, name, partial(solve_constrained, formulation=formulation))
+    problem, loaded, _ = opened(formulation.instance)
+    return bound_of_model(problem, loaded, formulation, settings)
 
 
 def _matched(given: Opened, match: MethodSpec | Source, seed: int, model: Files) -> tuple[str, Outcome[Answer]]:

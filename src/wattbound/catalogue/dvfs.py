@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from wattbound.core.files import FilePath
-from wattbound.core.ledger import Ledger
+from wattbound.core.lazy import Lazy
 from wattbound.core.methods import OURS, Deferred, Method
-from wattbound.core.problem import Certificates, Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
-from wattbound.core.results import Formulation
+from wattbound.core.problem import Displays, Formats, Measures, Online, Oracle, Problem, Rules, Workload
 from wattbound.core.schema import Fields
 from wattbound.core.training import Brief, Part
 from wattbound.problems import dvfs
@@ -16,8 +14,7 @@ from wattbound.problems.dvfs import Certificate, Instance, Solution
 from wattbound.reporting import timelines
 
 if TYPE_CHECKING:
-    from wattbound.heuristics.dvfs.simulator import Allocator, Simulator
-    from wattbound.learners.dvfs.env import DvfsEnv
+    from wattbound.heuristics.dvfs.simulator import Allocator
 
 _PAPER = "Ma et al., DVFS and On/Off Switching"
 _ALLOCATORS: "tuple[Allocator, ...]" = ("eta", "ff", "bfd")
@@ -70,24 +67,6 @@ def _train(learners: Sequence[str], brief: Brief) -> list[Part]:
     return train(brief, learners)
 
 
-def _simulator() -> "type[Simulator]":
-    from wattbound.heuristics.dvfs.simulator import Simulator
-
-    return Simulator
-
-
-def _environment() -> "type[DvfsEnv]":
-    from wattbound.learners.dvfs.env import DvfsEnv
-
-    return DvfsEnv
-
-
-def _read_table(instance: Instance, path: FilePath) -> Fields:
-    from wattbound.instances.readers.dvfs_schedule import read_runs
-
-    return read_runs(path)
-
-
 def _complete(instance: Instance, solution: Fields, origin: str) -> Fields:
     if "power" in solution:
         return solution
@@ -96,54 +75,20 @@ def _complete(instance: Instance, solution: Fields, origin: str) -> Fields:
     return with_power(instance, solution, origin)
 
 
-def _generator() -> Callable[..., Instance]:
-    from wattbound.instances.dvfs import generate
-
-    return generate
-
-
-def _auto(ledger: Ledger[Instance, Solution]) -> None:
-    from wattbound.formulations.dvfs.auto import auto
-
-    auto(ledger)
-
-
-def _milp(instance: Instance, limit: float) -> Formulation[Solution]:
-    from wattbound.formulations.dvfs.milp import build
-
-    return build(instance, limit)
-
-
-def _value(instance: Instance, certificate: Certificate) -> float:
-    from wattbound.formulations.dvfs.bounds.certificate import value
-
-    return value(instance, certificate)
-
-
-def _rehearsals() -> Sequence[Callable[[], None]]:
-    from wattbound.formulations.dvfs.rehearsals import REHEARSALS
-
-    return REHEARSALS
-
-
-def _priced(instance: Instance, lateness_price: float, seconds: float) -> float:
-    from wattbound.formulations.dvfs.bounds.priced import total_bound
-
-    return total_bound(instance, lateness_price, seconds)
-
-
-PROBLEM = Problem(
+PROBLEM: Problem[Instance, Solution] = Problem(
     name="dvfs",
-    formats=Formats(Instance, Solution, read_table=_read_table, complete=_complete),
+    formats=Formats(
+        Instance, Solution, read_table=Lazy("instances.readers.dvfs_schedule:read_runs"), complete=_complete
+    ),
     rules=Rules(dvfs.evaluate, dvfs.floor, dvfs.match),
     measures=Measures(service="late tasks", is_count=True),
-    oracle=Oracle(_auto, _milp, Certificates(Certificate, _value), _rehearsals, _priced),
-    generator=_generator,
+    oracle=Oracle.in_folder("dvfs", Certificate, "whole_milp", "priced"),
+    generator=Lazy("instances.dvfs:generate"),
     workload=Workload("tasks", lambda size: {"tasks": size}),
     methods=_methods,
     online=Online(
-        _simulator,
-        _environment,
+        Lazy("heuristics.dvfs.simulator:Simulator"),
+        Lazy("learners.dvfs.env:DvfsEnv"),
         trainers={
             **{learner: partial(_train, [learner]) for learner in _LEARNERS},
             "all": partial(_train, ["dqn", "dqn-plus", "a2c"]),

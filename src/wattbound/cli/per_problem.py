@@ -24,7 +24,7 @@ def dispatch(verb: str, build: Callable[[str], Callable[..., None]], arguments: 
         print(f"{usage}\n`wattbound {verb} PROBLEM --help` lists its options.")
         return
     name = arguments[0].lower()
-    command, generator = build(name), catalogue.problem(name).generator()
+    command, generator = build(name), catalogue.problem(name).generator.load()
     own = [_option(parameter) for parameter in parameters(generator).values()]
     *common, _ = inspect.signature(command).parameters.values()
     command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]

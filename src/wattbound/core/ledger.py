@@ -19,7 +19,7 @@ _PROOF_S, _PROOF_GAP = 1.0, 0.002
 # A search has stalled if its gap has not shrunk by this share for so many seconds, and this share of its time so far.
 _NOTICEABLE, _STALL_S, _STALL_SHARE = 0.01, 5.0, 0.7
 
-Status = Literal["optimal", "feasible", "bounded", "infeasible"]
+Status = Literal["optimal", "feasible", "bounded", "infeasible", "unknown"]
 # The share of some allotted time that has passed.
 Clock = Callable[[], float]
 # How a solver in a child process hands in a solution, or a bound as a number.

@@ -1,17 +1,18 @@
 """What a problem supplies to the shared code, grouped by capability.
 
-A catalogue entry imports a heavy module inside the function that needs it, so that commands start quickly.
+A catalogue entry names its heavy modules through `Lazy`, so that commands start quickly.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from wattbound.core.errors import InputError, unknown
 from wattbound.core.extras import require_extra
-from wattbound.core.methods import Method, Simulation, Trainer
+from wattbound.core.lazy import Lazy
+from wattbound.core.methods import Method, Trainer
 from wattbound.core.options import parameters
 from wattbound.core.results import Formulation, Score
 from wattbound.core.schema import Certificate, Fields, InstanceT, SolutionT
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from wattbound.core.files import FilePath
     from wattbound.core.ledger import Emit, Ledger
     from wattbound.core.settings import Settings
-    from wattbound.running.gaps import Comparison
 
 
 CertificateT = TypeVar("CertificateT", bound=Certificate)
@@ -91,27 +91,53 @@ class Certificates(Generic[InstanceT, CertificateT]):
 
 @dataclass(frozen=True)
 class Oracle(Generic[InstanceT, SolutionT]):
-    """`auto` is the default search, and `milp` the exact model.
+    """How a problem is bounded and solved.
 
-    `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
-    `rehearsals()` gives functions that together call every kernel of the oracle, on tiny input.
-    `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
+    Attributes:
+        auto: The default search.
+        milp: The exact model. It may leave out whatever some optimum does without.
+        certificates: How its certificates are read and valued.
+        rehearsals: Functions that together call every kernel of the oracle, on tiny input.
+        whole_milp: The exact model for a user to add to, if `milp` leaves solutions out.
+        priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
+        cpsat: `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
     """
 
     auto: Callable[[Ledger[InstanceT, SolutionT]], None]
     milp: Callable[[InstanceT, float], Formulation[SolutionT]]
     certificates: Certificates[InstanceT, Any]
-    rehearsals: Callable[[], Sequence[Callable[[], None]]] = tuple
+    rehearsals: Lazy
+    whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
     cpsat: Callable[[Emit[SolutionT], InstanceT, float, float], None] | None = None
 
+    @classmethod
+    def in_folder(cls, folder: str, certificate: type[Certificate], *extras: str, suffix: str = "") -> Self:
+        """The oracle whose parts have their usual places in a folder of `formulations`.
+
+        `extras` name the optional parts that it has. Where two problems share a folder, the second one's functions
+        end in `suffix`.
+        """
+
+        def part(place: str) -> Lazy:
+            return Lazy(f"formulations.{folder}.{place}{suffix}")
+
+        optional = {"whole_milp": "milp:build_whole", "priced": "bounds.priced:total_bound", "cpsat": "cpsat:solve"}
+        return cls(
+            auto=part("auto:auto"),
+            milp=part("milp:build"),
+            certificates=Certificates(certificate, part("bounds.certificate:value")),
+            rehearsals=Lazy(f"formulations.{folder}.rehearsals:REHEARSALS"),
+            **{name: part(optional[name]) for name in extras},
+        )
+
 
 @dataclass(frozen=True)
-class Online(Generic[InstanceT, SolutionT]):
-    """`simulator()` and `environment()` give classes. `trainers` are those that serve several methods at once."""
+class Online:
+    """The classes that play online policies. `trainers` are those that serve several methods at once."""
 
-    simulator: Callable[[], Callable[..., Simulation[Any, Any, SolutionT]]]
-    environment: Callable[[], Callable[..., Env[Any, Any]]] | None = None
+    simulator: Lazy
+    environment: Lazy | None = None
     trainers: Mapping[str, Trainer] = field(default_factory=dict)
 
 
@@ -136,12 +162,13 @@ class Bar(NamedTuple):
 class Displays(Generic[InstanceT, SolutionT]):
     """A solution as the bars of a timeline, and the trade-off between an instance's two aims.
 
-    `figures` are the problem's own for a report, by their captions. `axes` name the timeline's.
+    `figures` are the problem's own for a report, by their captions. Each is drawn from a gap table's comparison.
+    `axes` name the timeline's.
     """
 
     timeline: Callable[[InstanceT, SolutionT], Iterable[Bar]]
     front: Callable[[InstanceT, Generator, Settings], list[dict[str, object]]] | None = None
-    figures: Mapping[str, Callable[[Comparison[Any, Any]], Figure]] = field(default_factory=dict)
+    figures: Mapping[str, Callable[..., Figure]] = field(default_factory=dict)
     axes: tuple[str, str] = ("tick", "machine")
 
 
@@ -149,7 +176,7 @@ class Displays(Generic[InstanceT, SolutionT]):
 class Problem(Generic[InstanceT, SolutionT]):
     """One catalogue entry. Shared code is handed this, and never looks at its name.
 
-    `generator()` gives the function that makes instances, whose signature lists the options of `generate`.
+    `generator` makes instances, and its signature lists the options of `generate`.
     """
 
     name: str
@@ -157,9 +184,9 @@ class Problem(Generic[InstanceT, SolutionT]):
     rules: Rules[InstanceT, SolutionT]
     measures: Measures[InstanceT]
     oracle: Oracle[InstanceT, SolutionT]
-    generator: Callable[[], Callable[..., InstanceT]]
+    generator: Lazy
     methods: Callable[[], Sequence[Method[SolutionT]]]
-    online: Online[InstanceT, SolutionT]
+    online: Online
     workload: Workload
     displays: Displays[InstanceT, SolutionT]
 
@@ -168,7 +195,7 @@ class Problem(Generic[InstanceT, SolutionT]):
         if self.online.environment is None:
             raise InputError(f"{self.name} has no Gymnasium environment.")
         require_extra("learn")
-        known = parameters(kind := self.online.environment())
+        known = parameters(kind := self.online.environment.load())
         for name in sorted(set(options) - known.keys()):
             raise unknown(f"{self.name} environment option", name, known)
         return kind

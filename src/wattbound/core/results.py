@@ -86,12 +86,32 @@ def stated_limit(limit: float) -> float:
 
 @dataclass(frozen=True)
 class Formulation(Generic[SolutionT]):
-    """A Pyomo model, and the function that reads a solution from its variables once it is solved.
+    """A Pyomo model, and how to `read` a solution from it, or from a clone of it, once it is solved.
 
-    One that `formulate` made also knows its `instance` and its `service_limit`, so that `bound` can take it.
+    Attributes:
+        is_whole: Whether every solution within the service limit has its image in the model. If not, the model still
+            holds an optimum, but perhaps not that under a user's own constraints.
+        beyond: The name of a variable that is held at 0, and stands for whatever a machine does after the model's last
+            tick. The model is whole only with that variable set free.
+        instance, service_limit, built: What `formulate` records, so that `bound` can take the model.
     """
 
     model: "ConcreteModel"
-    decode: Callable[[], SolutionT]
+    read: Callable[["ConcreteModel"], SolutionT] = field(repr=False)
+    is_whole: bool = True
+    beyond: str | None = None
     instance: Document | None = field(default=None, repr=False)
     service_limit: float = 0
+    built: "AsBuilt | None" = field(default=None, repr=False)
+
+    def decode(self) -> SolutionT:
+        """The solution in the model's variables."""
+        return self.read(self.model)
+
+
+@dataclass(frozen=True)
+class AsBuilt:
+    """A model before its user changed it: its objective's expression, and the names of its integer variables."""
+
+    objective: object
+    integers: tuple[str, ...]

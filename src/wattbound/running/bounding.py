@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Generic
+from typing import Generic, Literal
 
 from wattbound.core.ledger import Ledger, Status
 from wattbound.core.problem import Problem
@@ -18,6 +18,8 @@ from wattbound.running.matching import Target
 
 # Makes a certificate, which can be large, when it is asked for.
 Proof = Callable[[], Certificate]
+# What a bound is a bound on. It is other than the objective only for a model that its user has changed.
+Subject = Literal["the objective", "the relaxation", "your objective", "your objective, relaxed"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Bounded(Generic[SolutionT]):
     interrupted: bool
     solution: SolutionT | None = field(repr=False)
     proof: Proof | None = field(repr=False)
+    subject: Subject = "the objective"
 
     @property
     def certificate(self) -> Certificate | None:
@@ -60,16 +63,15 @@ def find_bound(
     target: Target[InstanceT, SolutionT],
     settings: Settings,
     name: str = "",
-    oracle: Callable[[Ledger[InstanceT, SolutionT]], None] | None = None,
 ) -> Bounded[SolutionT]:
     require_solver(settings.solver)
-    if settings.solver == "auto" and oracle is None:
+    if settings.solver == "auto":
         prepare([problem])
     started = time.perf_counter()
     ledger = Ledger(problem, target.instance, [target.limit], settings=settings)
     if target.reference is not None:
         ledger.offer(problem.rules.carry(target.instance, target.reference))
-    drive([ledger], settings.seconds - (time.perf_counter() - started), oracle=oracle)
+    drive([ledger], settings.seconds - (time.perf_counter() - started))
     return summed_up(ledger, instance, target, name, time.perf_counter() - started)
 
 

@@ -17,7 +17,7 @@ def prepare(problems: Iterable[AnyProblem]) -> None:
     from wattbound.core.kernel import NotCached, cached_only, can_cache
 
     cold = []
-    for rehearsal in dict.fromkeys(one for problem in problems for one in problem.oracle.rehearsals()):
+    for rehearsal in dict.fromkeys(one for problem in problems for one in problem.oracle.rehearsals.load()):
         try:
             if rehearsal not in _ready:
                 with cached_only():

@@ -22,7 +22,7 @@ from wattbound.instances import public
 
 
 def make_instance(problem: Problem[InstanceT, SolutionT], seed: int, options: Mapping[str, object]) -> InstanceT:
-    options = with_files(validated(generate := problem.generator(), options, f"generate {problem.name}"))
+    options = with_files(validated(generate := problem.generator.load(), options, f"generate {problem.name}"))
     instance = generate(np.random.default_rng(seed), **options)
     given = {name: _recorded(value) for name, value in options.items() if value is not None}
     return instance.replace(meta={"generator": problem.name, "seed": seed, "options": given, **(instance.meta or {})})

@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from wattbound.core.actions import whole_number
 from wattbound.core.errors import InputError, unknown
 from wattbound.core.files import read_text
 from wattbound.core.methods import USER, Method, play
@@ -39,7 +38,7 @@ def from_function(problem: Problem[InstanceT, SolutionT], name: str, function: C
         return Method(name, function, online=False, source=USER)
     if mark is not None and mark.kind == "agent":
         return _from_agent(problem, name, function, mark)
-    simulation, defaults = problem.online.simulator(), mark.settings if mark else {}
+    simulation, defaults = problem.online.simulator.load(), mark.settings if mark else {}
     settings, own = parameters(simulation), parameters(function)
     for key, value in validated(simulation, defaults, f"{name}: @wattbound.online").items():
         settings[key] = settings[key].replace(default=value)
@@ -63,8 +62,7 @@ def _from_agent(
         choose: Any = act() if inspect.isclass(act) else act
         state, done = env.reset()[0], False
         while not done:
-            action = whole_number(choose(state, env.action_masks()), "the action", 0, env.action_space.n - 1)
-            state, _, done, _, _ = env.step(action)
+            state, _, done, _, _ = env.step(choose(state, env.action_masks()))
         return env.solution()
 
     # A forecaster is handed the whole series, so nothing keeps it from looking ahead.
