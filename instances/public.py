@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 class Trace(NamedTuple):
-    """One with no `source` cannot be fetched: it is cut from a larger file, or its terms forbid it."""
+    """One with no `source` cannot be fetched: it is cut from a larger file, or its terms forbid it.
+
+    `columns` is what `--columns` would have to say of it.
+    """
 
     name: str
     what: str
@@ -23,6 +26,7 @@ class Trace(NamedTuple):
     terms: str
     source: str | None = None
     sha256: str | None = None
+    columns: str | None = None
 
     def found(self) -> Path | None:
         """Its file in the data folder, which may have been gzipped since."""
@@ -56,6 +60,13 @@ def located(given: T, folder: Path = Path()) -> T | Path:
         remedy = f"Run `wattbound fetch {trace.name}`." if trace.source else _by_hand(trace)
         raise InputError(f'The public trace "{trace.name}" is not here yet. {remedy}')
     return path
+
+
+def columns_of(path: Path) -> str | None:
+    """The columns of the public trace that this file is, if they need naming."""
+    return next(
+        (one.columns for one in traces().values() if one.columns and path.name.startswith(Path(one.file).name)), None
+    )
 
 
 def download(trace: Trace) -> Path:

@@ -9,10 +9,6 @@ from wattbound import api
 from wattbound.auditing.sample import write_sample
 from wattbound.bench.suites.lab import Lab, Row, entry, figure, measured, percent
 
-XDMOD_COLUMNS = (
-    "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,state,"
-    "nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
-)
 _SITE = """busy_watts = 410
 idle_watts = 140
 off_watts = 9
@@ -25,7 +21,7 @@ def run(lab: Lab) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "site.toml").write_text(_SITE)
-        found = api.audit(lab.file("slurm/xdmod_phillips*"), hardware=folder / "site.toml", columns=XDMOD_COLUMNS)
+        found = api.audit(lab.file("slurm/xdmod_phillips*"), hardware=folder / "site.toml")
         for row in found.findings.rows:
             if (row["partition"], row["placement"]) == ("all", "recorded"):
                 minutes = "" if row["timeout_minutes"] is None else f", {row['timeout_minutes']:g} min"

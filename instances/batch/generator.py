@@ -17,7 +17,8 @@ from wattbound.instances.batch.hardware import partition_fields, partitions_of, 
 from wattbound.instances.batch.tariff import SPARE_S, daily_wave, tariff_fields
 from wattbound.instances.readers.dates import zone_of
 from wattbound.instances.readers.jobs import Columns, Start, reasons
-from wattbound.instances.readers.signals import aligned, read_signal, sources
+from wattbound.instances.readers.signals import Fill, aligned, read_signal, sources
+from wattbound.instances.readers.simgrid import is_platform, machine_order
 from wattbound.instances.readers.site import Partition
 from wattbound.instances.readers.units import seconds_in
 from wattbound.problems import batch
@@ -52,6 +53,10 @@ def generate(
     ] = None,
     daily_carbon: Annotated[bool, Field(description="Use a made-up daily wave of carbon intensity.")] = False,
     signal_start: Annotated[object, Field(description="The date in the table that stands for tick 0.")] = None,
+    time_column: Annotated[
+        str | None, Field(description="That table's column of times, where it is not clear.")
+    ] = None,
+    fill_gaps: Annotated[Fill | None, Field(description="What stands in where the table has gaps.")] = None,
     surcharge: Annotated[float, Field(ge=-1e12, le=1e12, description="Fees to add to the signal, per kWh.")] = 0,
     timezone: Annotated[str | None, Field(description="Of times that name none (default: UTC).")] = None,
     columns: Columns = None,
@@ -62,7 +67,7 @@ def generate(
     window_s, slack_s = seconds_in(window, "--window"), seconds_in(slack, "--slack")
     signals = [
         read_signal(one, zone)
-        for one in sources((price, price_unit, price_column), (carbon, carbon_unit, carbon_column))
+        for one in sources((price, price_unit, price_column), (carbon, carbon_unit, carbon_column), time_column)
     ]
     if len(signals) + daily_carbon > 1:
         raise InputError("An instance has one tariff. Give only one of --price, --carbon and --daily-carbon.")
@@ -98,7 +103,8 @@ def generate(
     ends = simulate(instance, "easy", None).state.jobs[:, engine.END]
     needed_s = max(float(ends.max(initial=0)) * tick + slack_s, window_s)
     signals = [
-        aligned(one, load.unix_start, needed_s, [] if signal_start is None else [signal_start], zone) for one in signals
+        aligned(one, load.unix_start, needed_s, [] if signal_start is None else [signal_start], zone, fill_gaps)
+        for one in signals
     ]
     for signal in signals or [daily_wave(rng, needed_s + SPARE_S)] * daily_carbon:
         notes += signal.notes
@@ -108,6 +114,8 @@ def generate(
         f"; left out: {reasons(+dropped)}." if +dropped else "."
     )
     counts = {"start_s": load.start_s, "kept": len(instance.jobs), "dropped": dict(+dropped)}
+    if hardware and is_platform(hardware) and len(partitions) > 1:
+        counts["machines"] = machine_order(site)
     return instance.replace(meta={**counts, "notes": [kept, *_load_notes(instance, size), *notes]})
 
 

@@ -46,6 +46,7 @@ def from_log(
 ) -> Workload:
     log = read_workload(trace) if is_workload(trace) else read_job_log(trace, columns, zone)
     require_columns(log, "submit", "run_time")
+    cores_per_node = log.node_size(cores_per_node)
     jobs, dropped = log.jobs.assign(nodes=widths(log.jobs, log.origin, cores_per_node, notes)), Counter(log.dropped)
     for reason, unwanted in {
         "no submit time": ~(jobs.submit >= 0),
@@ -91,8 +92,8 @@ def _from(jobs: pd.DataFrame, begin: float, notes: list[str]) -> pd.DataFrame:
 
 def _size(log: JobLog, jobs: pd.DataFrame, cores_per_node: int | None) -> int:
     """From its header, or else the nodes that it names, or else the most that its jobs held at once."""
-    if log.processors:
-        return -(-log.processors // (cores_per_node or 1))
+    if stated := log.cluster_size(cores_per_node):
+        return stated
     named = {
         (cluster, name)
         for cluster, listing in set(zip(jobs.cluster, jobs.node_list, strict=True))

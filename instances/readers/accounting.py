@@ -3,6 +3,7 @@
 from collections import Counter
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from wattbound.core.errors import InputError
@@ -23,12 +24,14 @@ _COLUMNS = {
     "submit": ["submit", "submit time", "submitted", "submission time", "arrival", "arrival time"],
     "start": ["start", "start time", "started", "starting time"],
     "end": ["end", "end time", "ended", "finish time"],
+    "wait": ["wait", "wait time", "waiting time", "queue time", "queue wait"],
     "run_time": ["elapsed", "elapsedraw", "run time", "duration", "work"],
     "requested": ["timelimit", "timelimitraw", "requested", "requested time", "wallclock req"],
     "deadline": ["deadline"],
     "node_list": ["node list"],
     "nodes": ["nodes", "allocnodes", "nnodes", "num nodes", "node count", "width", "nodes req"],
     "processors": ["processors", "alloccpus", "ncpus", "cpus", "cores", "procs", "num cpus", "processors req"],
+    "resources": ["alloctres"],
     "partition": ["partition", "queue"],
     "cluster": ["cluster"],
     "state": ["state"],
@@ -51,7 +54,7 @@ _FREE_TEXT = FreeText(
 _MULTIPLES = {"K": 2**10, "M": 2**20}
 # It writes one of the largest 64-bit numbers for an energy that it could not measure.
 _NO_ENERGY = 1e18
-_HOUR_S = 3600
+_HOUR_S, _DAY_S = 3600, 86_400
 
 
 def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo) -> JobLog:
@@ -64,7 +67,7 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
             f"as for `sacct --format`, or pairs THEIR_NAME=OUR_NAME. {ADVICE}"
         )
     table = read_table(text, origin, layout, _COLUMNS, _FREE_TEXT)
-    times = {name: _times(table, name, zone) for name in ("submit", "start", "end", "deadline")}
+    times = _without_never({name: _times(table, name, zone) for name in ("submit", "start", "end", "deadline")})
     submit, start, end, deadline = times.values()
     relative = (deadline.seconds < submit.seconds) | (deadline.seconds.notna() & (submit.dates != deadline.dates))
     table.refuse(
@@ -79,12 +82,12 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
     stated = cells.nodes[~table.blank("nodes")]
     lists_nodes = "node_list" not in table.headers and 2 * stated.str.match("[A-Za-z]").sum() > len(stated)
     jobs = cells.assign(
-        **{name: one.seconds for name, one in times.items()},
-        run_time=table.durations("run_time").fillna(end.seconds - start.seconds),
+        **_run_of(table, times),
+        deadline=deadline.seconds,
         requested=table.durations("requested", 60 if in_minutes else None),
         node_list=cells.nodes if lists_nodes else cells.node_list,
-        nodes=float("nan") if lists_nodes else _counts(table, "nodes"),
-        processors=_counts(table, "processors"),
+        nodes=float("nan") if lists_nodes else _counts(table, "nodes").fillna(_allocated(table, "node")),
+        processors=_counts(table, "processors").fillna(_allocated(table, "cpu")),
         joules=table.numbers("joules").where(lambda joules: joules.between(0, _NO_ENERGY, "neither")),
     )
     # A step's id is its job's, a dot and more: 5.batch, 5_1.0 or 5.0+1. A spreadsheet may write a job's own as 5.0.
@@ -94,13 +97,48 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
     )
     steps &= layout.position(["jobid", "jobidraw"]) is not None
     repeats = (cells.duplicated() | _superseded(jobs)) & ~steps
-    # An end in the hour that happens twice, when clocks go back, is the second if the run time needs it to be.
-    jobs["end"] += _HOUR_S * (end.unzoned & (jobs.start + jobs.run_time - jobs.end == _HOUR_S))
+    if np.allclose(pd.to_numeric(cells.partition, errors="coerce"), jobs.start - jobs.submit):
+        # A column named "queue" may hold the time in the queue, and not its name.
+        jobs["partition"] = ""
     dropped = table.dropped + Counter({"job step": int(steps.sum()), "repeated row": int(repeats.sum())})
     dated = any(one.dates or UNIX_TIMES[0] < one.seconds.min() < UNIX_TIMES[1] for one in given)
     kind = "sacct" if layout.separator in "| " else "table"
     unzoned = any(one.unzoned for one in given)
     return JobLog(origin, kind, job_table(jobs[~steps & ~repeats]), dropped, 0 if dated else None, unzoned)
+
+
+def _without_never(times: dict[str, Moments]) -> dict[str, Moments]:
+    """Among real dates, a time of 0 or less stands for "never". Written as a date in some zone, it is within a day."""
+    if not any(one.seconds.max() > UNIX_TIMES[0] for one in times.values()):
+        return times
+    return {
+        name: one._replace(seconds=one.seconds.where(one.seconds > (_DAY_S if one.dates else 0)))
+        for name, one in times.items()
+    }
+
+
+def _run_of(table: Table, times: dict[str, Moments]) -> dict[str, pd.Series]:
+    """Each job's submit, start, end and run time, as far as the log's columns show them."""
+    submit, end = times["submit"].seconds, times["end"].seconds
+    wait = table.durations("wait")
+    start = times["start"].seconds.fillna(submit + wait.where(wait >= 0))
+    stated = table.durations("run_time")
+    # When clocks go back, an hour happens twice. A time in it is the second if the run time needs it to be.
+    end = end + _HOUR_S * (times["end"].could_be_later & (start + stated - end == _HOUR_S))
+    start = start + _HOUR_S * (times["start"].could_be_later & (end - start - stated == _HOUR_S))
+    # A job whose end is "never", and not just unknown yet, was removed after the time that it ran for.
+    was_removed = end.isna() & ~table.blank("end") & (stated > 0)
+    end = end.mask(was_removed, start + stated)
+    # Some logs count the wait in the duration, but no job runs for longer than from its start to its end.
+    span = end - start
+    run_time = stated.fillna(span).mask((span >= 0) & (span < stated), span)
+    never_started = start.isna() & ~table.blank("start")
+    return {"submit": submit, "start": start, "end": end, "run_time": run_time.mask(never_started)}
+
+
+def _allocated(table: Table, resource: str) -> pd.Series:
+    """One count from Slurm's list of trackable resources, such as cpu=64,mem=8G,node=2."""
+    return table.cells.resources.str.extract(rf"(?:^|,){resource}=(\d+)", expand=False).astype(float)
 
 
 def _superseded(jobs: pd.DataFrame) -> pd.Series:

@@ -58,4 +58,4 @@ def read_workload(path: Path) -> JobLog:
         requested = job.walltime if job.walltime > 0 else np.nan
         rows.append((str(job.id), job.subtime, np.fmin(profile.delay, requested), requested, job.res))
     table = pd.DataFrame(rows, columns=["id", "submit", "run_time", "requested", "nodes"])
-    return JobLog(str(path), "Batsim", job_table(table), Counter(), processors=workload.nb_res)
+    return JobLog(str(path), "Batsim", job_table(table), Counter(), nodes=workload.nb_res)

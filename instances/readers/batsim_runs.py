@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.errors import LOG, InputError
+from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath
 from wattbound.core.schema import MAX_TICK, Fields, Ints
 from wattbound.instances.readers.layouts import Columns, find_layout
@@ -44,7 +45,7 @@ def read_batsim_run(instance: batch.Instance, path: FilePath) -> Fields:
     """Each event begins in the tick that holds its time. If its machines were free then, and only rounding keeps them
     busy, it waits for them. So a valid schedule stays valid, and an invalid one stays invalid.
     """
-    home = np.repeat(np.arange(len(instance.partitions)), [partition.nodes for partition in instance.partitions])
+    home = _homes(instance)
     events = [*_power_changes(Path(path), len(home)), *_runs(instance, Path(path), len(home))]
     zero = float((instance.meta or {}).get("start_s", 0))
     free_s, free_tick = np.zeros(len(home)), np.zeros(len(home), np.int64)
@@ -67,6 +68,16 @@ def read_batsim_run(instance: batch.Instance, path: FilePath) -> Fields:
                 seconds = event.seconds
             free_s[machines], free_tick[machines] = event.time + seconds, tick + ticks
     return {"format": 1, "problem": "batch", "jobs": jobs, "power": power}
+
+
+def _homes(instance: batch.Instance) -> Ints:
+    """Each machine's partition: as `generate` found them in the platform, or else one partition after another."""
+    sizes = [partition.nodes for partition in instance.partitions]
+    with suppress(TypeError, ValueError):
+        partitions, counts = np.array((instance.meta or {}).get("machines"), np.int64).T
+        if counts.min() > 0 and np.array_equal(np.bincount(partitions.clip(max=len(sizes)), counts), sizes):
+            return np.repeat(partitions, counts)
+    return np.repeat(np.arange(len(sizes)), sizes)
 
 
 def _level(
@@ -133,9 +144,16 @@ def _runs(instance: batch.Instance, path: Path, machines: int) -> Iterator[_Even
 def _power_changes(jobs: Path, machines: int) -> Iterator[_Event]:
     path = jobs.with_name("pstate_changes".join(jobs.name.rsplit("jobs", 1)))
     if path == jobs or not path.exists():
-        LOG.warning("%s has no out_pstate_changes.csv beside it, so no node is taken to switch.", jobs)
-        return
+        raise InputError(
+            f"{jobs}: has no out_pstate_changes.csv beside it, so it is not known when nodes were off. Batsim 5 writes "
+            "that file with --trace-pstate-changes. If no node switched, save one with just the header "
+            "time,machine_id,new_pstate."
+        )
     table, lists = _table(path, _CHANGES, machines)
-    for time, state, changed in zip(_numbers(table, "time"), _numbers(table, "state", _SHUTDOWN), lists, strict=True):
+    changes = zip(_numbers(table, "time"), _numbers(table, "state", _SHUTDOWN), lists, strict=True)
+    is_off = np.zeros(machines, bool)
+    for time, state, changed in sorted(changes, key=lambda change: change[0]):
         if state in (_BOOT, _SHUTDOWN):
-            yield _Event(time, 0, changed, None, int(state))
+            # Batsim 4 writes the state of a boot for any switch to a computing state, even from another.
+            yield _Event(time, 0, changed[is_off[changed]] if state == _BOOT else changed, None, int(state))
+            is_off[changed] = state == _SHUTDOWN

@@ -19,15 +19,22 @@ UNIX_TIMES = (3e8, 9e9)
 _HAS_ZONE = r"\d:\d\d.*(?:[+-]\d\d(?::?\d\d)?|Z|UTC|GMT)(?: \d{4})?$"
 _HAS_YEAR = r"\d{4}|\d\d?[-/.]\w+[-/.]\d\d"
 # A spreadsheet stores a date as days since 1900. These are 1970 and 2201.
-_SPREADSHEET_DAYS = (25_569, 110_000)
+SPREADSHEET_DAYS = (25_569, 110_000)
 
 
 class Moments(NamedTuple):
-    """`seconds` is NaN where a cell is blank. If they are `dates`, it is Unix time, and `unzoned` ones had no zone."""
+    """A column of times.
+
+    Attributes:
+        seconds: NaN where a cell is blank. If they are `dates`, it is Unix time.
+        unzoned: Whether some dates named no zone.
+        could_be_later: Where a time lies in the hour that happens twice, and was taken as the first.
+    """
 
     seconds: pd.Series
     dates: bool
     unzoned: bool
+    could_be_later: pd.Series
 
 
 def zone_of(name: str | None) -> ZoneInfo:
@@ -46,23 +53,27 @@ def moments(table: Table, column: str, zone: ZoneInfo = UTC, *, in_order: bool =
     text = table.cells[column][~table.blank(column)]
     if not _are_dates(text):
         values = table.numbers(column) * (table.unit_of_time(column) or 1)
-        serial = text.str.contains(r"[.,]\d{4}") & bool(values.dropna().between(*_SPREADSHEET_DAYS).all())
+        serial = text.str.contains(r"[.,]\d{4}") & bool(values.dropna().between(*SPREADSHEET_DAYS).all())
         table.refuse(column, serial, "looks like a spreadsheet's date number. Format it as a date, or round seconds.")
-        return Moments(values, dates=False, unzoned=False)
+        return Moments(values, dates=False, unzoned=False, could_be_later=pd.Series(False, values.index))
     if re.match(r"\d{4}-", text.iloc[0]):
         text = text.str.upper()  # ISO 8601's T and Z
     table.refuse(column, ~text.str.contains(_HAS_YEAR), "has no year. Write dates as 2024-03-31 14:05:00.")
     # pandas versions differ on a column that mixes the two kinds, so each is read alone.
     zoned, stated = text.str.contains(_HAS_ZONE), _zone_in(table.headers.get(column, ""))
-    parts = [_read(table, column, text[zoned])] if zoned.any() else []
+    parts = [_read(table, column, text[zoned], in_order)] if zoned.any() else []
+    could_be_later = pd.Series(False, table.cells.index)
     if not zoned.all():
-        local = _read(table, column, text[~zoned]).dt.tz_localize(None)
+        local = _read(table, column, text[~zoned], in_order).dt.tz_localize(None)
         first_time = ~local.duplicated().to_numpy() if in_order else np.ones(len(local), bool)
-        parts.append(
-            local.dt.tz_localize(stated or zone, ambiguous=first_time, nonexistent="shift_forward").dt.tz_convert("UTC")
+        taken, later = (
+            local.dt.tz_localize(stated or zone, ambiguous=is_first, nonexistent="shift_forward").dt.tz_convert("UTC")
+            for is_first in (first_time, np.zeros(len(local), bool))
         )
+        parts.append(taken)
+        could_be_later[local.index] = taken != later
     seconds = pd.concat([unix_seconds(part) for part in parts]).reindex(table.cells.index)
-    return Moments(seconds, dates=True, unzoned=not zoned.all() and stated is None)
+    return Moments(seconds, True, not zoned.all() and stated is None, could_be_later)
 
 
 def _zone_in(header: str) -> tzinfo | None:
@@ -83,7 +94,7 @@ def _are_dates(text: pd.Series) -> bool:
     )
 
 
-def _read(table: Table, column: str, text: pd.Series) -> pd.Series:
+def _read(table: Table, column: str, text: pd.Series, is_series: bool) -> pd.Series:
     readings = [_parsed(text, style) for style in _styles(text.iloc[0])]
     # Rows in the standard spelling may stand among any others.
     readings = [reading.fillna(_parsed(text[reading.isna()], _Style("ISO8601"))) for reading in readings]
@@ -91,6 +102,9 @@ def _read(table: Table, column: str, text: pd.Series) -> pd.Series:
     if not whole:
         unread = max(readings, key=lambda reading: reading.count()).isna()
         table.refuse(column, unread, "is not a date in this column's spelling. Write dates as 2024-03-31 14:05:00.")
+    if is_series:
+        # Read the wrong way round, a series by the hour would leap a month at each midnight.
+        whole = [one for one in whole if one.sort_values().diff().max() < pd.Timedelta(days=1)] or whole
     table.refuse(column, whole[0] != whole[-1], "could be day first or month first. Write dates as 2024-03-31.")
     return whole[0]
 

@@ -20,14 +20,14 @@ _FREE_TEXT = FreeText(["reason"], dict.fromkeys(["timestart", "timeend", "start"
 def read_events(path: Path, zone: ZoneInfo, epoch: float) -> pd.DataFrame:
     """Rows of cluster, node list, start and end, on a clock that starts at Unix time `epoch`.
 
-    An open event has no end.
+    An open event has no end. One in which a sound node was only switched off `saves_power`, and is no failure.
     """
     text = read_trace(path)
     if (layout := find_layout(text, _REQUIRED)) is None:
         raise InputError(
             f"{path}: has no header with NodeName, TimeStart and TimeEnd. Make it with `{EVENTS_COMMAND}`."
         )
-    table = read_table(text, str(path), layout, _REQUIRED | {"cluster": ["cluster"]}, _FREE_TEXT)
+    table = read_table(text, str(path), layout, _REQUIRED | {"cluster": ["cluster"], "state": ["state"]}, _FREE_TEXT)
     table.refuse("node", table.cells.node.str.endswith("+"), "is cut short. Export with --parsable2.")
     times = {name: moments(table, name, zone) for name in ("start", "end")}
     events = table.cells.assign(**{name: one.seconds - (epoch if one.dates else 0) for name, one in times.items()})
@@ -35,4 +35,6 @@ def read_events(path: Path, zone: ZoneInfo, epoch: float) -> pd.DataFrame:
     named = ~table.blank("node")
     table.refuse("start", named & events.start.isna(), "is not a time. Fill it in.")
     table.refuse("end", named & (events.end < events.start), "is before the event's start.")
-    return events[named]
+    state = events.state.str.upper()
+    saves_power = state.str.contains("[~%!#]|POWER") & ~state.str.contains(r"(?<!_)DOWN|DRAIN|DRNG|FAIL|MAINT|INVAL")
+    return events.assign(saves_power=saves_power)[named]

@@ -6,7 +6,7 @@ from itertools import product
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES
 
-_ITEM = r"(?:[^,/\[\]\s]|\[[^\[\]]*\])+"
+_ITEM = r"(?:[^,/*\[\]\s]|\[[^\[\]]*\])+"
 _NONE = ("", "none assigned", "none", "unknown", "(null)")
 
 
@@ -18,8 +18,10 @@ def node_names(listing: str) -> list[str]:
         raise InputError(f'"{listing:.60}" is cut short. Export with `sacct --parsable2`, which cuts no field.')
     if re.fullmatch(r"[\w.-]+", listing):
         return [listing]
-    # PBS writes n1/0*4+n2/0*4.
-    names, listing = list[str](), re.sub("[+;|]", ",", re.sub(r"/\d+(?:[-*,]\d+)*", "", listing))
+    # PBS writes n1/0*4+n2/0*4, and LSF 4*n1:4*n2.
+    listing = re.sub(r"/\d+(?:[-*,]\d+)*|(?<![\w.-])\d+\*", "", listing)
+    listing = re.sub("[+;|:]", ",", listing)
+    names: list[str] = []
     if re.sub(_ITEM, "", listing).strip(", "):
         raise _not_a_list(listing)
     for item in re.findall(_ITEM, listing):

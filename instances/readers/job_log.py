@@ -20,7 +20,7 @@ class JobLog:
     """`jobs` has a row for each run of a job, indexed by its line. What the log does not say is NaN or empty.
 
     `dropped` counts the lines that hold no job. `epoch` is the Unix time at which the log's clock reads 0, if known.
-    `unzoned` says that its dates name no time zone. `processors` is the cluster's size, if the log states it.
+    `unzoned` says that its dates name no time zone. `nodes` and `processors` are the cluster's size, where the log states it.
     """
 
     origin: str
@@ -29,7 +29,20 @@ class JobLog:
     dropped: Counter[str] = field(default_factory=Counter)
     epoch: float | None = None
     unzoned: bool = False
+    nodes: int | None = None
     processors: int | None = None
+
+    def node_size(self, given: int | None) -> int | None:
+        """The processors of one node: those that the user gave, or else those that the header implies."""
+        if given is None and self.nodes and self.processors and self.processors % self.nodes == 0:
+            return self.processors // self.nodes
+        return given
+
+    def cluster_size(self, cores_per_node: int | None) -> int | None:
+        """In nodes, by the header. Some headers count each processor as a node, so the user's figure comes first."""
+        if self.processors and cores_per_node:
+            return -(-self.processors // cores_per_node)
+        return self.nodes
 
 
 def job_table(known: pd.DataFrame) -> pd.DataFrame:
@@ -46,11 +59,13 @@ def widths(jobs: pd.DataFrame, origin: str, cores_per_node: int | None, notes: l
     listed = jobs.node_list[width.isna() & (jobs.node_list != "")]
     width = width.fillna(listed.map({text: len(node_names(text)) or np.nan for text in listed.unique()}).astype(float))
     if (width.isna() & by_processors.notna()).any():
-        notes.append(
-            f"Each job takes whole nodes of {cores_per_node} processors, and shares none."
-            if cores_per_node
-            else "The log counts processors, and each is taken as a node. If it is not, give --cores-per-node."
-        )
+        if cores_per_node is None:
+            raise InputError(
+                f"{origin}: counts processors, and does not say how many a node has. Give --cores-per-node, or "
+                "--cores-per-node 1 if each is a machine of its own."
+            )
+        if cores_per_node > 1:
+            notes.append(f"Each job takes whole nodes of {cores_per_node} processors, and shares none.")
     width = width.fillna(by_processors)
     if width.isna().all():
         raise InputError(f"{origin}: does not say how many nodes its jobs held. Add a column of nodes or processors.")

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_TICK
+from wattbound.instances import public
 from wattbound.instances.readers.accounting import ADVICE, read_accounting
 from wattbound.instances.readers.dates import UTC, moment, shown
 from wattbound.instances.readers.job_log import JobLog
@@ -47,6 +48,7 @@ class JobWindow:
 def read_job_log(trace: Path, columns: str | None = None, zone: ZoneInfo = UTC) -> JobLog:
     """The format shows in the first lines."""
     text, origin = read_trace(trace), str(trace)
+    columns = columns or public.columns_of(trace)
     if not columns and is_pbs(text):
         log = read_pbs(text, origin)
     elif not columns and is_swf(text):
@@ -54,7 +56,10 @@ def read_job_log(trace: Path, columns: str | None = None, zone: ZoneInfo = UTC) 
     else:
         log = read_accounting(text, origin, columns, zone)
     if log.jobs[["submit", "start", "end", "run_time", "deadline"]].abs().max().max() > MAX_TICK:
-        raise InputError(f"{trace}: has a time over the limit of {MAX_TICK:,} s. Are its times in seconds?")
+        raise InputError(
+            f"{trace}: has a time over the limit of {MAX_TICK:,} s. If its times are not in seconds, give "
+            'their unit, as in --columns "duration=runtime (ms)".'
+        )
     return log
 
 

@@ -49,6 +49,12 @@ def simplified(header: str) -> str:
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", header.lower())
 
 
+def remark_in(name: str) -> str:
+    """What a user wrote in brackets after a column's name, such as its unit, to be added to the file's own header."""
+    found = re.search(r"\(.*\)|\[.*\]", name)
+    return f" {found[0]}" if found else ""
+
+
 def first_lines(text: str) -> list[str]:
     return io.StringIO(text[:_HEADER_CHARACTERS], None).read().split("\n")[:_HEADER_LINES]
 
@@ -91,12 +97,15 @@ def given_layout(text: str, origin: str, columns: str, wanted: Mapping[str, Sequ
             raise InputError(f"{origin}: no line has the {len(entries)} fields that --columns names.")
         return layout
     known = {simplified(alias) for aliases in wanted.values() for alias in aliases}
-    pairs = [(simplified(theirs), simplified(ours)) for theirs, _, ours in (e.rpartition("=") for e in entries)]
+    typed = [entry.rpartition("=")[::2] for entry in entries]
+    pairs = [(simplified(theirs), simplified(ours)) for theirs, ours in typed]
+    remarks = {simplified(name): remark_in("".join(pair)) for pair in typed for name in pair}
     # Either order is understood, as long as it is the same throughout.
     for renamed in (pairs, [(ours, theirs) for theirs, ours in pairs]):
         layout = find_layout(text, {theirs: [theirs] for theirs, _ in renamed})
         if layout is not None and all(theirs and ours in known for theirs, ours in renamed):
-            return replace(layout, renamed=tuple(renamed))
+            headers = tuple(header + remarks.get(simplified(header), "") for header in layout.headers)
+            return replace(layout, headers=headers, renamed=tuple(renamed))
     for _, ours in pairs:
         if ours not in known:
             raise InputError(f"--columns: {unknown('column', ours, wanted)}")

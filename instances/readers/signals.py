@@ -4,30 +4,35 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from wattbound.core.errors import InputError, some
+from wattbound.core.errors import InputError, unknown
 from wattbound.core.files import FilePath
 from wattbound.core.schema import Floats
-from wattbound.instances.readers.dates import UNIX_TIMES, UTC, as_date, moment, moments
-from wattbound.instances.readers.layouts import Layout, candidates, first_lines, simplified, split
+from wattbound.instances.readers.dates import SPREADSHEET_DAYS, UNIX_TIMES, UTC, as_date, moment, moments
+from wattbound.instances.readers.layouts import simplified
 from wattbound.instances.readers.rows import read_table
 from wattbound.instances.readers.sheets import read_trace
+from wattbound.instances.readers.signal_columns import choose_columns
 from wattbound.instances.readers.units import GRAMS, NO_CURRENCY, Unit, carbon_unit, price_unit
 
 Kind = Literal["price", "carbon"]
 _NOUN = {"price": "price", "carbon": "carbon intensity"}
 _WEEK_S = 7 * 86_400
-# A step that is this many times the longest usual one is a gap. Past a week, the value before it cannot stand in.
-_GAP_STEPS, _LONGEST_GAP_S = 1.5, _WEEK_S
-_TIME = r"time|date|^from$|^start|^period|^hour$|^t$|^utc$|^mtu"
-# Under such a header, a value holds until its time, and not from it.
-_INTERVAL_END = r"(?<![a-z])(end|ending|until)(?![a-z])|^to$|end(time|date)"
-_VALUE = {"price": r"price|preis|tariff|cost|eur|usd|gbp|lmp|rate", "carbon": r"carbon|co2|intensity|emission|moer"}
+# A series is regular if some step comes this often, and makes up this share of all steps. A step that is so many times
+# the longest such one is then a gap.
+_USUAL_COUNT, _USUAL_SHARE, _GAP_STEPS = 3, 0.02, 1.5
+# Gaps are filled without asking only if no value of the series could, in their place, move its sum by this share.
+_HARMLESS_SHARE = 0.01
+# If more than this share is missing, the values that are there say too little about it.
+_MOST_MISSING = 0.1
+# The start of a range of times, such as 01.03.2024 00:00 - 01.03.2024 01:00.
+_RANGE = r"^(.*\d:\d\d)(?: \([A-Z]+\))? +(?:-|–|to) +\d.*"
+Fill = Literal["previous", "mean"]
 # No grid is this clean throughout, so such figures are not grams.
 _LEAST_PEAK_GRAMS = 3
 
@@ -65,21 +70,30 @@ class Source(NamedTuple):
     given: FilePath | float
     unit: str | None = None
     column: str | None = None
+    time_column: str | None = None
 
 
 def sources(
     price: tuple[FilePath | float | None, str | None, str | None],
     carbon: tuple[FilePath | float | None, str | None, str | None],
+    time_column: str | None = None,
 ) -> list[Source]:
     """The signals that were given, from each one's options: its file or number, its unit and its column."""
     found: list[Source] = []
     kinds: tuple[Kind, Kind] = ("price", "carbon")
     for kind, (given, unit, column) in zip(kinds, (price, carbon), strict=True):
         if given is not None:
-            found.append(Source(kind, given, unit, column))
+            found.append(Source(kind, given, unit, column, time_column))
         elif unit or column:
             raise InputError(f"--{kind}-unit and --{kind}-column describe --{kind}. Give it too, or leave them out.")
     return found
+
+
+def fill_of(name: str | None) -> Fill | None:
+    fills: dict[str, Fill] = {fill: fill for fill in get_args(Fill)}
+    if name is not None and name.lower() not in fills:
+        raise unknown("--fill-gaps", name, fills)
+    return None if name is None else fills[name.lower()]
 
 
 def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
@@ -90,8 +104,9 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
         return Signal(source.kind, f"--{source.kind}", unit.name, np.zeros(1), values, np.inf, False, (note,))
     path = Path(str(source.given))
     text = read_trace(path)
-    layout, time, value = _columns(text, source)
+    layout, time, value, are_ends = choose_columns(text, str(path), source.kind, source.column, source.time_column)
     table = read_table(text, str(path), layout, {"time": time, source.kind: value})
+    table = replace(table, cells=table.cells.assign(time=table.cells.time.str.replace(_RANGE, r"\1", regex=True)))
     found, figures = moments(table, "time", zone, in_order=True), table.numbers(source.kind)
     table.refuse("time", found.seconds.isna() & figures.notna(), "is not a time. Fill it in, or remove the line.")
     rows = pd.DataFrame({"time": found.seconds, "value": figures}).dropna().drop_duplicates()
@@ -101,7 +116,9 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
     if len(rows) < 2:
         raise InputError(f"{path}: has fewer than two rows of time and {source.kind}. For a constant, give a number.")
     times, values = rows.sort_values("time").to_numpy(float).T
-    if re.search(_INTERVAL_END, layout.headers[time].lower()):
+    if not found.dates and SPREADSHEET_DAYS[0] <= times[0] <= times[-1] <= SPREADSHEET_DAYS[1]:
+        raise InputError(f"{path}: its times look like a spreadsheet's date numbers. Format them as dates.")
+    if are_ends:
         times = np.append(2 * times[0] - times[1], times[:-1])
     unit, dated = _unit(source, layout.headers[value], values), found.dates or UNIX_TIMES[0] < times[0] < UNIX_TIMES[1]
     if times[-1] > UNIX_TIMES[1 if dated else 0]:
@@ -109,12 +126,18 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
     note = f'The {_NOUN[source.kind]} is the column "{layout.headers[value]}" of {path.name}, in {unit.name} per kWh'
     note += "" if unit.factor == 1 else f" once multiplied by {unit.factor:g}"
     note += f"; its times name no zone, and are taken as {zone}." if found.unzoned else "."
+    note += " Each value holds until its time." if are_ends else ""
     until = times[-1] + np.median(np.diff(times[-10:]))
     return Signal(source.kind, str(path), unit.name, times, values * unit.factor, float(until), dated, (note,))
 
 
 def aligned(
-    signal: Signal, begin: float | None, seconds: float, starts: Sequence[object], zone: ZoneInfo = UTC
+    signal: Signal,
+    begin: float | None,
+    seconds: float,
+    starts: Sequence[object],
+    zone: ZoneInfo = UTC,
+    fill: Fill | None = None,
 ) -> Signal:
     """The signal on a clock that reads 0 at Unix time `begin`, or at the first of `starts` that leaves enough of it."""
     if not signal.dated:
@@ -133,35 +156,44 @@ def aligned(
         notes.append(
             f"The {_NOUN[signal.kind]} is not that of the log's own dates: it is taken from {as_date(zero, zone)} on."
         )
-    notes += _gaps(signal, times, seconds)
-    return replace(
-        signal,
-        times=times.clip(0),
-        values=signal.values[first:],
-        until=signal.until - zero,
-        dated=False,
-        notes=tuple(notes),
+    on_the_clock = replace(
+        signal, times=times, values=signal.values[first:], until=signal.until - zero, dated=False, notes=tuple(notes)
     )
+    filled = _filled(on_the_clock, _usual_step(signal.times), seconds, fill, zero if signal.dated else None)
+    begun = int(np.searchsorted(filled.times, 0, side="right")) - 1
+    return replace(filled, times=filled.times[begun:].clip(0), values=filled.values[begun:])
 
 
-def _gaps(signal: Signal, times: Floats, seconds: float) -> list[str]:
-    """A change of step is no gap, so the usual step is the longest that a hundredth of the rows have."""
-    steps = np.diff(times)[times[:-1] < seconds]
-    if not len(steps) or not signal.dated:
-        return []
-    usual = np.quantile(np.diff(signal.times), 0.99, method="lower")
-    gaps = steps[steps > _GAP_STEPS * usual]
-    if gaps.max(initial=0) > _LONGEST_GAP_S:
-        at = as_date(signal.times[len(signal.times) - len(times) + np.argmax(steps)])
+def _usual_step(times: Floats) -> float:
+    """The longest that is common, as a change of step is no gap. It is infinite if the table just lists its changes."""
+    steps, counts = np.unique(np.diff(times), return_counts=True)
+    common = steps[(counts >= _USUAL_COUNT) & (counts >= _USUAL_SHARE * counts.sum())]
+    return float(common[-1]) if len(common) else np.inf
+
+
+def _filled(signal: Signal, step: float, seconds: float, fill: Fill | None, unix_zero: float | None) -> Signal:
+    """The signal with its gaps in the first so many seconds filled, if the user said how, or it hardly matters."""
+    before = np.flatnonzero(np.diff(signal.times) > _GAP_STEPS * step)
+    begin = signal.times[before] + step
+    missing_s = signal.times[before + 1].clip(0, seconds) - begin.clip(0, seconds)
+    if not missing_s.any():
+        return signal
+    known = signal.values[signal.times < seconds]
+    furthest = np.maximum(known.max() - signal.values[before], signal.values[before] - known.min())
+    at_stake = furthest @ missing_s > _HARMLESS_SHARE * np.abs(known).mean() * seconds
+    missing = f"is missing for {missing_s.sum() / 3600:,.1f} hours in all"
+    if fill is None and (at_stake or missing_s.sum() > _MOST_MISSING * seconds):
+        longest = begin[np.argmax(missing_s)]
+        when = f"second {longest:,.0f}" if unix_zero is None else f"{as_date(longest + unix_zero)} UTC"
         raise InputError(
-            f"{signal.origin}: has no value for {gaps.max() / 86_400:,.0f} days after {at} UTC. Fill the gap."
+            f"{signal.origin}: the {_NOUN[signal.kind]} {missing}, longest from {when}, which could move the result. "
+            "Fill it in, or give --fill-gaps mean or --fill-gaps previous."
         )
-    hours = float(np.sum(gaps - usual)) / 3600
-    return (
-        [f"The {_NOUN[signal.kind]} is missing for {hours:,.1f} hours in all; the value before each gap stands in."]
-        if len(gaps)
-        else []
-    )
+    if fill == "mean":
+        times, values = np.insert(signal.times, before + 1, begin), np.insert(signal.values, before + 1, known.mean())
+        signal = replace(signal, times=times, values=values)
+    stand_in = "the mean of the other values" if fill == "mean" else "the value before each gap"
+    return replace(signal, notes=(*signal.notes, f"The {_NOUN[signal.kind]} {missing}; {stand_in} stands in."))
 
 
 def _out_of_reach(
@@ -193,48 +225,14 @@ def _as_number(source: Source) -> float | None:
     return number
 
 
-def _columns(text: str, source: Source) -> tuple[Layout, int, int]:
-    """The table's layout, and the places of its time and its value."""
-    lines = first_lines(text)
-    for layout in candidates(text):
-        below = next((line for line in lines[layout.skip :] if line.strip(f"{layout.separator} ")), "")
-        cells, filled = split(below, layout.separator), [k for k, header in enumerate(layout.headers) if header]
-        if len(filled) < 2 or len(cells) < len(filled) or not any(cell[:1].isdigit() for cell in cells):
-            continue
-        if len(filled) == 2 and all(re.match(r"[-+]?\d", layout.headers[k]) for k in filled):
-            return replace(layout, headers=("time", source.kind), skip=layout.skip - 1, header_lines=0), 0, 1
-        times = [k for k in filled if re.search(_TIME, layout.names[k])] or filled[:1]
-        if {"date", "time"} <= set(layout.names) or {"date", "hour"} <= set(layout.names):
-            raise InputError(f"{source.given}: has the date and the time in two columns. Join them in one.")
-        others = [k for k in filled if k not in times]
-        if source.column:
-            values = [k for k in others if layout.headers[k].lower() == source.column.lower()]
-            values = values or [k for k in others if layout.names[k] == simplified(source.column)]
-        else:
-            values = (
-                others
-                if len(others) == 1
-                else [k for k in others if re.search(_VALUE[source.kind], layout.headers[k].lower())]
-            )
-        if len(values) != 1:
-            names = some([layout.headers[k] for k in values or others], 8)
-            raise InputError(
-                f"{source.given}: which column is the {source.kind}? Give --{source.kind}-column, one of {names}."
-            )
-        # A column that says it is UTC or Unix time is safer than one in local time.
-        lowered = [header.lower() for header in layout.headers]
-        time = min(
-            times, key=lambda k: (not re.search("utc|unix", lowered[k]), bool(re.search(_INTERVAL_END, lowered[k])))
-        )
-        return layout, time, values[0]
-    raise InputError(f"{source.given}: is not a table of time and {source.kind}.")
-
-
 def _unit(source: Source, header: str | None, values: Floats) -> Unit:
     """From the option, or else the header. A table of prices must state it, as a slip would be a thousandfold."""
     text = source.unit or header or ""
     if unit := (price_unit if source.kind == "price" else carbon_unit)(text):
         return unit
+    if not source.unit and source.kind == "carbon" and simplified(text) in ("moer", "aoer", "co2moer", "co2aoer"):
+        # WattTime's marginal and average operating emissions rates.
+        return _unit(source._replace(unit="lb/MWh"), header, values)
     if not source.unit and source.kind == "price" and header is None:
         return Unit(NO_CURRENCY, 1)
     if (

@@ -1,6 +1,7 @@
 """A SimGrid platform file, as Batsim uses it: hosts of one kind form a partition."""
 
 import re
+from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -20,7 +21,9 @@ def is_platform(path: Path) -> bool:
 
 
 def read_platform(path: Path) -> Site:
-    root, sizes, nodes = parse_xml(read_bytes(path), str(path)), dict[Node, int](), dict[tuple[str, ...], Node]()
+    root = parse_xml(read_bytes(path), str(path))
+    kinds: dict[tuple[str, ...], Node] = {}
+    nodes: dict[str, Node] = {}
     for element in root.iter():
         name = element.get("id", "")
         properties = {prop.get("id", ""): prop.get("value", "") for prop in element.findall("prop")}
@@ -31,24 +34,43 @@ def read_platform(path: Path) -> Site:
         ):
             watts = properties.get("wattage_per_state") or properties.get("watt_per_state", "")
             kind = element.get("speed") or element.get("power", ""), watts, properties.get("sleep_pstates", "")
-            if kind not in nodes:
-                nodes[kind] = _node(*kind, place=f'{path}: {element.tag} "{name:.60}"')
-            sizes[nodes[kind]] = sizes.get(nodes[kind], 0) + _count(element, str(path))
-    if not 0 < sum(sizes.values()) <= MAX_MACHINES:
-        raise InputError(f"{path}: must have from 1 to {MAX_MACHINES:,} compute hosts. Is it a SimGrid platform?")
-    kinds = enumerate(sizes.items())
-    return Site(str(path), None, tuple(Partition(f"kind{k}", size, (), node) for k, (node, size) in kinds))
+            if kind not in kinds:
+                kinds[kind] = _node(*kind, place=f'{path}: {element.tag} "{name:.60}"')
+            nodes |= dict.fromkeys(_hosts(element, MAX_MACHINES - len(nodes), str(path)), kinds[kind])
+    if not nodes:
+        raise InputError(f"{path}: has no compute hosts. Is it a SimGrid platform?")
+    hosts: dict[Node, list[str]] = {}
+    for name in sorted(nodes, key=_batsim_order):
+        hosts.setdefault(nodes[name], []).append(name)
+    partitions = (
+        Partition(f"kind{k}", len(names), tuple(names), node) for k, (node, names) in enumerate(hosts.items())
+    )
+    return Site(str(path), None, tuple(partitions))
 
 
-def _count(element: Element, origin: str) -> int:
+def machine_order(site: Site) -> list[list[int]]:
+    """Batsim numbers the hosts by name. These are the runs of [partition, hosts] in that order."""
+    homes = {host: index for index, partition in enumerate(site.partitions) for host in partition.hosts}
+    return [[home, len(list(run))] for home, run in groupby(homes[host] for host in sorted(homes, key=_batsim_order))]
+
+
+def _batsim_order(name: str) -> list[tuple[str, int]]:
+    """Digits count as numbers, so that n2 comes before n10."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name)]
+
+
+def _hosts(element: Element, most: int, origin: str) -> list[str]:
     if element.tag == "host":
-        return 1
+        return [element.get("id", "")]
     radical = element.get("radical", "").replace(" ", "")
     spans = [re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part) for part in radical.split(",")]
-    counts = [int(span[2] or span[1]) - int(span[1]) + 1 if span else 0 for span in spans]
-    if min(counts) < 1:
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
+    if not all(ranges):
         raise InputError(f'{origin}: radical "{radical:.60}" is not a list of ranges, such as 0-31.')
-    return sum(counts)
+    if sum(map(len, ranges)) > most:
+        raise InputError(f"{origin}: has more than the limit of {MAX_MACHINES:,} compute hosts.")
+    prefix, suffix = element.get("prefix", element.get("id", "")), element.get("suffix", "")
+    return [f"{prefix}{number}{suffix}" for numbers in ranges for number in numbers]
 
 
 def _node(speeds: str, watts: str, sleep: str, *, place: str) -> Node:

@@ -51,8 +51,9 @@ def read_swf(text: str, origin: str) -> JobLog:
     processors = rows.allocated.where(rows.allocated > 0, rows.asked)
     jobs = job_table(rows.assign(start=start, end=start + rows.run_time, processors=processors))
     epoch = 0 if UNIX_TIMES[0] < jobs.submit.min() < UNIX_TIMES[1] else _header(text, "UnixStartTime")
-    size = _header(text, "MaxProcs") or _header(text, "MaxNodes")
-    return JobLog(origin, "SWF", jobs, dropped, epoch, processors=size)
+    return JobLog(
+        origin, "SWF", jobs, dropped, epoch, nodes=_header(text, "MaxNodes"), processors=_header(text, "MaxProcs")
+    )
 
 
 def _without_parts(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:

@@ -20,6 +20,7 @@ def audit(
     columns: str | None = None,
     nodes: int | None = None,
     cores_per_node: int | None = None,
+    started_at_submit: bool = False,
     down: FilePath | None = None,
     timeout: float | Sequence[float] = (),
     price: FilePath | float | None = None,
@@ -29,6 +30,8 @@ def audit(
     carbon_unit: str | None = None,
     carbon_column: str | None = None,
     signal_start: object = None,
+    time_column: str | None = None,
+    fill_gaps: str | None = None,
     shift: str | float | Sequence[str | float] = (),
     time_limit: float = 60,
     threads: int | None = None,
@@ -44,6 +47,7 @@ def audit(
         columns: The fields of a log with no header, or pairs THEIR_NAME=OUR_NAME.
         nodes: The size of a cluster that has no partitions in a site file.
         cores_per_node: Turns a log's processors into whole nodes.
+        started_at_submit: Whether a job with no start, wait or end began at its submit time.
         down: The output of `sacctmgr show event`.
         timeout: The time-outs to try, in minutes. By default, 0, 5, 15, 30, 60 and 240.
         price: A table of time and price, or one price per kWh.
@@ -54,6 +58,8 @@ def audit(
         carbon_column: The table's column of intensities, where it has several.
         signal_start: The date in those tables that stands for the period's start. Of several, each table takes the
             first that it covers.
+        time_column: Those tables' column of times, where it is not clear.
+        fill_gaps: What stands in where they have gaps: the "previous" value, or the "mean" of the others.
         shift: Lengths of time, in seconds or like "6h". For each, what putting jobs off by so long could save is
             bounded.
         time_limit: Wall seconds for all those bounds.
@@ -61,7 +67,7 @@ def audit(
     """
     from wattbound.auditing.result import TIMEOUT_MINUTES, Request, run_audit
     from wattbound.instances.public import located
-    from wattbound.instances.readers.signals import sources
+    from wattbound.instances.readers.signals import fill_of, sources
     from wattbound.running.limits import settings_of
 
     return run_audit(
@@ -75,7 +81,11 @@ def audit(
             cores_per_node=cores_per_node,
             down=None if down is None else Path(down),
             timeouts=(timeout if isinstance(timeout, Sequence) else [timeout]) or TIMEOUT_MINUTES,
-            signals=sources((located(price), price_unit, price_column), (located(carbon), carbon_unit, carbon_column)),
+            signals=sources(
+                (located(price), price_unit, price_column), (located(carbon), carbon_unit, carbon_column), time_column
+            ),
+            fill_gaps=fill_of(fill_gaps),
+            started_at_submit=started_at_submit,
             signal_starts=signal_start
             if isinstance(signal_start, list | tuple)
             else [signal_start]

@@ -46,9 +46,11 @@ def read_cluster(
     zone: ZoneInfo,
     cores_per_node: int | None,
     down: Path | None,
+    started_at_submit: bool,
     notes: Notes,
 ) -> Cluster:
-    runs, nodes = runs_of(log, notes), Nodes()
+    runs, nodes = runs_of(log, started_at_submit, notes), Nodes()
+    cores_per_node = log.node_size(cores_per_node)
     held = holdings_of(runs, log.origin, nodes, cores_per_node, notes)
     period = choose_period(log, runs, pd.Series(np.bincount(held.row, held.width, len(runs))), bounds, zone, notes)
     start, end = (
@@ -58,8 +60,7 @@ def read_cluster(
     if named:
         pools = named_pools(runs, held, end - start, nodes, site, notes)
     else:
-        header_size = log.processors and -(-log.processors // (cores_per_node or 1))
-        pools, pool_of = counted_pools(runs, held, nodes, site, header_size, notes)
+        pools, pool_of = counted_pools(runs, held, nodes, site, log.cluster_size(cores_per_node), notes)
     home, place = np.full((2, len(nodes.numbers)), -1)
     for index, pool in reversed(list(enumerate(pools))):
         home[pool.nodes], place[pool.nodes] = index, np.arange(len(pool.nodes))
@@ -96,6 +97,12 @@ def _failures(
     rows, strangers, unnamed = [], set(), dict[NodeName, int]()
     clusters = {name.cluster for name in nodes.numbers}
     events = read_events(path, period.zone, period.epoch or 0).fillna({"end": period.end}) if path else pd.DataFrame()
+    if path and events.saves_power.any():
+        notes.warnings.append(
+            "The events show that Slurm switches idle nodes off already. Those are no failures, and the saving is still "
+            "over nodes that are always on, so you have part of it already."
+        )
+        events = events[~events.saves_power]
     for event in events.to_dict("records"):
         start, end = (
             min(max(round(event[name]), period.start), period.end) - period.start for name in ("start", "end")

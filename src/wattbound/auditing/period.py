@@ -21,6 +21,8 @@ _WARM_UP_SHARE = 0.75
 # A log that goes on for less than this share of that warm-up after its last submission was cut by the jobs' ends.
 _TAIL_SHARE = 0.25
 _DAY_S = 86_400
+# Jobs with at most this share of the run time may lack a start.
+_NEGLIGIBLE_SHARE = 0.001
 _RUNNING = ("RUNNING", "SUSPENDED", "COMPLETING", "R")
 
 
@@ -44,14 +46,21 @@ class Period:
         return f"second {second:,.0f}" if self.epoch is None else as_date(second + self.epoch, self.zone)
 
 
-def runs_of(log: JobLog, notes: Notes) -> pd.DataFrame:
+def runs_of(log: JobLog, started_at_submit: bool, notes: Notes) -> pd.DataFrame:
     """The jobs that started, in order of submission, with whole seconds. One that is still running ends at infinity."""
     jobs = log.jobs
     unplaced = jobs.start.isna() & (jobs.run_time > 0)
     start = jobs.start.fillna((jobs.end - jobs.run_time).fillna(jobs.submit).where(unplaced))
     if start.isna().all():
         raise InputError(f"{log.origin}: holds no job with a start time. {ADVICE}")
-    if count := int((unplaced & jobs.end.isna()).sum()):
+    guessed = unplaced & jobs.end.isna()
+    if jobs.run_time[guessed].sum() > _NEGLIGIBLE_SHARE * jobs.run_time.sum() and not started_at_submit:
+        raise InputError(
+            f"{log.origin}: gives no start, wait or end for {counted(int(guessed.sum()), 'job')}, and the saving "
+            "depends on when they ran. Export that too, or name its column as in --columns THEIR_NAME=start. If the "
+            "submit times are really the starts, give --started-at-submit."
+        )
+    if count := int(guessed.sum()):
         notes.assumptions.append(
             f"For {counted(count, 'job')}, the log gives no start, so the submission stands for it."
         )

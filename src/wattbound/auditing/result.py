@@ -17,7 +17,7 @@ from wattbound.core.schema import MAX_MACHINES
 from wattbound.core.settings import Settings
 from wattbound.instances.readers.dates import zone_of
 from wattbound.instances.readers.jobs import read_job_log
-from wattbound.instances.readers.signals import Signal, Source, aligned, read_signal
+from wattbound.instances.readers.signals import Fill, Signal, Source, aligned, read_signal
 from wattbound.instances.readers.site import Node, Site, read_site
 from wattbound.instances.readers.units import seconds_in
 
@@ -45,6 +45,8 @@ class Request:
     timeouts: Sequence[float]
     signals: Sequence[Source]
     signal_starts: Sequence[object]
+    fill_gaps: Fill | None
+    started_at_submit: bool
     shifts: Sequence[str | float]
     settings: Settings
 
@@ -99,14 +101,19 @@ def run_audit(request: Request) -> Audit:
     if request.signal_starts and not any(signal.dated for signal in signals):
         raise InputError("--signal-start picks a date in a table of --price or --carbon. Give one, or leave it out.")
     log = read_job_log(request.log, request.columns, zone)
-    cluster = read_cluster(log, site, request.bounds, zone, request.cores_per_node, request.down, notes)
+    cluster = read_cluster(
+        log, site, request.bounds, zone, request.cores_per_node, request.down, request.started_at_submit, notes
+    )
     period = cluster.period
     if log.unzoned or request.down:
         notes.assumptions.append(f"Times that name no zone are taken as {zone}. If they are not, give --timezone.")
     if log.epoch is None:
         notes.assumptions.append("The log has no dates. In the rows, its second 0 is written as 1970-01-01 in UTC.")
     begin = None if log.epoch is None else log.epoch + period.start
-    weights = {str(one.kind): aligned(one, begin, period.seconds, request.signal_starts, zone) for one in signals}
+    weights = {
+        str(one.kind): aligned(one, begin, period.seconds, request.signal_starts, zone, request.fill_gaps)
+        for one in signals
+    }
     _state_the_model(cluster, site, weights, notes)
     findings, moved = find(cluster, timeouts, weights, site.pue or 1), []
     if shifts:

@@ -35,6 +35,9 @@ def audit(
     columns: Annotated[str | None, _text("NAMES", "The fields of a log with no header, or pairs THEIRS=OURS.")] = None,
     nodes: Annotated[int | None, _text("N", "The cluster's size, where the log and the site file do not say.")] = None,
     cores_per_node: Annotated[int | None, _text("N", "Turns a log's processors into whole nodes.")] = None,
+    started_at_submit: Annotated[
+        bool, typer.Option("--started-at-submit", help="For a log with no starts, whose submit times are the starts.")
+    ] = False,
     down: Annotated[Path | None, _text("FILE", "When nodes were down, from `sacctmgr show event`.")] = None,
     timeout: Annotated[
         list[float] | None, _text("MINUTES", "A time-out to try. Repeatable (default: 0 to 240).")
@@ -46,6 +49,8 @@ def audit(
     carbon_unit: Annotated[str | None, _text("UNIT", "Such as kg/kWh, where it is not g/kWh.")] = None,
     carbon_column: Annotated[str | None, _text("NAME", "The column of intensities, where there are several.")] = None,
     signal_start: Annotated[list[str] | None, _text("DATE", "Use the tables from this date on. Repeatable.")] = None,
+    time_column: Annotated[str | None, _text("NAME", "The tables' column of times, where it is not clear.")] = None,
+    fill_gaps: Annotated[str | None, _text("previous|mean", "What stands in where the tables have gaps.")] = None,
     shift: Annotated[
         list[str] | None, _text("TIME", "Bound what putting jobs off by so long, like 6h, could save. Repeatable.")
     ] = None,
@@ -72,6 +77,9 @@ def audit(
             columns=columns,
             nodes=nodes,
             cores_per_node=cores_per_node,
+            started_at_submit=started_at_submit,
+            time_column=time_column,
+            fill_gaps=fill_gaps,
             down=down,
             timeout=timeout or (),
             price=price,

@@ -116,7 +116,7 @@ def _option(parameter: inspect.Parameter) -> inspect.Parameter:
     """Typer collects the text; the generator's own annotations then convert and check it."""
     field = FieldInfo.from_annotation(parameter.annotation)
     kind = field.annotation
-    choices = [choice for choice in get_args(kind) if isinstance(choice, str)]
+    choices = [choice for part in (kind, *get_args(kind)) for choice in get_args(part) if isinstance(choice, str)]
     default = "" if parameter.default in (None, False, ()) else f"  [default: {parameter.default}]"
     collected = bool if kind is bool else list[str] if get_origin(kind) is list else str
     option = typer.Option(
