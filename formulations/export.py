@@ -23,4 +23,4 @@ def write_model(model: Any, path: FilePath) -> None:
     # GLPK cannot read the section of an MPS file that gives the sense. Without it, every solver minimises.
     options = {"symbolic_solver_labels": True} | ({"skip_objective_sense": True} if model_format(path) == "mps" else {})
     with replacing(path) as scratch, output_to_stderr():
-        model.write(str(scratch), format=model_format(path), io_options=options)
+        model.write(str(scratch), io_options=options)

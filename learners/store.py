@@ -59,7 +59,7 @@ class Shelf:
     """The models on hand for one method. A learner that the user's files hold never falls back on a shipped model."""
 
     given: Sequence[Part]
-    train_command: str
+    how_to_train: str
 
     def find(self, learner: str, fits: dict[str, Any]) -> Part:
         wanted = json.loads(json.dumps(fits))
@@ -74,5 +74,5 @@ class Shelf:
         whose, error = ("given", InputError) if given else ("shipped", DoesNotApply)
         raise error(
             f"The {whose} {learner} model was trained for other {' and '.join(differences).replace('_', ' ')}. "
-            f"Run `{self.train_command}`, and then give --model."
+            f"{self.how_to_train}"
         )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -119,8 +120,8 @@ def test_an_interrupted_gap_writes_what_is_done_and_says_what_is_not(tmp_path, n
 def test_a_later_instance_that_fails_loses_no_earlier_rows(cli):
     cli("generate dispatch --jobs 30 -o large.json")
     result = cli("gap dispatch-small large.json --method enumerate --csv t.csv")
-    assert result.status == 2 and "Not measured: large.json" in result.err
-    assert list(pd.read_csv("t.csv").instance) == ["dispatch-small"]
+    assert result.status == 1 and "large.json: enumerate" in result.err
+    assert list(pd.read_csv("t.csv").error.isna()) == [True, False]
 
 
 @pytest.fixture
@@ -136,7 +137,7 @@ def test_an_interrupted_bound_keeps_its_result_and_leaves_no_process(tmp_path, h
         children = wait_for(lambda: solver_processes(process), process)
         process.send_signal(number)
         result = json.loads(process.communicate(timeout=60)[0])
-    assert (process.returncode, result["interrupted"]) == (0, True) and result["lower_bound"] >= 0.99 * result["floor"]
+    assert (process.returncode, result["interrupted"]) == (130, True) and result["lower_bound"] >= 0.99 * result["floor"]
     assert (
         solver == "highs" or wattbound.check(tmp_path / "a.json", tmp_path / "s.json").objective == result["objective"]
     )
@@ -165,7 +166,7 @@ def test_the_death_of_a_solver_loses_nothing(tmp_path, hard):
         assert "solver's process died" in next(line for line in process.stderr if "ompil" not in line)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate(timeout=60)[0])
-    assert process.returncode == 0
+    assert process.returncode == 130
     assert wattbound.check(tmp_path / "a.json", tmp_path / "s.json").objective == result["objective"]
 
 
@@ -181,6 +182,33 @@ def test_interrupted_training_writes_the_best_weights_so_far(cli, monkeypatch, n
         return due(curve, episode)
 
     monkeypatch.setattr(Curve, "due", signalled)
+    Path("m.safetensors").write_bytes(b"a good model")
     result = cli("train placement --method dqn --servers 2 --episodes 100000 -o m.safetensors --json")
-    assert [row["episode"] for row in result.rows] == [3]
-    assert wattbound.run(wattbound.generate("placement", servers=2), "dqn", model="m.safetensors").feasible
+    assert result.status == 130 and Path("m.safetensors").read_bytes() == b"a good model"
+    assert wattbound.run(
+        wattbound.generate("placement", servers=2), "dqn", model="m-interrupted-1.safetensors"
+    ).feasible
+
+
+def test_proofs_are_added_to_a_folder_that_has_some(cli):
+    for method in ("mlf", "ferpts", "mlf"):
+        assert cli(f"gap placement-small --method {method} --proofs proofs").status == 0
+    assert (
+        cli(
+            "gap placement-small --solution none.json --proofs proofs",
+            none={"format": 1, "problem": "placement", "vms": []},
+        ).status
+        == 1
+    )
+    claims = json.loads(Path("proofs/claims.json").read_text())["claims"]
+    assert [claim["method"] for claim in claims][:2] == ["mlf", "ferpts"]
+    subprocess.run([sys.executable, "proofs/verify.pyz", "proofs"], check=True, capture_output=True)
+
+
+def test_a_model_that_does_not_fit_costs_only_its_own_row(tmp_path):
+    instances = [wattbound.generate("dispatch", jobs=7, centers=2, seed=seed) for seed in range(2)]
+    table = wattbound.gap(instances, ["mopso", "hddl"], time_limit=1)
+    assert table.instance.nunique() == 2 and list(table.error.isna()) == [True, False] * 2
+    call = re.search("`(.*)`", table.error[1])[1].replace('"MODEL"', "model").replace("like=", "episodes=2, like=")
+    eval(call, {"wattbound": wattbound, "model": tmp_path / "m.safetensors", "instance": instances[0]})
+    assert wattbound.run(instances[0], "hddl", model=tmp_path / "m.safetensors").feasible

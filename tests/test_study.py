@@ -18,11 +18,14 @@ from support import DATA, ROOT, trace
 import wattbound
 from wattbound import catalogue
 from wattbound.bench.study import cluster, code, jobs, plan
+from wattbound.bench.study.plan import cases, read_plan
+from wattbound.bench.study.results import Results
 from wattbound.core.files import read_json
 from wattbound.core.options import validated
 from wattbound.instances import public
 from wattbound.reporting import summary
 from wattbound.reporting.latex import latex
+from wattbound.reporting.summary import paired
 from wattbound.running.methods import find_method
 from wattbound.sources import listed
 from wattbound.verify.command import main as verify
@@ -277,3 +280,33 @@ def test_summaries():
     [pair] = summary.paired(table)
     assert (pair["mean_saving"], pair["wins"], pair["losses"]) == (0.25, 1, 0)
     assert r"a\_\allowbreak{}b\% &" in latex([first])
+
+
+def test_the_signal_advances_with_the_window(tmp_path):
+    day = 86_400
+    (tmp_path / "log.csv").write_text("submit,runtime,nodes\n" + "".join(f"{k * day // 2},60,1\n" for k in range(9)))
+    (tmp_path / "co2.csv").write_text(
+        "time,carbon\n" + "".join(f"2024-03-{k:02} 00:00,{100 + k}\n" for k in range(1, 20))
+    )
+    options = 'trace = "log.csv", nodes = 1, window = "1d", carbon = "co2.csv", signal_start = "2024-03-02"'
+    for picked in ("windows = 4", f"sweep = {{ start = {[k * day for k in range(4)]} }}"):
+        (path := tmp_path / "s.toml").write_text(
+            f'[[instances]]\nproblem = "batch"\noptions = {{ {options} }}\n{picked}'
+        )
+        assert [case.instance.tariff.values[0] for case in cases(read_plan(path), path)] == [102, 103, 104, 105]
+
+
+def test_a_longer_wait_is_no_win():
+    rows = [
+        {"method": "held", "objective": 90, "mean_wait_s": 10_800},
+        {"method": "now", "objective": 100, "mean_wait_s": 60},
+    ]
+    table = pd.DataFrame(rows).assign(problem="batch", instance="a", service=0, lateness_s=0)
+    [pair] = paired(table)
+    assert (pair["wins"], pair["trade_offs"], pair["mean_wait_difference_s"]) == (0, 1, 10_740)
+
+
+def test_two_studies_in_one_folder_keep_both_tables(tmp_path):
+    for name in ("first", "second"):
+        Results(name, []).write(tmp_path, tmp_path / f"{name}.toml")
+    assert (tmp_path / "earlier-1" / "results.csv").exists() and (tmp_path / "results.csv").exists()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from properties import optimum
-from support import ROOT, cases, dvfs_instance
+from support import FAULTS, ROOT, cases, dvfs_instance
 
 import wattbound
 from wattbound import catalogue
@@ -148,3 +148,15 @@ def test_the_verifier_searches_the_same_spells_as_the_product():
         given = problems.read_instance(plain(instance))
         theirs = problems.value(given, problems.read_certificate(given, plain(certificate)))
         assert 0 < float(theirs) == pytest.approx(rules.value(instance, certificate), rel=1e-9)
+
+
+def test_a_bound_is_shown_with_its_scope(capsys):
+    busy, vacuous, cold, anything = (
+        str(FAULTS / "bounds" / f"{name}.json") for name in ("busy", "vacuous", "cold", "any")
+    )
+    assert main([busy, vacuous, "--json"]) == 0
+    row = json.loads(capsys.readouterr().out)
+    assert (row["service_limit"], row["matched_to"], row["infeasible"]) == (0, None, False)
+    assert main([cold, anything]) == 0
+    said = capsys.readouterr().out
+    assert "no solution exists" in said and "123456789" not in said

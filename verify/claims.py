@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Optional
 
 from . import files, problems
-from .documents import Document, Proof, fingerprint
+from .documents import NO_LIMIT, Document, Proof, fingerprint
 from .exact import double_below
 from .guards import Rejected, quote, require, within
 from .schema import Default, Length, read
@@ -54,7 +54,11 @@ class Claims:
 
 
 class Row(NamedTuple):
-    """What has been confirmed, all worked out afresh. A figure that does not apply is None."""
+    """What has been confirmed, all worked out afresh. A figure that does not apply is None.
+
+    A bound covers the solutions within `service_limit`, where None is no limit, on the instance as it was given or as
+    it was `matched_to` a solution. It is `infeasible` if there are none.
+    """
 
     instance: str
     method: Optional[str] = None
@@ -64,6 +68,9 @@ class Row(NamedTuple):
     gap_max: Optional[Fraction] = None
     match: Optional[str] = None
     instance_sha256: str = ""
+    service_limit: Optional[int] = None
+    matched_to: Optional[str] = None
+    infeasible: bool = False
 
 
 class Given(NamedTuple):
@@ -79,7 +86,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._given = lru_cache(maxsize=CACHED_INSTANCES)(self._read_instance)
-        self._bounds: dict[tuple[Reference, Reference, Optional[Reference]], Optional[Fraction]] = {}
+        self._bounds: dict[tuple[Optional[Reference], ...], Optional[Fraction]] = {}
         with within("claims.json"):
             content = files.read_bytes(files.inside(path, "claims.json"))
             self.claims = read(Claims, files.parse(content, "claims.json")).claims
@@ -99,21 +106,22 @@ class Folder:
             return Row(claim.instance, claim.method, objective, service, instance_sha256=given.sha256)
 
         with within(f"certificate {quote(claim.files.certificate.file)}"):
-            bound = self._bound(claim, claim.files.certificate, given, scored)
+            certificate = _read_certificate(given, self._content(claim.files.certificate))
+            matched = claim.match == "items" and problems.PROBLEMS[given.instance.problem].matched is not None
+            bound = self._bound(claim, certificate, given, scored, matched)
         if bound is None or bound > objective:
             raise Rejected("the solution costs less than the bound, so the verifier itself is wrong. Please report it")
         _check_gap(claim)
-        return Row(
-            claim.instance, claim.method, objective, service, bound, _gap(objective, bound), claim.match, given.sha256
-        )
+        row = Row(claim.instance, claim.method, objective, service, bound, _gap(objective, bound), claim.match)
+        return _scoped(row, given, certificate, "this row's solution" if matched else None)
 
-    def _bound(self, claim: Claim, reference: Reference, given: Given, scored: problems.Scored) -> Optional[Fraction]:
-        certificate = _read_certificate(given, self._content(reference))
+    def _bound(
+        self, claim: Claim, certificate: Proof, given: Given, scored: problems.Scored, matched: bool
+    ) -> Optional[Fraction]:
         require(claim.certified_bound == certificate.lower_bound, "its lower_bound is not the claim's certified_bound")
-        matched = claim.match == "items" and problems.PROBLEMS[given.instance.problem].matched is not None
         if not matched:
             problems.require_covered(certificate, scored.score.service)
-        key = (claim.files.instance, reference, claim.files.solution if matched else None)
+        key = (claim.files.instance, claim.files.certificate, claim.files.solution if matched else None)
         if key not in self._bounds:
             self._bounds[key] = problems.value(given.instance, certificate, scored if matched else None)
         _check_lower_bound(certificate, self._bounds[key])
@@ -140,9 +148,14 @@ def check_file(instance_path: Path, path: Path) -> tuple[Row, Optional[Proof]]:
         certificate = _read_certificate(given, content)
         bound = problems.value_alone(given.instance, certificate)
         _check_lower_bound(certificate, bound)
-    # If no solution exists, every figure is a bound, and the claimed one will do.
-    confirmed = certificate.lower_bound if bound is None else bound
-    return Row(str(instance_path), certified_bound=confirmed, instance_sha256=given.sha256), certificate
+    row = Row(str(instance_path), certified_bound=bound, infeasible=bound is None)
+    matched_to = None if certificate.matched_to is None else "the solution in the certificate"
+    return _scoped(row, given, certificate, matched_to), certificate
+
+
+def _scoped(row: Row, given: Given, certificate: Proof, matched_to: Optional[str]) -> Row:
+    limit = None if certificate.limit == NO_LIMIT else certificate.limit
+    return row._replace(instance_sha256=given.sha256, service_limit=limit, matched_to=matched_to)
 
 
 def _read_instance(content: object) -> Given:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Optional, TextIO
 
 from .claims import Folder, Row, check_file
-from .documents import NO_LIMIT, Proof
 from .exact import double_above, double_below
 from .guards import LONGEST_QUOTE, Rejected, quote
 
@@ -20,6 +19,7 @@ Usage: verify FOLDER [--json]          Check every claim in a folder of proofs.
 The exit status is 0 if all that is claimed holds, and otherwise 1."""
 HOLDS, FAILS = 0, 1
 DIGITS = 12
+COLUMNS = ["instance", "method", "objective", "service", "certified_bound", "gap_max", "match", "instance_sha256"]
 
 
 def main(argv: Optional[list[str]] = None) -> int:
@@ -67,14 +67,16 @@ def _check_file(instance: Path, path: Path, as_json: bool) -> int:
     row, certificate = check_file(instance, path)
     _show([row], as_json)
     if not as_json:
-        _say("The solution is valid." if certificate is None else _scope(certificate), sys.stdout)
+        _say("The solution is valid." if certificate is None else _scope(row), sys.stdout)
     return HOLDS
 
 
-def _scope(certificate: Proof) -> str:
-    limit = "with no service limit" if certificate.limit == NO_LIMIT else f"at a service limit of {certificate.limit}"
-    matched = "" if certificate.matched_to is None else ", on the instance matched to the solution in it"
-    return f"The certificate's bound holds {limit}{matched}."
+def _scope(row: Row) -> str:
+    limit = "with no service limit" if row.service_limit is None else f"at a service limit of {row.service_limit}"
+    matched = "" if row.matched_to is None else f", on the instance matched to {row.matched_to}"
+    if row.infeasible:
+        return f"The certificate proves that no solution exists {limit}{matched}."
+    return f"The certificate's bound holds {limit}{matched}. It says nothing of solutions that serve worse."
 
 
 def _show(rows: Sequence[Row], as_json: bool) -> None:
@@ -82,7 +84,7 @@ def _show(rows: Sequence[Row], as_json: bool) -> None:
         for row in rows:
             print(json.dumps(_json_object(row)))
     elif rows:
-        table = [list(Row._fields), *map(_cells, rows)]
+        table = [COLUMNS, *map(_cells, rows)]
         widths = [max(map(len, column)) for column in zip(*table)]
         for cells in table:
             _say("  ".join(cell.ljust(width) for cell, width in zip(cells, widths)).rstrip(), sys.stdout)

@@ -1,7 +1,6 @@
 """The Dask cluster that a study runs on."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from wattbound.core.errors import LOG, InputError
 from wattbound.core.extras import require_extra
+from wattbound.core.settings import cores
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster
@@ -40,10 +40,11 @@ def connect(cluster: Cluster) -> Iterator["Client"]:
 
 def local_cluster(cluster: Cluster) -> "LocalCluster":
     """Anyone who can reach a Dask port can run code through it, so all of them are on loopback."""
+    from dask.system import CPU_COUNT
     from distributed import LocalCluster
 
     local = LocalCluster(
-        n_workers=cluster.workers or max((os.cpu_count() or 2) // 2, 1),
+        n_workers=cluster.workers or max(min(cores(), CPU_COUNT) // 2, 1),
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",

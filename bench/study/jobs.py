@@ -1,6 +1,5 @@
 """What workers run. Everything arrives in the arguments and leaves in the result, so no file system need be shared."""
 
-import os
 import platform
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from wattbound.core.extras import require_extra
 from wattbound.core.files import read_text
 from wattbound.core.ledger import Ledger, WarmStarts
 from wattbound.core.schema import Answer, Document, Fields
-from wattbound.core.settings import Settings
+from wattbound.core.settings import Settings, cores
 from wattbound.core.training import Part
 from wattbound.core.watching import watching_reads
 from wattbound.formulations.solvers.child import ChildDied, in_child
@@ -48,7 +47,7 @@ def _provenance(client_code: str) -> dict[str, str]:
         "version": version("wattbound"),
         "code": client_code,
         "libraries": ", ".join([f"Python {platform.python_version()}", *(f"{n} {version(n)}" for n in _LIBRARIES)]),
-        "hardware": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "hardware": f"{platform.system()} {platform.machine()}, {cores()} cores",
     }
 
 

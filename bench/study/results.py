@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from wattbound.bench.study import code
+from wattbound.bench.study.store import key
 from wattbound.core.errors import LOG
 from wattbound.core.outputs import make_folder, replacing, write_text
 from wattbound.core.schema import Answer, Document
@@ -44,8 +45,8 @@ class Results:
     def paired(self) -> pd.DataFrame:
         return pd.DataFrame(summary.paired(self.table))
 
-    def write(self, folder: Path) -> None:
-        _set_aside_earlier_tables(folder)
+    def write(self, folder: Path, study: Path) -> None:
+        _set_aside_earlier_tables(folder, study, self.name)
         summarised = summary.summarise(self.table)
         write_csv(self.rows, folder / "results.csv")
         write_csv(summarised, folder / "summary.csv")
@@ -57,12 +58,14 @@ class Results:
             self.table.astype(dict.fromkeys(mixed, str)).to_parquet(scratch, index=False)
 
 
-def _set_aside_earlier_tables(folder: Path) -> None:
-    """Tables that another build of wattbound wrote may have been cited, and this build cannot make them again."""
-    made_by, earlier = folder / _MADE_BY, [folder / name for name in TABLES if (folder / name).exists()]
-    if earlier and not (made_by.exists() and made_by.read_text().strip() == code.own_code()):
+def _set_aside_earlier_tables(folder: Path, study: Path, name: str) -> None:
+    """Tables of another study, or of another build of wattbound, may have been cited. This run cannot make them."""
+    author = f"{code.own_code()}\n{key(str(study.resolve()), name)}\n"
+    made_by = folder / _MADE_BY
+    earlier = [folder / table for table in TABLES if (folder / table).exists()]
+    if earlier and not (made_by.exists() and made_by.read_text() == author):
         kept = make_folder(next(path for k in count(1) if not (path := folder / f"earlier-{k}").exists()))
         for path in earlier:
             path.rename(kept / path.name)
-        LOG.warning("The tables from another build of wattbound are now in %s.", kept)
-    write_text(made_by, code.own_code() + "\n")
+        LOG.warning("The tables from another study, or another build of wattbound, are now in %s.", kept)
+    write_text(made_by, author)

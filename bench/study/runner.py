@@ -39,7 +39,7 @@ def run_study(path: Path, folder: Path, changes: Fields, cluster: Cluster, proof
             with connect(cluster) as client, progress(plan.name, missing + len(works)) as update:
                 for done, _ in enumerate(_complete(client, works), start=1):
                     update(done, "")
-        (results := Results(plan.name, [work.comparison() for work in works])).write(folder)
+        (results := Results(plan.name, [work.comparison() for work in works])).write(folder, path)
         if proofs:
             write_proofs(results.comparisons, proofs)
     return results

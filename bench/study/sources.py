@@ -29,6 +29,7 @@ Seeds = Annotated[
 # Options that only pick another window of the same log, and so make no setting of their own.
 _WINDOW_OPTIONS = ("start", "signal_start")
 _USUAL_WINDOW_S = 100_000
+_YEAR_S = 52 * 7 * 86_400
 _Share = Annotated[Amount, Field(le=1)]
 
 
@@ -88,11 +89,31 @@ def instances(
     for values in product(*source.sweep.values()):
         swept = dict(zip(source.sweep, values, strict=True))
         options = with_files(validated(problem.generator.load(), source.options | swept, problem.name), folder)
-        for start in _starts(problem, options, source) if source.windows else [None]:
+        windows = _starts(problem, options, source) if source.windows else []
+        for start in windows if source.windows else [None]:
             picked = swept | ({} if start is None else {"start": start})
+            own = options | ({} if start is None else {"start": start})
+            if own.get("signal_start") is not None and "start" in picked:
+                own["signal_start"] = _advanced(own, windows or source.sweep["start"])
             for seed in dict.fromkeys(seeds):
-                instance = make_instance(problem, seed, options | ({} if start is None else {"start": start}))
-                yield Drawn(instance, _labels(source, picked, seed, names, telling), (seed,))
+                yield Drawn(make_instance(problem, seed, own), _labels(source, picked, seed, names, telling), (seed,))
+
+
+def _advanced(options: Fields, starts: Sequence[object]) -> list[float]:
+    """Where a window's signal may begin, as Unix times. The first that the signal covers is taken.
+
+    `signal_start` is for the earliest window, and the signal keeps step with the log from there. If it ends too soon,
+    it goes back by years of 52 weeks, and failing that the windows follow one another without a break.
+    """
+    from wattbound.instances.readers.dates import moment, zone_of
+    from wattbound.instances.readers.units import seconds_in
+
+    zone = zone_of(options["timezone"])
+    first = moment(options["signal_start"], "signal_start", zone)
+    seconds = sorted(moment(start, "start", zone) for start in starts)
+    own = moment(options["start"], "start", zone)
+    in_step = np.arange(first + own - seconds[0], max(first - _YEAR_S, 0), -_YEAR_S).tolist()
+    return [*in_step, first + seconds.index(own) * seconds_in(options["window"], "window")]
 
 
 def _labels(

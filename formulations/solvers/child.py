@@ -68,7 +68,8 @@ def _follow_the_parent() -> None:
 
 
 def _kill(pid: int) -> None:
-    with suppress(ProcessLookupError):
+    # For a process that has just died, macOS and Windows refuse permission.
+    with suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
             os.kill(pid, signal.SIGTERM)
         else:
@@ -94,7 +95,7 @@ def in_child(job: Callable[..., None], arguments: tuple[Any, ...], abandoned: Ca
         try:
             pickle.dump((job, arguments), child.process.stdin)
             child.process.stdin.flush()
-        except BrokenPipeError:
+        except OSError:
             raise ChildDied from None
         while not finished:
             try:

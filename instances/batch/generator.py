@@ -17,7 +17,7 @@ from wattbound.instances.batch.hardware import partition_fields, partitions_of, 
 from wattbound.instances.batch.tariff import SPARE_S, daily_wave, tariff_fields
 from wattbound.instances.readers.dates import zone_of
 from wattbound.instances.readers.jobs import Columns, Start, reasons
-from wattbound.instances.readers.signals import Fill, aligned, read_signal, sources
+from wattbound.instances.readers.signals import Fill, aligned, read_signal, sources, starts_of
 from wattbound.instances.readers.simgrid import is_platform, machine_order
 from wattbound.instances.readers.site import Partition
 from wattbound.instances.readers.units import seconds_in
@@ -102,10 +102,7 @@ def generate(
     instance = _under_the_cap(batch.Instance.parse(fields, origin), dropped, origin)
     ends = simulate(instance, "easy", None).state.jobs[:, engine.END]
     needed_s = max(float(ends.max(initial=0)) * tick + slack_s, window_s)
-    signals = [
-        aligned(one, load.unix_start, needed_s, [] if signal_start is None else [signal_start], zone, fill_gaps)
-        for one in signals
-    ]
+    signals = [aligned(one, load.unix_start, needed_s, starts_of(signal_start), zone, fill_gaps) for one in signals]
     for signal in signals or [daily_wave(rng, needed_s + SPARE_S)] * daily_carbon:
         notes += signal.notes
         instance = instance.replace(tariff=tariff_fields(signal, needed_s + SPARE_S, tick, surcharge, notes))

@@ -20,7 +20,7 @@ class JobLog:
     """`jobs` has a row for each run of a job, indexed by its line. What the log does not say is NaN or empty.
 
     `dropped` counts the lines that hold no job. `epoch` is the Unix time at which the log's clock reads 0, if known.
-    `unzoned` says that its dates name no time zone. `nodes` and `processors` are the cluster's size, where the log states it.
+    `unzoned` says that its dates name no time zone. `nodes` and `processors` are the size in its header.
     """
 
     origin: str

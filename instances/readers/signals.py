@@ -89,6 +89,11 @@ def sources(
     return found
 
 
+def starts_of(given: object) -> list[object]:
+    """`--signal-start`, which may be left out or be several."""
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
 def fill_of(name: str | None) -> Fill | None:
     fills: dict[str, Fill] = {fill: fill for fill in get_args(Fill)}
     if name is not None and name.lower() not in fills:

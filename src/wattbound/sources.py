@@ -10,7 +10,7 @@ from wattbound.core.compression import TABLE_FORMATS, format_of
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath, read_document
 from wattbound.core.problem import AnyProblem
-from wattbound.core.schema import Answer, Document, Fields
+from wattbound.core.schema import Answer, Document, Fields, fingerprint
 from wattbound.instances import library as instance_library
 from wattbound.running.methods import Outcome, judge
 
@@ -62,7 +62,10 @@ def opened(source: Given) -> Opened:
     instance = load(source)
     if isinstance(instance, Answer):
         raise InputError(f"{_name_of(source, instance)}: this is a solution or a certificate. Give the instance first.")
-    return Opened(catalogue.problem(instance.problem), instance, _name_of(source, instance))
+    # Rows go by name, so an instance that has none gets one that tells it from others.
+    is_named = isinstance(source, str | os.PathLike)
+    name = _name_of(source, instance) if is_named else f"{instance.problem} {fingerprint(instance)[:8]}"
+    return Opened(catalogue.problem(instance.problem), instance, name)
 
 
 def _name_of(source: Source, document: Document) -> str:

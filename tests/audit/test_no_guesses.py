@@ -96,7 +96,7 @@ def test_a_signal_is_refused_for_the_right_reason(name, cause):
 
 def test_a_gap_that_could_move_the_result_needs_an_option():
     options = {"hardware": AUDIT / "base.toml", "price": SIGNALS / "hole.csv", **MARCH}
-    with pytest.raises(wattbound.InputError, match="151.*--fill-gaps"):
+    with pytest.raises(wattbound.InputError, match=r"151.*--fill-gaps"):
         wattbound.audit(AUDIT / "twelve-days.txt", **options)
     held, mean = (wattbound.audit(AUDIT / "twelve-days.txt", fill_gaps=how, **options) for how in ("previous", "mean"))
     assert held.rows[0]["money"] > 4 * mean.rows[0]["money"]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, cycle
+from itertools import chain, count, cycle
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wattbound import catalogue
-from wattbound.core.errors import InputError
+from wattbound.core.errors import LOG, InputError
 from wattbound.core.extras import require_extra
 from wattbound.core.files import FilePath
 from wattbound.core.options import validated
@@ -32,7 +33,10 @@ def train(
     episodes: int | None = None,
     **options: object,
 ) -> list[dict[str, object]]:
-    """Train a learner, and write its model. After Ctrl-C, it writes the best weights so far.
+    """Train a learner, and write its model.
+
+    After Ctrl-C, it writes the best weights so far and raises `KeyboardInterrupt`. They never replace a file: if
+    `output` exists, they go beside it.
 
     Args:
         problem: The problem's name.
@@ -58,9 +62,19 @@ def train(
         )
         from wattbound.learners.store import save_model
 
+        if any(part.record["interrupted"] for part in parts):
+            unfinished = _unused_name(Path(output))
+            save_model(parts, unfinished)
+            LOG.warning("Interrupted: %s has the best weights so far.", unfinished)
+            raise KeyboardInterrupt
         save_model(parts, output)
     curves = [{"learner": p.learner, "part": k, **point} for k, p in enumerate(parts) for point in p.record["curve"]]
     return curves + [row for part in parts for row in part.record.get("table", ())]
+
+
+def _unused_name(path: Path) -> Path:
+    beside = (path.with_stem(f"{path.stem}-interrupted-{number}") for number in count(1))
+    return next(name for name in chain([path], beside) if not name.exists())
 
 
 def environment(

@@ -67,7 +67,7 @@ def audit(
     """
     from wattbound.auditing.result import TIMEOUT_MINUTES, Request, run_audit
     from wattbound.instances.public import located
-    from wattbound.instances.readers.signals import fill_of, sources
+    from wattbound.instances.readers.signals import fill_of, sources, starts_of
     from wattbound.running.limits import settings_of
 
     return run_audit(
@@ -86,11 +86,7 @@ def audit(
             ),
             fill_gaps=fill_of(fill_gaps),
             started_at_submit=started_at_submit,
-            signal_starts=signal_start
-            if isinstance(signal_start, list | tuple)
-            else [signal_start]
-            if signal_start
-            else [],
+            signal_starts=starts_of(signal_start),
             shifts=[shift] if isinstance(shift, str | int | float) else shift,
             settings=settings_of(time_limit, None, threads),
         )

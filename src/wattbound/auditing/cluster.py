@@ -99,8 +99,8 @@ def _failures(
     events = read_events(path, period.zone, period.epoch or 0).fillna({"end": period.end}) if path else pd.DataFrame()
     if path and events.saves_power.any():
         notes.warnings.append(
-            "The events show that Slurm switches idle nodes off already. Those are no failures, and the saving is still "
-            "over nodes that are always on, so you have part of it already."
+            "The events show that Slurm switches idle nodes off already. Those are no failures, and the saving is "
+            "still over nodes that are always on, so you have part of it already."
         )
         events = events[~events.saves_power]
     for event in events.to_dict("records"):

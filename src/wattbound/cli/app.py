@@ -191,6 +191,7 @@ def bound(
                 break
     if waiting:
         show.note(f"Not bounded: {', '.join(given.name for given in waiting)}.")
+    if result.interrupted:
         raise typer.Exit(INTERRUPTED)
 
 
@@ -236,7 +237,6 @@ def gap(
     from wattbound.cli import show
     from wattbound.core.outputs import planned
     from wattbound.reporting.tables import require_csv_name, write_csv
-    from wattbound.running.gaps import NOT_RUN
     from wattbound.running.matching import parse_match
     from wattbound.running.proofs import require_room_for_proofs, write_proofs
 
@@ -268,8 +268,7 @@ def gap(
             rows = [row for comparison in done for row in comparison.rows]
             if csv and done:
                 write_csv(rows, csv)
-            if proofs and done:
-                write_proofs(done, proofs)
+            if proofs and write_proofs(done, proofs):
                 show.proofs(proofs)
             if report and done:
                 api.report(done, report)
@@ -278,8 +277,10 @@ def gap(
                 show.note(f"Not measured: {', '.join(instances[len(done) :])}.")
     if not as_json:
         show.legend(rows)
+    if any(row["interrupted"] for row in rows):
+        raise typer.Exit(INTERRUPTED)
     if any(row["error"] for row in rows):
-        raise typer.Exit(INTERRUPTED if any(row["error"] == NOT_RUN for row in rows) else 1)
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -393,6 +394,9 @@ def benchmark(
 
 def invoke(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Output that is redirected on Windows is cp1252, which lacks many letters that a name may have.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             with hearing_ctrl_c():

@@ -1,6 +1,7 @@
 """The `audit` command."""
 
 import shutil
+import sys
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +13,7 @@ from wattbound.cli import options as opt
 if TYPE_CHECKING:
     from wattbound.auditing.result import Audit
 
-_BARS, _BAR_COUNT = " ▁▂▃▄▅▆▇█", 72
+_BARS, _PLAIN_BARS, _BAR_COUNT = " ▁▂▃▄▅▆▇█", " .:-=+*%#", 72
 _WIDEST = 120
 
 
@@ -121,7 +122,8 @@ def print_audit(found: "Audit") -> None:
         _wrapped(f"Warning: {warning}", first="\n")
     busy = occupancy_over_time(found.cluster, _BAR_COUNT)[1] / found.findings.rows[0]["nodes"]
     print("\nBusy nodes over the period, from none to all:")
-    print(f"|{''.join(_BARS[round(share * (len(_BARS) - 1))] for share in busy)}|", end="\n\n")
+    bars = _BARS if (sys.stdout.encoding or "").lower().startswith("utf") else _PLAIN_BARS
+    print(f"|{''.join(bars[round(share * (len(bars) - 1))] for share in busy)}|", end="\n\n")
     for headers, *cells in (advice.policy_table(found.findings), advice.partition_table(found.cluster, found.findings)):
         show.table(headers, cells, left=2)
         print()

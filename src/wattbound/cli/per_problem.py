@@ -108,6 +108,8 @@ def worst_command(name: str) -> Callable[..., None]:
             figures.save(figures.timeline(found.comparison), figure)
         show.worst(found, as_json)
         show.note(f"Wrote {output} and {figure}.")
+        if found.interrupted:
+            raise KeyboardInterrupt
 
     return command
 

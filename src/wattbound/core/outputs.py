@@ -99,7 +99,7 @@ def make_folder(path: Path) -> Path:
 def replacing(path: FilePath) -> Iterator[Path]:
     """A scratch path that takes the place of `path` when the block succeeds."""
     target = _target(path)
-    scratch = target.with_name(f".{uuid.uuid4().hex}.part{target.suffix[:20]}")
+    scratch = target.with_name(f".{uuid.uuid4().hex}.part{target.suffix[:20].lower()}")
     try:
         yield scratch
         scratch.replace(target)

@@ -8,8 +8,10 @@ DEFAULT_GAP = 0.001
 
 
 def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use. Not every Slurm confines a job to its allocation, so that counts too."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return max(min(usable, int(allocated)), 1) if allocated.isdecimal() else usable
 
 
 @dataclass(frozen=True)

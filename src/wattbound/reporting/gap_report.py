@@ -69,7 +69,8 @@ def _answer(comparisons: list[Comparison[Document, Answer]], table: pd.DataFrame
         return finding
     criteria = measures.unit(comparisons[0].instance)
     if measures.service:
-        criteria += f", {measures.service} or lateness" if "lateness_s" in table else f" or {measures.service}"
+        last = "mean wait" if "mean_wait_s" in table else "lateness" if "lateness_s" in table else None
+        criteria += f", {measures.service} or {last}" if last else f" or {measures.service}"
     if best := ranking.best_of_all(table):
         return f"{finding} No method does better than {listed(best)} in {criteria}."
     rivals = listed(ranking.unbeaten(table))

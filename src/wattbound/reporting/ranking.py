@@ -1,12 +1,12 @@
 """Which methods are better than which. A small gap means little waste, and says nothing of that.
 
-One method beats another on an instance only if it is no worse in the objective, the service and the lateness, and
-better in one of them. If the user has priced lateness, the total decides instead.
+One method beats another on an instance only if it is no worse in the objective, the service, the lateness and the
+mean wait, and better in one of them. If the user has priced lateness, the total decides instead.
 """
 
 import pandas as pd
 
-_CRITERIA = ("objective", "service", "lateness_s")
+_CRITERIA = ("objective", "service", "lateness_s", "mean_wait_s")
 # Objectives that differ by less than this share are one figure, summed in two orders.
 _SAME = 1e-9
 

@@ -28,7 +28,18 @@ def summarise(table: pd.DataFrame) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     for labels, group in table.groupby([*_groups(table), "method"], sort=False):
         means = by_instance(
-            group, ["gap_min", "gap_max", "excess", "objective", "service", "lateness_s", "certified_gap", "total"]
+            group,
+            [
+                "gap_min",
+                "gap_max",
+                "excess",
+                "objective",
+                "service",
+                "lateness_s",
+                "mean_wait_s",
+                "certified_gap",
+                "total",
+            ],
         )
         mean, half = mean_and_interval(means.gap_max)
         rows.append(
@@ -36,12 +47,13 @@ def summarise(table: pd.DataFrame) -> list[dict[str, Any]]:
             | {
                 "label": labelled(group).iloc[0],
                 "online": next(iter(group.online.dropna().map(bool)), None),
-                "unit": group.unit.iloc[0] if "unit" in group else None,
+                "unit": max(group.unit, key=len) if "unit" in group else None,
                 "instances": len(means),
                 "failed": int(group.error.notna().sum()),
                 "mean_objective": mean_and_interval(means.objective)[0],
                 "mean_service": mean_and_interval(means.service)[0],
                 "mean_lateness_s": mean_and_interval(means.lateness_s)[0],
+                "mean_wait_s": mean_and_interval(means.mean_wait_s)[0],
             }
             | {"mean_gap_min": mean_and_interval(means.gap_min)[0], "mean_gap_max": mean, "gap_ci95": half}
             | {"worst_gap_max": None if mean is None else float(group.gap_max.astype(float).max())}
@@ -64,12 +76,14 @@ def summarise(table: pd.DataFrame) -> list[dict[str, Any]]:
 def paired(table: pd.DataFrame) -> list[dict[str, Any]]:
     """For each two methods, on the instances that both solved: what the first saves, and at what service.
 
-    A win is an instance on which the first is better in the objective, the service or the lateness, and worse in none.
-    Where each is better in something, that is a trade-off. With a price of lateness, the total alone decides.
+    A win is an instance on which the first is better in the objective, the service, the lateness or the wait, and
+    worse in none. Where each is better in something, that is a trade-off. With a price of lateness, the total alone
+    decides.
     """
     rows = []
     for labels, group in table.groupby(_groups(table), sort=False):
         means, timed = standings(group), "lateness_s" in group and group.lateness_s.notna().any()
+        waits = "mean_wait_s" in group and group.mean_wait_s.notna().any()
         for first, second in combinations(means.index.unique(level=0), 2):
             a, b = means.loc[first].align(means.loc[second], join="inner")
             saving, half = mean_and_interval(1 - a.objective / b.objective.where(b.objective > 0))
@@ -81,5 +95,6 @@ def paired(table: pd.DataFrame) -> list[dict[str, Any]]:
                 | {"ties": int((ahead & behind).sum()), "trade_offs": int((~ahead & ~behind).sum())}
                 | {"mean_service_difference": mean_and_interval(a.service - b.service)[0]}
                 | {"mean_lateness_difference_s": mean_and_interval(a.lateness_s - b.lateness_s)[0] if timed else None}
+                | {"mean_wait_difference_s": mean_and_interval(a.mean_wait_s - b.mean_wait_s)[0] if waits else None}
             )
     return rows

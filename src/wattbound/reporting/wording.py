@@ -140,6 +140,7 @@ def summary_tables(summary: Sequence[Fields]) -> Iterator[tuple[str, list[list[s
             "mean_objective": (unit or "objective", lambda row: rounded(row["mean_objective"])),
             "mean_service": ("service", lambda row: rounded(row["mean_service"])),
             "mean_lateness_s": ("lateness (s)", lambda row: rounded(row["mean_lateness_s"])),
+            "mean_wait_s": ("mean wait (s)", lambda row: rounded(row["mean_wait_s"])),
             "mean_total": ("total", lambda row: rounded(row["mean_total"])),
             "method": ("gap", lambda row: interval(row["mean_gap_min"], row["mean_gap_max"])),
             "gap_ci95": ("±", lambda row: percent(row["gap_ci95"])),

@@ -35,9 +35,11 @@ class Assignment(Generic[InstanceT, SolutionT]):
                 with progress(f"Running {self.methods[0].name}", None):
                     self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
             except DoesNotApply as reason:
-                if not self.by_default:
-                    raise
-                LOG.warning("%s: skipped %s. %s", self.name, self.methods[0].name, reason)
+                method = self.methods[0]
+                if self.by_default:
+                    LOG.warning("%s: skipped %s. %s", self.name, method.name, reason)
+                else:
+                    self._ran.append(Entry(method.name, method.online, Outcome[SolutionT](violations=[str(reason)])))
             del self.methods[0]
         return compare(self.problem, self.instance, self.name, [*self._ran, *self.given], self.common, terms)
 

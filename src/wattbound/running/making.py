@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from wattbound.core.errors import LOG, InputError, some, unknown
+from wattbound.core.errors import InputError, unknown
 from wattbound.core.extras import require_extra
 from wattbound.core.options import validated
 from wattbound.core.problem import Problem
@@ -64,8 +64,6 @@ def make_model(
         brief = Brief(like, lambda **given: make_instance(problem, seed, given), options, rng, episodes, update)
         with _finishing_early(brief):
             parts = trainer(brief)
-    if brief.interrupted:
-        LOG.warning("Interrupted: the model has the best weights so far of %s.", some({p.learner: 0 for p in parts}))
     command = " ".join(["wattbound train", problem.name, *words])
     return [
         replace(part, record={"command": command, "interrupted": brief.interrupted, **part.record}) for part in parts

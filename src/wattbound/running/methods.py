@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Generic
 
 import numpy as np
@@ -23,6 +24,7 @@ from wattbound.core.results import Score
 from wattbound.core.schema import Document, InstanceT, SolutionT
 from wattbound.core.streams import output_to_stderr
 from wattbound.core.training import Part
+from wattbound.instances import library
 from wattbound.running.users import describe, entry_points_of, from_entry_point, from_file, from_function
 
 MethodSpec = str | Callable[..., object]
@@ -145,8 +147,7 @@ def run_method(
         require_extra("learn")
         from wattbound.learners.store import Shelf
 
-        command = f"wattbound train {problem.name} --method {method.name} --like {shlex.quote(name)} -o MODEL"
-        shelf = [Shelf(models, command)]
+        shelf = [Shelf(models, _how_to_train(problem.name, split_options(method.name)[0], name))]
     function = method.function()
     # A user's code, and torch, may leave cycles behind.
     with nullcontext() if method.source == USER or method.learners else collector_paused():
@@ -164,6 +165,14 @@ def run_method(
     # A built-in method may report on its own work, such as how often it retrained.
     own = (solution.meta or {}) if method.source != USER else {}
     return replace(outcome, details={**outcome.details, **own})
+
+
+def _how_to_train(problem: str, method: str, instance: str) -> str:
+    """A command if the instance has a name that one can take, and else the same in Python."""
+    if instance in library.NAMES or Path(instance).is_file():
+        command = f"wattbound train {problem} --method {method} --like {shlex.quote(instance)} -o MODEL"
+        return f"Run `{command}`, and then give --model."
+    return f'Call `wattbound.train("{problem}", "MODEL", method="{method}", like=instance)`, and then give the model.'
 
 
 def judge(

@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from wattbound.core.errors import InputError
+from wattbound.core.files import read_json
 from wattbound.core.outputs import as_json, make_folder, replacing, write_text
 from wattbound.core.schema import Answer, Document
 from wattbound.running.bounding import above
@@ -18,16 +19,24 @@ _KINDS = ("instances", "solutions", "certificates")
 
 
 def require_room_for_proofs(folder: Path) -> None:
-    """Only a folder of proofs may be written over, as its claims and its verifier are replaced."""
-    taken = [name for name in (CLAIMS, VERIFIER) if (folder / name).exists()]
-    if taken and not all((folder / name).exists() for name in (CLAIMS, VERIFIER)):
-        raise InputError(f"{folder}: already has a {taken[0]} of some other kind. Choose another folder for --proofs.")
+    """Only a folder of proofs may be added to, as its claims and its verifier are written anew."""
+    _earlier_claims(folder)
     for kind in _KINDS:
         make_folder(folder / kind)
 
 
+def _earlier_claims(folder: Path) -> list[object]:
+    taken = [name for name in (CLAIMS, VERIFIER) if (folder / name).exists()]
+    if not taken:
+        return []
+    claims = read_json(folder / CLAIMS).get("claims") if len(taken) == 2 else None
+    if not isinstance(claims, list):
+        raise InputError(f"{folder}: already has a {taken[0]} of some other kind. Choose another folder for --proofs.")
+    return claims
+
+
 def write_proofs(comparisons: Iterable[Comparison[Document, Answer]], folder: Path) -> int:
-    """Returns the number of claims. A file is named by its content, so earlier proofs in the folder stay whole."""
+    """Returns the number of claims. Earlier ones in the folder are kept, and a file is named by its content."""
     require_room_for_proofs(folder)
 
     def stored(kind: str, document: Document) -> dict[str, str]:
@@ -49,8 +58,11 @@ def write_proofs(comparisons: Iterable[Comparison[Document, Answer]], folder: Pa
                 held |= {"certificate": stored("certificates", proof())} if proof else {}
                 gap = {"gap_max": above(row["objective"], row["certified_bound"])}
                 claims.append({**names, **figures, **gap, "files": {"instance": instance, **held}})
-    write_verifier(folder / VERIFIER)
-    write_text(folder / CLAIMS, json.dumps({"format": 1, "claims": claims}, indent=1, allow_nan=False) + "\n")
+    if claims:
+        distinct = {json.dumps(claim): claim for claim in [*_earlier_claims(folder), *claims]}
+        content = {"format": 1, "claims": list(distinct.values())}
+        write_verifier(folder / VERIFIER)
+        write_text(folder / CLAIMS, json.dumps(content, indent=1, allow_nan=False) + "\n")
     return len(claims)
 
 

@@ -50,6 +50,7 @@ class Worst(Generic[InstanceT, SolutionT]):
     random_gap: float
     drawn: int
     tried: int
+    interrupted: bool = False
 
 
 class _Trial(NamedTuple):
@@ -111,6 +112,7 @@ def find_worst(
     prepare([problem])
     clock, end = within(settings.seconds), time.monotonic() + settings.seconds
     drawn = [worst := judge.trial(workloads[0])]
+    interrupted = True
     with suppress(KeyboardInterrupt), progress("Searching", _SHRUNK_BY) as update:
         while len(drawn) < len(workloads) and clock() < _DRAWN_BY:
             drawn.append(judge.trial(workloads[len(drawn)], worst.gap))
@@ -121,12 +123,20 @@ def find_worst(
                 worst = rival
             update(clock(), f"gap {worst.gap:.1%}")
         worst = _shrunk(judge, worst, clock)
+        interrupted = False
     meta = {"generator": "worst", "method": method.name, "seed": seed, "options": (samples[0].meta or {})["options"]}
     entry = judge.entry(instance := judge.instance(worst.workload).replace(meta=meta))
     terms = Terms(replace(settings, seconds=max(end - time.monotonic(), _TRIAL_S)))
     common = replace(target_of(problem, instance, entry.outcome, "items"), label=method.name)
     comparison = compare(problem, instance, "the worst workload", [entry], common, terms)
-    return Worst(instance, comparison, max(max(trial.gap for trial in drawn), 0), len(drawn), judge.tried)
+    return Worst(
+        instance,
+        comparison,
+        max(max(trial.gap for trial in drawn), 0),
+        len(drawn),
+        judge.tried,
+        interrupted or comparison.oracle.interrupted,
+    )
 
 
 def _shrunk(judge: _Judge[InstanceT, SolutionT], worst: _Trial, clock: Clock) -> _Trial:
