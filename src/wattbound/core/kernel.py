@@ -1,4 +1,4 @@
-"""The one way in which hot loops are compiled."""
+"""The one way in which hot loops are compiled. It uses numba's private names, so pyproject.toml caps its version."""
 
 import hashlib
 import inspect
@@ -34,6 +34,11 @@ def leaf(function: F) -> F:
     return _compiled(function, _nrt=False)
 
 
+def inner(function: F) -> F:
+    """A leaf that only other kernels call. Much of the time to compile one would go to its entry from Python."""
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)(function)
+
+
 class NotCached(Exception):
     """A kernel would have to be compiled."""
 
@@ -58,7 +63,7 @@ def can_cache() -> bool:
 
 
 def _compiled(function: F, **options: bool) -> F:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
     # With no folder to write to, the kernel is compiled afresh in each process.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
