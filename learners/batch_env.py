@@ -16,10 +16,17 @@ from wattbound.heuristics.batch.queues import launch_what_fits, new_queue
 from wattbound.learners.batch_meter import Meter
 from wattbound.learners.environment import Environment, Step
 from wattbound.problems import batch
+from wattbound.heuristics.batch.cluster import Placer
+from wattbound.heuristics.batch.methods import ticks_in
+from wattbound.heuristics.batch.forecast import tariffs_of
+from wattbound.heuristics.batch.state import IDLE, WAITING, Records
+from wattbound.core.steps import Steps
+from wattbound.core.schema import Floats
 
 TIMEOUT_MINUTES = (0, 5, 15, 60, math.inf)
 # The state has the tariff's mean between each two of these shares of the next day.
 _OUTLOOK = np.array([0, 1, 3, 6, 12, 24]) / 24
+_WHOLE_DAY = np.array([0.0, 1.0])
 _STATE_SIZE = 7 + len(_OUTLOOK) - 1
 
 
@@ -32,15 +39,16 @@ class BatchEnv(Environment[batch.Solution]):
     """
 
     def __init__(
-        self, instance: batch.Instance, *, period_minutes: float = 15, lateness_price: float | None = None
+        self, instance: batch.Instance, *, period_minutes: float = 15, lateness_price: float | None = None, place: Placer = "first"
     ) -> None:
         if not period_minutes > 0 or not (lateness_price or 0) >= 0:
             raise InputError("period_minutes must be above 0, and lateness_price 0 or more.")
         self.instance, self._day = instance, day_ticks(instance)
         self.observation_space = gymnasium.spaces.Box(0, 1, (_STATE_SIZE,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(2 * len(TIMEOUT_MINUTES))
-        self._period = max(self._ticks(period_minutes), 1)
-        idle_cost = instance.partitions[0].idle_watts * self._tariff(np.array([0, self._day]))[0] * instance.scale
+        self._period = max(ticks_in(period_minutes, instance), 1)
+        self._place = place
+        idle_cost = instance.partitions[0].idle_watts * self._tariff(0, _WHOLE_DAY)[0] * instance.scale
         self._tick_price = float(idle_cost if lateness_price is None else lateness_price * instance.tick_s)
         self.reset()
 
@@ -48,61 +56,57 @@ class BatchEnv(Environment[batch.Solution]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Singles, dict[str, Any]]:
         super().reset(seed=seed)
-        jobs = batch.job_table(self.instance)
-        self._cluster = Cluster(self.instance, jobs.submit)
-        self._queue, self._meter = new_queue(self._cluster.state, DISCIPLINES["easy"]), Meter(self._cluster)
-        self._latest_start = np.array([job.submit + job.slack for job in self.instance.jobs])[self._cluster.order]
+        self._cluster = Cluster(self.instance, batch.job_table(self.instance).submit, place=self._place)
+        self._queue = new_queue(self._cluster.state, DISCIPLINES["easy"])
+        self._meter = Meter(self._cluster)
         return self._observe(), {}
 
     def _step(self, action: int) -> Step:
         cluster, state = self._cluster, self._cluster.state
         hold, choice = divmod(action, len(TIMEOUT_MINUTES))
-        state.pools[:, engine.TIMEOUT], until = self._ticks(TIMEOUT_MINUTES[choice]), self._now + self._period
-        while self._now < until:
+        cluster.set_timeout(ticks_in(TIMEOUT_MINUTES[choice], self.instance))
+        until = cluster.now + self._period
+        while cluster.now < until:
             if not (hold and self._can_wait_until(until)):
-                launch_what_fits(state, self._queue, cluster.choices, DISCIPLINES["easy"])
-            if state.clock[engine.SWITCHES] > cluster.most_switches:
-                cluster.drain()
-            engine.advance(state, min(engine.next_event(state), until))
+                launch_what_fits(state, self._queue, DISCIPLINES["easy"])
+                if cluster.clock["unplaced"] and engine.next_event(state) == batch.NEVER:
+                    cluster.run_out()
+            cluster.advance(min(engine.next_event(state), until))
         cost, ticks_late = self._meter.read()
         info = {"objective": cost, "lateness_s": ticks_late * self.instance.tick_s}
         return self._observe(), -cost - self._tick_price * ticks_late, self._is_over(), False, info
 
     def action_masks(self) -> Flags:
-        return np.repeat([True, self._can_wait_until(self._now + self._period)], len(TIMEOUT_MINUTES))
+        return np.repeat([True, self._can_wait_until(self._cluster.now + self._period)], len(TIMEOUT_MINUTES))
 
     def _is_over(self) -> bool:
-        clock = self._cluster.state.clock
-        all_ended = clock[engine.LAUNCHED] == len(self.instance.jobs) and not clock[engine.RUNNING]
-        return bool(all_ended and self._now >= max(self.instance.horizon, 1))
+        clock = self._cluster.clock
+        return bool(not clock["unplaced"] and not clock["running"] and clock["now"] >= max(self.instance.horizon, 1))
 
     def _solution(self) -> batch.Solution:
         return self._cluster.solution()
 
-    @property
-    def _now(self) -> int:
-        return int(self._cluster.state.clock[engine.NOW])
-
-    def _ticks(self, minutes: float) -> int:
-        return math.ceil(round(min(60 * minutes / self.instance.tick_s, batch.NEVER // 4), 6))
-
-    def _waiting(self) -> Ints:
-        state = self._cluster.state
-        return np.flatnonzero(state.jobs[: state.clock[engine.ARRIVED], engine.START] < 0)
+    def _waiting(self) -> Records:
+        jobs = self._cluster.state.jobs[: self._cluster.clock["arrived"]]
+        return jobs[jobs["phase"] == WAITING]
 
     def _can_wait_until(self, tick: int) -> bool:
-        return bool((self._latest_start[self._waiting()] >= tick).all())
+        return bool((self._waiting()["due"] >= tick).all())
 
-    def _tariff(self, edges: Ints) -> list[float]:
+    def _tariff(self, now: int, shares: Floats) -> Floats:
+        """The first partition's visible tariff: its mean between each two of these shares of the next day."""
+        ticks, values = tariffs_of(self.instance).visible(now)
+        edges = now + (shares * self._day).astype(np.int64)
         lengths = np.maximum(np.diff(edges), 1)
-        return (batch.prices(self.instance).over(edges[:-1], edges[:-1] + lengths) / lengths).tolist()
+        return Steps(ticks, values[0]).over(edges[:-1], edges[:-1] + lengths) / lengths
 
     def _observe(self) -> Singles:
-        state, now, waiting = self._cluster.state, self._now, self._waiting()
-        size, free, off = state.pools[:, [engine.SIZE, engine.FREE, engine.OFF]].sum(axis=0)
-        demand = state.jobs[waiting, engine.NODES].sum() / size
-        slack = np.clip((self._latest_start[waiting].min(initial=now + self._day) - now) / self._day, 0, 1)
-        angle, (mean,) = 2 * np.pi * now / self._day, self._tariff(np.array([now, now + self._day]))
-        outlook = [value / (value + mean or 1) for value in self._tariff(now + (_OUTLOOK * self._day).astype(np.int64))]
-        shares = [1 - free / size, state.held[engine.IDLE].sum() / size, off / size, demand / (1 + demand), slack]
+        nodes, now, waiting = self._cluster.state.nodes, self._cluster.now, self._waiting()
+        size, free, off = (nodes.pools[name].sum() for name in ("size", "free", "off"))
+        demand = waiting["nodes"].sum() / size
+        slack = np.clip((waiting["due"].min(initial=now + self._day) - now) / self._day, 0, 1)
+        angle = 2 * np.pi * now / self._day
+        [mean] = self._tariff(now, _WHOLE_DAY)
+        outlook = [value / (value + mean or 1) for value in self._tariff(now, _OUTLOOK)]
+        shares = [1 - free / size, nodes.held[IDLE].sum() / size, off / size, demand / (1 + demand), slack]
         return np.array([*shares, (1 + np.sin(angle)) / 2, (1 + np.cos(angle)) / 2, *outlook], np.float32)

@@ -8,62 +8,77 @@ from wattbound.core.schema import Ints
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster
 from wattbound.problems import batch
+from wattbound.heuristics.batch.state import NONE
+from wattbound.problems.batch.schedules import shared_holds
 
 
 class Meter:
-    """It keeps the watts that count now, and their changes that are known and still to come."""
+    """For each partition, it keeps the watts that count now, and their changes that are known and still to come."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._instance = cluster, cluster.instance
+        self._cluster = cluster
+        self._instance = cluster.instance
         self._deadline = batch.job_table(cluster.instance).deadline[cluster.order]
         self._counted = np.zeros(len(cluster.order), bool)
-        self._now = self._late = self._logs = 0
-        self._watts, self._changes = 0.0, defaultdict[int, float](float)
-        for own in cluster.instance.partitions:
-            self._until_the_horizon(
-                0, own.initially_on * own.idle_watts + (own.nodes - own.initially_on) * own.off_watts
-            )
+        self._late = self._logs = 0
+        self._shared_cost = 0.0
+        self._changes = [defaultdict[int, float](float) for _ in cluster.instance.partitions]
+        for index, partition in enumerate(cluster.instance.partitions):
+            cold = partition.nodes - partition.initially_on
+            self._until_the_horizon(index, 0, partition.initially_on * partition.idle_watts + cold * partition.off_watts)
 
     def read(self) -> tuple[float, int]:
         """The objective and the ticks of lateness since the last reading."""
-        state = self._cluster.state
-        now, end = int(state.clock[engine.NOW]), state.jobs[:, engine.END]
+        now, jobs = self._cluster.now, self._cluster.state.jobs
+        is_launched = jobs["mode"] != NONE
         self._cluster.drain()
         for log in self._cluster.switches[self._logs :]:
             self._note_switches(log)
-        for number in np.flatnonzero((end >= 0) & ~self._counted).tolist():
+        self._logs = len(self._cluster.switches)
+        for number in np.flatnonzero(is_launched & ~self._counted).tolist():
             self._note_run(number)
-        past = [
-            (self._now, self._watts),
-            *((tick, self._changes.pop(tick)) for tick in list(self._changes) if tick < now),
-        ]
-        ticks, watts = (np.array(part) for part in zip(*past, strict=True))
-        cost = float(watts @ batch.prices(self._instance).over(ticks, np.full(len(ticks), now))) * self._instance.scale
-        late = int((np.where(end >= 0, np.minimum(end, now), now) - self._deadline).clip(0).sum())
-        added, self._late, self._logs = late - self._late, late, len(self._cluster.switches)
-        self._now, self._watts = now, float(watts.sum())
-        return cost, added
+        cost = self._shared_nodes_past_the_horizon(now)
+        for changes, tariff in zip(self._changes, batch.resource_table(self._instance).tariffs, strict=True):
+            ticks = [tick for tick in changes if tick < now]
+            watts = np.array([changes.pop(tick) for tick in ticks])
+            cost += float(watts @ tariff.over(np.array(ticks, np.int64), np.full(len(ticks), now)))
+            changes[now] += float(watts.sum())
+        late_before = self._late
+        self._late = int((np.where(is_launched, np.minimum(jobs["end"], now), now) - self._deadline).clip(0).sum())
+        return cost * self._instance.scale, self._late - late_before
 
-    def _until_the_horizon(self, tick: int, watts: float) -> None:
+    def _shared_nodes_past_the_horizon(self, now: int) -> float:
+        """What their idle draw has cost since the last reading."""
+        horizon, cost_before = self._instance.horizon, self._shared_cost
+        if now > horizon and len(self._cluster.state.hosts):
+            schedule, self._shared_cost = self._cluster.schedule(), 0.0
+            for index, tariff in enumerate(batch.resource_table(self._instance).tariffs):
+                begin, end, _ = shared_holds(schedule, index)
+                price = tariff.over(begin.clip(horizon, now), end.clip(horizon, now)).sum()
+                self._shared_cost += self._instance.partitions[index].idle_watts * float(price)
+        return self._shared_cost - cost_before
+
+    def _until_the_horizon(self, partition: int, tick: int, watts: float) -> None:
         if tick < self._instance.horizon:
-            self._changes[tick] += watts
-            self._changes[self._instance.horizon] -= watts
+            self._changes[partition][tick] += watts
+            self._changes[partition][self._instance.horizon] -= watts
 
     def _note_switches(self, log: Ints) -> None:
-        for partition, tick, boots, shutdowns in log.tolist():
-            own = self._instance.partitions[partition]
+        for index, tick, boots, shutdowns in log.tolist():
+            partition = self._instance.partitions[index]
             for count, before, change, after in (
-                (boots, own.off_watts, own.boot, own.idle_watts),
-                (shutdowns, own.idle_watts, own.shutdown, own.off_watts),
+                (boots, partition.off_watts, partition.boot, partition.idle_watts),
+                (shutdowns, partition.idle_watts, partition.shutdown, partition.off_watts),
             ):
                 if count:
-                    self._until_the_horizon(tick, count * (change.watts - before))
-                    self._until_the_horizon(tick + change.ticks, count * (after - change.watts))
+                    self._until_the_horizon(index, tick, count * (change.watts - before))
+                    self._until_the_horizon(index, tick + change.ticks, count * (after - change.watts))
 
     def _note_run(self, number: int) -> None:
-        row, job = self._cluster.state.jobs[number].tolist(), self._instance.jobs[self._cluster.order[number]]
-        own, self._counted[number] = self._instance.partitions[row[engine.PARTITION]], True
-        watts = own.idle_watts + job.intensity * (own.levels[row[engine.LEVEL]].watts - own.idle_watts)
-        for tick, sign in ((row[engine.START], 1), (row[engine.END], -1)):
-            self._changes[tick] += sign * job.nodes * watts
-            self._until_the_horizon(tick, -sign * job.nodes * own.idle_watts)
+        job, modes = self._cluster.state.jobs[number], self._cluster.modes
+        self._counted[number] = True
+        index = int(modes.partition[job["mode"]])
+        idle_watts = 0 if job["shares"] else int(job["nodes"]) * self._instance.partitions[index].idle_watts
+        for tick, sign in ((int(job["start"]), 1), (int(job["end"]), -1)):
+            self._changes[index][tick] += sign * (idle_watts + float(modes.extra_watts[job["mode"]]))
+            self._until_the_horizon(index, tick, -sign * idle_watts)

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from wattbound.core import schema
 from wattbound.core.results import Score
-from wattbound.core.schema import Amount, Ints, Length, Machines, Positive, Transition, Whole, Wholes
+from wattbound.core.schema import Amount, Ints, Length, Machines, Positive, Whole, Wholes
+from wattbound.problems.hardware import Transition
 
 MAX_TICKS = 10**7
 

@@ -9,13 +9,18 @@ from wattbound.problems import batch
 
 
 class Scales(NamedTuple):
-    """`ticks` and `area` are each job's at its fastest. `rate` is what a busy node costs in a tick, on average.
+    """Each job is taken in its fastest mode.
 
-    `length` and `window` are the ticks that a job runs, and those between its submission and its deadline, on average
-    over the nodes that jobs take. From `first` to `last`, jobs can run without being late.
+    Attributes:
+        ticks, width, area: By job: its length, the nodes that it fills, and their product.
+        rate: What a busy node costs in a tick, on average.
+        length, window: The ticks that a job runs, and those from its submission to its deadline, on average over the
+            nodes that jobs fill.
+        first, last: From when until when jobs can run without being late.
     """
 
     ticks: Ints
+    width: Floats
     area: Floats
     rate: float
     length: float
@@ -27,20 +32,29 @@ class Scales(NamedTuple):
 @derived
 def scales(instance: batch.Instance) -> Scales:
     """There must be a job, and each must have a mode."""
-    jobs, modes = batch.job_table(instance), batch.mode_table(instance)
+    jobs, modes, resources = batch.job_table(instance), batch.mode_table(instance), batch.resource_table(instance)
     fastest = modes.first[:-1]
-    ticks = modes.ticks[fastest]
-    area = ticks.astype(np.float64) * jobs.nodes
-    watts = float_column(instance.partitions, "idle_watts")[modes.partition[fastest]] + modes.extra_watts[fastest]
-    price = batch.prices(instance).over(jobs.submit, jobs.deadline) / (jobs.deadline - jobs.submit)
-    rate = float(np.average(watts * price, weights=area)) or 1.0
-    length, window = (float(np.average(part, weights=jobs.nodes)) for part in (ticks, jobs.deadline - jobs.submit))
-    return Scales(ticks, area, rate, length, window, int(jobs.submit.min()), int(jobs.deadline.max()))
+    ticks, partition = modes.ticks[fastest], modes.partition[fastest]
+    per_node = resources.per_node[modes.row[fastest]]
+    width = np.max(modes.demand[fastest] / np.where(per_node > 0, per_node, np.inf), axis=1)
+    area = ticks * width
+    watts = modes.held_nodes[fastest] * float_column(instance.partitions, "idle_watts")[partition]
+    watts += modes.extra_watts[fastest]
+    windows = jobs.deadline - jobs.submit
+    price = np.empty(len(ticks))
+    for index, tariff in enumerate(resources.tariffs):
+        here = partition == index
+        price[here] = tariff.over(jobs.submit[here], jobs.deadline[here]) / windows[here]
+    rate = float(np.average(watts / width * price, weights=area)) or 1.0
+    length, window = (float(np.average(part, weights=width)) for part in (ticks, windows))
+    return Scales(ticks, width, area, rate, length, window, int(jobs.submit.min()), int(jobs.deadline.max()))
 
 
 def last_useful_tick(instance: batch.Instance, service_limit: float) -> int:
-    """About how long prices need go on: until late jobs have cleared, and the tariff and the horizon have ended."""
-    own, nodes = scales(instance), min(partition.nodes for partition in instance.partitions)
-    cleared = own.last + int(min(2 * own.area.sum() / nodes, 2.0 * own.ticks.sum()))
-    free = max(cleared, instance.horizon, int(batch.prices(instance).ticks[-1]) + int(own.ticks.max()))
-    return int(min(own.last + service_limit, free))
+    """About how long prices need go on: until late jobs have cleared, and the tariffs and the horizon have ended."""
+    typical, resources = scales(instance), batch.resource_table(instance)
+    nodes = min(partition.nodes for partition in instance.partitions)
+    cleared = typical.last + int(min(2 * typical.area.sum() / nodes, 2.0 * typical.ticks.sum()))
+    last_change = int(max(resources.tariff_ticks[-1], resources.ticks[-1]))
+    free = max(cleared, instance.horizon, last_change + int(typical.ticks.max()))
+    return int(min(typical.last + service_limit, free))

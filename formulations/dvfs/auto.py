@@ -14,8 +14,9 @@ from wattbound.formulations.dvfs.pieces import solve_in_pieces, split
 from wattbound.formulations.dvfs.search.strategy import Guide, multistart, search
 from wattbound.formulations.exact import solve_exactly
 from wattbound.problems import dvfs
-from wattbound.problems.dvfs.demand import least_late, peak_overlap, servers_needed
+from wattbound.problems.dvfs.demand import least_late, servers_needed
 from wattbound.problems.dvfs.power import schedule, stacking_is_optimal
+from wattbound.core.steps import peak_overlap
 
 Books = Ledger[dvfs.Instance, dvfs.Solution]
 

@@ -1,94 +1,215 @@
 """One simulated cluster: the engine's state for an instance, and the solution that it leaves."""
 
+from typing import Literal
+
 import numpy as np
 
-from wattbound.core.errors import InputError
-from wattbound.core.schema import Ints
+from wattbound.core.errors import InputError, Stuck, some
+from wattbound.core.schema import Ints, column
 from wattbound.heuristics.batch import engine
-from wattbound.heuristics.batch.queues import Choices
+from wattbound.heuristics.batch import state as records
+from wattbound.heuristics.batch.nodes import switch
+from wattbound.heuristics.batch.state import IDLE, NONE, Nodes, Records, State
 from wattbound.problems import batch
-from wattbound.problems.batch.tables import cap_milliwatts
+from wattbound.problems.batch.modes import allowed_modes, idle_milliwatts, slowed
+from wattbound.problems.batch.rules import over_the_cap
+from wattbound.problems.batch.tables import cap_steps, offer_tables
+
+Placer = Literal["first", "best", "spread"]
+_PLACERS = {"first": records.FIRST_FIT, "best": records.BEST_FIT, "spread": records.SPREAD}
+# At one tick, each node can time out, boot, shut down and boot again.
+_SWITCHES_PER_NODE = 4
+_SPARE_SWITCHES = 2**16
+_BILLION = 10**9
 
 
 class Cluster:
     """Jobs are numbered in order of `release`, and `order` gives their places in the instance.
 
-    Those that the log shows as running at tick 0 are launched at once, as far as they fit.
+    The state's modes are `allowed_modes`. A job's options are the fastest of them in each partition, or those at the
+    given `level`. Jobs go to their `recorded_hosts` if they have started, or if the cluster is to `replay` a log.
     """
 
-    def __init__(self, instance: batch.Instance, release: Ints) -> None:
-        jobs, self.instance = batch.job_table(instance), instance
-        self.order = np.argsort(release, kind="stable")
-        self.choices = _choices(instance, self.order)
-        table = np.full((len(release), engine.JOB_COLUMNS), -1)
-        for field, values in (
-            (engine.RELEASE, release),
-            (engine.NODES, jobs.nodes),
-            (engine.REQUESTED, jobs.requested),
-        ):
-            table[:, field] = values[self.order]
-        pools = np.zeros((len(instance.partitions), 7), np.int64)
-        for pool, own in zip(pools, instance.partitions, strict=True):
-            pool[[engine.SIZE, engine.BOOT_TICKS, engine.SHUTDOWN_TICKS]] = (
-                own.nodes,
-                own.boot.ticks,
-                own.shutdown.ticks,
-            )
-        initially_on = np.array([partition.initially_on for partition in instance.partitions])
-        self.state = engine.new_state(pools, initially_on, table, cap_milliwatts(instance))
-        self.most_switches = len(self.state.switches) - 2 * engine.room_for_an_event(int(pools[:, engine.SIZE].sum()))
+    def __init__(
+        self,
+        instance: batch.Instance,
+        release: Ints,
+        *,
+        place: Placer = "first",
+        replay: bool = False,
+        level: Ints | None = None,
+    ) -> None:
+        require_room_under_the_cap(instance)
+        self.instance = instance
+        self.modes = allowed_modes(instance)
+        goes_first = _were_running(instance)
+        self.order = np.lexsort((~goes_first, release))
+        jobs, options = self._jobs(release, goes_first, level)
+        nodes = _nodes(instance)
+        hosts, room, slots = self._hosts(jobs, nodes.pools, replay)
+        most_running = len(jobs) if len(hosts) else min(len(jobs), nodes.rings.shape[1])
+        by_end, by_expected_end = np.zeros((2, max(most_running, 1)), np.int64)
+        modes, needs = self._modes()
+        caps = np.column_stack(cap_steps(instance))
+        self.state = State(nodes, jobs, modes, hosts, options, needs, room, slots, by_end, by_expected_end, caps)
+        self.clock["unplaced"] = len(jobs)
+        self.clock["placer"] = _PLACERS[place]
+        self.most_switches = _SPARE_SWITCHES
         self.switches: list[Ints] = []
+        # Rows of (job, begin, end) for the stints that ended in a pause.
+        self.stints: list[tuple[int, int, int]] = []
         engine.advance(self.state, 0)
-        self._resume()
 
-    def _resume(self) -> None:
-        state, choices = self.state, self.choices
-        for number in range(state.clock[engine.ARRIVED]):
-            job = self.instance.jobs[self.order[number]]
-            for k in range(*choices.first[number : number + 2]) if (job.recorded_start, job.slack) == (0, 0) else ():
-                idle = state.held[engine.IDLE, choices.partition[k]]
-                if job.nodes <= idle and choices.milliwatts[k] <= state.clock[engine.SPARE_MILLIWATTS]:
-                    engine.launch(state, engine.Launch(number, *(int(part[k]) for part in choices[1:])))
-                    break
+    @property
+    def clock(self) -> Records:
+        return self.state.nodes.clock[0]
+
+    @property
+    def now(self) -> int:
+        return int(self.clock["now"])
+
+    def set_timeout(self, ticks: int | None) -> None:
+        """With None, every node boots now, and stays on."""
+        for index, partition in enumerate(self.instance.partitions) if ticks is None else ():
+            switch(self.state.nodes, index, partition.nodes)
+        self.state.nodes.pools["timeout"] = batch.NEVER if ticks is None else ticks
+
+    def advance(self, tick: int) -> None:
+        if self.clock["switches"] > self.most_switches:
+            self.drain()
+        engine.advance(self.state, tick)
+
+    def pause(self, job: int) -> None:
+        self.stints.append((job, int(self.state.jobs["start"][job]), self.now))
+        engine.pause(self.state, job)
 
     def drain(self) -> None:
         """Make room in the engine's log of switches."""
-        self.switches.append(self.state.switches[: self.state.clock[engine.SWITCHES]].copy())
-        self.state.clock[engine.SWITCHES] = 0
+        self.switches.append(self.state.nodes.switches[: self.clock["switches"]].copy())
+        self.clock["switches"] = 0
 
     def run_out(self) -> None:
         """Once every job is launched, let the time-outs run on until the horizon."""
-        state, horizon = self.state, self.instance.horizon
-        while state.clock[engine.NOW] < horizon:
-            if state.clock[engine.SWITCHES] > self.most_switches:
-                self.drain()
-            engine.advance(state, min(engine.next_event(state), horizon))
+        if self.clock["unplaced"]:
+            left = self.order[np.isin(self.state.jobs["phase"], (records.WAITING, records.PAUSED))]
+            names = some([self.instance.jobs[index].id for index in left])
+            raise Stuck(f"{names} would wait for ever, as by its request it fits neither its hosts nor the power cap.")
+        while self.now < self.instance.horizon:
+            self.advance(min(engine.next_event(self.state), self.instance.horizon))
+
+    def schedule(self) -> batch.Schedule:
+        """Of the jobs that have been launched."""
+        jobs = self.state.jobs[np.argsort(self.order)]
+        launched = np.flatnonzero(jobs["mode"] != NONE)
+        running = launched[jobs["phase"][launched] != records.PAUSED]
+        paused, since, until = np.array(self.stints, np.int64).reshape(-1, 3).T
+        job = np.append(self.order[paused], running)
+        in_order = np.argsort(job, kind="stable")
+        begin, end = np.append(since, jobs["start"][running]), np.append(until, jobs["end"][running])
+        host_job = np.repeat(launched, (jobs["shares"] * jobs["nodes"])[launched])
+        slot = jobs["first_slot"][host_job] + np.arange(len(host_job)) - np.searchsorted(host_job, host_job)
+        labels = self.state.hosts["label"][self.state.slots[slot]]
+        partition, level = self.modes.partition[jobs["mode"]], self.modes.level[jobs["mode"]]
+        return batch.Schedule(partition, level, job[in_order], begin[in_order], end[in_order], host_job, labels)
 
     def solution(self) -> batch.Solution:
+        schedule, jobs = self.schedule(), batch.job_table(self.instance)
+        for index in np.flatnonzero(jobs.started & (schedule.start != jobs.submit))[:1]:
+            raise Stuck(f'job "{self.instance.jobs[index].id}" is marked as started, but found no room at its submit.')
+        for fault in over_the_cap(self.instance, schedule) if self.instance.power_caps else ():
+            raise Stuck(f"a job that outran its request broke the cap: {fault}. Raise the requests.")
         self.drain()
-        jobs = self.state.jobs[np.argsort(self.order)]
-        partition, start, level = jobs[:, [engine.PARTITION, engine.START, engine.LEVEL]].T
-        return batch.assemble(self.instance, partition, start, level, np.concatenate(self.switches))
+        return batch.assemble(self.instance, schedule, np.concatenate(self.switches))
+
+    def _jobs(self, release: Ints, goes_first: Ints, level: Ints | None) -> tuple[Records, Ints]:
+        table, modes = batch.job_table(self.instance), self.modes
+        jobs = np.zeros(len(release), records.JOB)
+        jobs["release"] = release
+        jobs["due"] = table.submit + column(self.instance.jobs, "slack")
+        for name in ("nodes", "requested", "restart", "shares"):
+            jobs[name] = getattr(table, name)
+        jobs["goes_first"] = goes_first
+        jobs["mode"] = NONE
+        slots = table.nodes * table.shares
+        jobs["first_slot"] = np.cumsum(slots) - slots
+        wanted = np.arange(len(modes.job)) if level is None else np.flatnonzero(modes.level == level[modes.partition])
+        places = modes.job * len(self.instance.partitions) + modes.partition
+        options = wanted[np.unique(places[wanted], return_index=True)[1]]
+        jobs["first_option"] = np.searchsorted(modes.job[options], np.arange(len(jobs)))
+        jobs["stop_option"] = np.searchsorted(modes.job[options], np.arange(len(jobs)), side="right")
+        return jobs[self.order], options
+
+    def _modes(self) -> tuple[Records, Ints]:
+        table, partitions = batch.job_table(self.instance), self.instance.partitions
+        modes = np.zeros(len(self.modes.job), records.MODE)
+        for name in ("partition", "level", "milliwatts", "ticks"):
+            modes[name] = getattr(self.modes, name)
+        needs = np.zeros((len(modes), max(len(partition.resources) for partition in partitions)), np.int64)
+        for index, (partition, offers) in enumerate(zip(partitions, offer_tables(self.instance), strict=True)):
+            for level in range(len(partition.levels)):
+                here = np.flatnonzero((self.modes.partition == index) & (self.modes.level == level))
+                job = self.modes.job[here]
+                modes["estimate"][here] = slowed(partition, level, table.requested[job], table.sensitivity[job])
+                needs[here, : len(partition.resources)] = taken = offers.needs[np.searchsorted(offers.job, job)]
+                weights = [_BILLION * resource.share / resource.count for resource in partition.resources]
+                modes["fullness"][here] = taken @ np.rint(weights).astype(np.int64)
+        return modes, needs
+
+    def _hosts(self, jobs: Records, pools: Records, replay: bool) -> tuple[Records, Ints, Ints]:
+        """A partition in which jobs share nodes has a host for each node, and for each label that they must keep."""
+        instance = self.instance
+        pinned = {
+            number: job
+            for number in np.flatnonzero(jobs["shares"]).tolist()
+            if (job := instance.jobs[self.order[number]]).recorded_hosts and (job.started or replay)
+        }
+        homes = {number: int(self.modes.partition[self.modes.first[self.order[number]]]) for number in pinned}
+        shared = set(self.modes.partition[batch.job_table(instance).shares[self.modes.job]].tolist())
+        slot_of: dict[tuple[int, int], int] = {}
+        for index, partition in enumerate(instance.partitions):
+            kept = {label for number, job in pinned.items() if homes[number] == index for label in job.recorded_hosts or ()}
+            unused = [label for label in range(partition.nodes * (index in shared)) if label not in kept]
+            pools["first_host"][index] = len(slot_of)
+            for label in sorted([*kept, *unused]):
+                slot_of[index, label] = len(slot_of)
+            pools["stop_host"][index] = len(slot_of)
+        hosts = np.zeros(len(slot_of), records.HOST)
+        hosts["label"] = [label for _, label in slot_of]
+        room = np.zeros((len(hosts), max(len(partition.resources) for partition in instance.partitions)), np.int64)
+        for pool, partition in zip(pools, instance.partitions, strict=True):
+            room[pool["first_host"] : pool["stop_host"], : len(partition.resources)] = column(partition.resources, "count")
+        slots = np.zeros(int(jobs["nodes"] @ jobs["shares"]), np.int64)
+        jobs["pinned"][list(pinned)] = 1
+        for (number, job), first in zip(pinned.items(), jobs["first_slot"][list(pinned)].tolist(), strict=True):
+            slots[first : first + job.nodes] = [slot_of[homes[number], label] for label in job.recorded_hosts or ()]
+        return hosts, room, slots
+
+
+def _nodes(instance: batch.Instance) -> Nodes:
+    partitions = instance.partitions
+    pools = np.zeros(len(partitions), records.POOL)
+    pools["size"] = pools["free"] = column(partitions, "nodes")
+    pools["off"] = pools["size"] - column(partitions, "initially_on")
+    pools["offset"] = np.cumsum(pools["size"]) - pools["size"]
+    pools["boot_ticks"] = [partition.boot.ticks for partition in partitions]
+    pools["shutdown_ticks"] = [partition.shutdown.ticks for partition in partitions]
+    pools["timeout"] = batch.NEVER
+    pools["idle_milliwatts"] = idle_milliwatts(instance) * instance.has_cap
+    size = int(pools["size"].sum())
+    head, held = np.zeros((2, 3, len(pools)), np.int64)
+    held[IDLE] = pools["size"] - pools["off"]
+    switches = np.empty((2 * _SWITCHES_PER_NODE * size + _SPARE_SWITCHES, 4), np.int64)
+    return Nodes(np.zeros(1, records.CLOCK), pools, np.zeros((3, size), np.int64), head, held, switches)
+
+
+def _were_running(instance: batch.Instance) -> Ints:
+    """Those that are marked so, and those that the log shows as running at tick 0."""
+    return np.array([job.started or job.recorded_start == job.slack == job.submit == 0 for job in instance.jobs], bool)
 
 
 def require_room_under_the_cap(instance: batch.Instance) -> None:
     for index in np.flatnonzero(np.diff(batch.mode_table(instance).first) == 0)[:1].tolist():
         raise InputError(
-            f'jobs[{index}] ("{instance.jobs[index].id}"): alone, and at its lowest level, it draws more than '
-            f"power_cap_watts, {instance.power_cap_watts:g}. So no schedule exists. Raise the cap, or remove the job."
+            f'jobs[{index}] ("{instance.jobs[index].id}"): alone, and at its lowest level, it draws more than the '
+            "power cap. So no schedule exists. Raise the cap, or remove the job."
         )
-
-
-def _choices(instance: batch.Instance, order: Ints) -> Choices:
-    """For each job and partition, the fastest level that the cap allows."""
-    require_room_under_the_cap(instance)
-    modes, number = batch.mode_table(instance), np.argsort(order)
-    key = number[modes.job] * len(instance.partitions) + modes.partition
-    kept = np.unique(key, return_index=True)[1]
-    job, partition, level = modes.job[kept], modes.partition[kept], modes.level[kept]
-    estimate = batch.job_table(instance).requested[job]
-    for index, own in enumerate(instance.partitions):
-        mhz = np.array([level.mhz for level in own.levels])
-        estimate[partition == index] = -(-estimate[partition == index] * own.top_mhz // mhz[level[partition == index]])
-    first = np.searchsorted(number[job], np.arange(len(order) + 1))
-    return Choices(first, partition, level, modes.milliwatts[kept], modes.ticks[kept], estimate)

@@ -1,231 +1,241 @@
-"""The compiled core of the simulator: the clock, the nodes' states, and the jobs that hold them.
+"""The compiled core of the simulator: the clock, and the jobs that hold nodes, whole or shared."""
 
-As in Slurm, a job is given nodes whatever their state, and starts once the last of them is on. It takes idle nodes
-first, the last to fall idle before the others; then those that are booting; then those that are off; and last those
-that are still shutting down.
-"""
-
-from typing import NamedTuple
-
-import numpy as np
-
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Ints
+from wattbound.heuristics.batch.nodes import give_back, ready_at, settle, take
+from wattbound.heuristics.batch.state import BEST_FIT, ENDED, NONE, PAUSED, RUNNING, SPREAD, WAITING, State
 from wattbound.problems.batch.tables import NEVER
 
-# Entries of `State.clock`: the tick, and that of the last decision; counts of jobs; rows of `switches`; the milliwatts
-# that are left under the cap.
-NOW, DECIDED, ARRIVED, RUNNING, LAUNCHED, SWITCHES, SPARE_MILLIWATTS = range(7)
-# Columns of `State.pools`. FREE nodes are those that no job holds, and OFFSET is the partition's place in the rings.
-SIZE, OFFSET, BOOT_TICKS, SHUTDOWN_TICKS, TIMEOUT, FREE, OFF = range(7)
-# The rings hold, in rising order, when each free node fell idle, will be on, or will be off.
-IDLE, BOOTING, STOPPING = range(3)
-# Columns of `State.jobs`. A job is seen at its RELEASE. The last six are set when it is launched.
-RELEASE, NODES, REQUESTED, PARTITION, LEVEL, MILLIWATTS, START, END, EXPECTED_END = range(9)
-JOB_COLUMNS = 9
-
-
-class State(NamedTuple):
-    """`jobs` is in order of release. `by_end` and `by_expected_end` list the running ones, the latest first."""
-
-    clock: Ints
-    pools: Ints
-    rings: Ints
-    head: Ints
-    held: Ints
-    jobs: Ints
-    by_end: Ints
-    by_expected_end: Ints
-    switches: Ints
-
-
-class Launch(NamedTuple):
-    """A job, and how it will run. `ticks` is its real length, and `estimate` its requested one at that level."""
-
-    job: int
-    partition: int
-    level: int
-    milliwatts: int
-    ticks: int
-    estimate: int
-
-
-def new_state(pools: Ints, initially_on: Ints, jobs: Ints, cap_milliwatts: int) -> State:
-    nodes, clock = int(pools[:, SIZE].sum()), np.zeros(7, np.int64)
-    clock[SPARE_MILLIWATTS] = cap_milliwatts
-    pools[:, OFFSET], pools[:, FREE] = np.cumsum(pools[:, SIZE]) - pools[:, SIZE], pools[:, SIZE]
-    pools[:, OFF], pools[:, TIMEOUT] = pools[:, SIZE] - initially_on, NEVER
-    head, held = np.zeros((2, 3, len(pools)), np.int64)
-    held[IDLE] = initially_on
-    by_end, by_expected_end = np.zeros((2, min(nodes, len(jobs))), np.int64)
-    switches = np.empty((2 * room_for_an_event(nodes) + 2**16, 4), np.int64)
-    return State(clock, pools, np.zeros((3, nodes), np.int64), head, held, jobs, by_end, by_expected_end, switches)
-
-
-def room_for_an_event(nodes: int) -> int:
-    """At one tick, each node can time out, boot, shut down and boot again."""
-    return 4 * nodes
+CAP_TICK, CAP_MILLIWATTS = range(2)
 
 
 @leaf
 def next_event(state: State) -> int:
-    """The tick of the next release or end."""
-    clock, tick = state.clock, NEVER
-    if clock[ARRIVED] < len(state.jobs):
-        tick = state.jobs[clock[ARRIVED], RELEASE]
-    if clock[RUNNING]:
-        tick = min(tick, state.jobs[state.by_end[clock[RUNNING] - 1], END])
+    """The tick of the next release or end, or of a change of the cap while a job could be waiting for it."""
+    clock = state.nodes.clock[0]
+    tick = NEVER
+    if clock["arrived"] < len(state.jobs):
+        tick = state.jobs[clock["arrived"]]["release"]
+    if clock["running"]:
+        tick = min(tick, state.jobs[state.by_end[clock["running"] - 1]]["end"])
+    if clock["unplaced"] and clock["cap_step"] + 1 < len(state.caps):
+        tick = min(tick, state.caps[clock["cap_step"] + 1, CAP_TICK])
     return tick
 
 
 @leaf
 def advance(state: State, now: int) -> None:
-    """Move the clock to a tick that is not past the next event."""
-    clock, jobs = state.clock, state.jobs
-    clock[DECIDED], clock[NOW] = clock[NOW], now
-    for partition in range(len(state.pools)):
-        _settle(state, partition)
-    while clock[RUNNING] and jobs[state.by_end[clock[RUNNING] - 1], END] <= now:
-        _finish(state, state.by_end[clock[RUNNING] - 1])
-    while clock[ARRIVED] < len(jobs) and jobs[clock[ARRIVED], RELEASE] <= now:
-        clock[ARRIVED] += 1
+    """Move the clock to a tick that is not past the next event. A job that was running already goes on at once."""
+    clock, jobs = state.nodes.clock[0], state.jobs
+    clock["decided"] = clock["now"]
+    clock["now"] = now
+    while clock["cap_step"] + 1 < len(state.caps) and state.caps[clock["cap_step"] + 1, CAP_TICK] <= now:
+        clock["cap_step"] += 1
+    for partition in range(len(state.nodes.pools)):
+        settle(state.nodes, partition)
+    while clock["running"] and jobs[state.by_end[clock["running"] - 1]]["end"] <= now:
+        job = state.by_end[clock["running"] - 1]
+        _stop(state, job)
+        jobs[job]["phase"] = ENDED
+    while clock["arrived"] < len(jobs) and jobs[clock["arrived"]]["release"] <= now:
+        job = clock["arrived"]
+        clock["arrived"] += 1
+        jobs[job]["phase"] = WAITING
+        for option in range(jobs[job]["first_option"], jobs[job]["stop_option"] if jobs[job]["goes_first"] else 0):
+            if start_if_launched(state, job, state.options[option], 0) == now:
+                launch(state, job, state.options[option])
+                break
 
 
 @leaf
-def ready_at(state: State, partition: int, nodes: int) -> int:
-    """When a job that took so many free nodes now would start."""
-    pool, held, ready = state.pools[partition], state.held, state.clock[NOW]
-    left = nodes - held[IDLE, partition]
-    if left > 0 and held[BOOTING, partition]:
-        ready = _peek(state, BOOTING, partition, min(left, held[BOOTING, partition]) - 1)
-    left -= held[BOOTING, partition]
-    if left > pool[OFF]:
-        return _peek(state, STOPPING, partition, left - pool[OFF] - 1) + pool[BOOT_TICKS]
-    return state.clock[NOW] + pool[BOOT_TICKS] if left > 0 else ready
+def start_if_launched(state: State, job: int, mode: int, held_until: int) -> int:
+    """When the job would start if it were launched now, or NEVER if it does not fit the nodes and the cap.
+
+    This chooses the slots of a job that shares nodes. With `held_until`, it looks only at hosts that the last profile
+    expected to be held for so long.
+    """
+    record, partition = state.jobs[job], state.modes[mode]["partition"]
+    pool = state.nodes.pools[partition]
+    start = state.nodes.clock[0]["now"]
+    wanted = record["nodes"]
+    milliwatts = state.modes[mode]["milliwatts"]
+    if record["shares"]:
+        if not (_fits_its_slots(state, job, mode) if record["pinned"] else _choose_slots(state, job, mode, held_until)):
+            return NEVER
+        for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
+            host = state.hosts[state.slots[slot]]
+            if host["tenants"]:
+                wanted -= 1
+                start = max(start, host["ready"])
+        milliwatts += wanted * pool["idle_milliwatts"]
+    if wanted > pool["free"]:
+        return NEVER
+    start = max(start, ready_at(state.nodes, partition, wanted))
+    return start if _fits_the_cap(state, milliwatts, start + estimate_of(state, job, mode)) else NEVER
+
+
+@inner
+def estimate_of(state: State, job: int, mode: int) -> int:
+    """The ticks that the job has left to run, by its request."""
+    return state.jobs[job]["expected_left"] if state.jobs[job]["phase"] == PAUSED else state.modes[mode]["estimate"]
 
 
 @leaf
-def longest_wait(state: State, partition: int) -> int:
-    """The most that a job which is given nodes at some later time could wait for them to be on."""
-    pool = state.pools[partition]
-    stay_on = pool[TIMEOUT] == NEVER and state.held[IDLE, partition] == pool[FREE]
-    return 0 if stay_on else pool[SHUTDOWN_TICKS] + pool[BOOT_TICKS]
-
-
-@leaf
-def launch(state: State, run: Launch) -> None:
-    """The job must fit the free nodes and the cap. It counts against the cap from now on."""
-    clock, job, partition = state.clock, state.jobs[run.job], run.partition
-    start, left = ready_at(state, partition, job[NODES]), job[NODES]
-    taken = min(left, state.held[IDLE, partition])
-    state.held[IDLE, partition] -= taken
-    left -= taken
-    while left and state.held[BOOTING, partition]:
-        _pop(state, BOOTING, partition)
-        left -= 1
-    taken = min(left, state.pools[partition, OFF])
-    state.pools[partition, OFF] -= taken
-    _record(state, partition, clock[NOW], taken, 0)
-    for _ in range(left - taken):
-        _record(state, partition, _pop(state, STOPPING, partition), 1, 0)
-    state.pools[partition, FREE] -= job[NODES]
-    job[PARTITION], job[LEVEL], job[MILLIWATTS] = partition, run.level, run.milliwatts
-    job[START], job[END], job[EXPECTED_END] = start, start + run.ticks, start + run.estimate
-    _insert(state, state.by_end, END, run.job)
-    _insert(state, state.by_expected_end, EXPECTED_END, run.job)
-    clock[SPARE_MILLIWATTS] -= run.milliwatts
-    clock[RUNNING] += 1
-    clock[LAUNCHED] += 1
-
-
-@leaf
-def switch(state: State, partition: int, nodes: int) -> None:
-    """Boot so many nodes that are off or, if it is negative, shut down those that have idled longest."""
-    pool, now = state.pools[partition], state.clock[NOW]
-    for _ in range(min(nodes, pool[OFF])):
-        pool[OFF] -= 1
-        _push(state, BOOTING, partition, now + pool[BOOT_TICKS])
-        _record(state, partition, now, 1, 0)
-    for _ in range(min(-nodes, state.held[IDLE, partition])):
-        _shut_down(state, partition, now)
-
-
-@leaf
-def _settle(state: State, partition: int) -> None:
-    """What the free nodes did since the last decision. A time-out that ends now is left, as a job may come."""
-    held, now, timeout = state.held, state.clock[NOW], state.pools[partition, TIMEOUT]
-    while held[BOOTING, partition] and _peek(state, BOOTING, partition, 0) <= now:
-        _push(state, IDLE, partition, _pop(state, BOOTING, partition))
-    while held[IDLE, partition] and _peek(state, IDLE, partition, 0) + timeout < now:
-        _shut_down(state, partition, max(_peek(state, IDLE, partition, 0) + timeout, state.clock[DECIDED]))
-    while held[STOPPING, partition] and _peek(state, STOPPING, partition, 0) <= now:
-        _pop(state, STOPPING, partition)
-        state.pools[partition, OFF] += 1
-
-
-@leaf
-def _shut_down(state: State, partition: int, tick: int) -> None:
-    _pop(state, IDLE, partition)
-    _push(state, STOPPING, partition, tick + state.pools[partition, SHUTDOWN_TICKS])
-    _record(state, partition, tick, 0, 1)
-
-
-@leaf
-def _finish(state: State, index: int) -> None:
-    clock, job, listed = state.clock, state.jobs[index], state.by_expected_end
-    clock[RUNNING] -= 1
-    clock[SPARE_MILLIWATTS] += job[MILLIWATTS]
-    place = clock[RUNNING]
-    while listed[place] != index:
+def launch(state: State, job: int, mode: int) -> None:
+    """`start_if_launched` must just have allowed it. The job counts against the cap from now on."""
+    clock, record, how = state.nodes.clock[0], state.jobs[job], state.modes[mode]
+    partition = how["partition"]
+    start = clock["now"]
+    if record["shares"]:
+        for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
+            host = state.hosts[state.slots[slot]]
+            if not host["tenants"]:
+                host["ready"] = ready_at(state.nodes, partition, 1)
+                host["expected_end"] = 0
+                take(state.nodes, partition, 1)
+                clock["milliwatts"] += state.nodes.pools[partition]["idle_milliwatts"]
+            _occupy(state, state.slots[slot], mode, 1)
+            start = max(start, host["ready"])
+    else:
+        start = ready_at(state.nodes, partition, record["nodes"])
+        take(state.nodes, partition, record["nodes"])
+    record["expected_end"] = start + estimate_of(state, job, mode)
+    if record["phase"] == PAUSED:
+        record["end"] = start + record["left"]
+    else:
+        record["end"] = start + how["ticks"]
+        record["first_start"] = start
+    record["start"] = start
+    record["mode"] = mode
+    record["phase"] = RUNNING
+    place = clock["running"]
+    while place and state.jobs[state.by_end[place - 1]]["end"] < record["end"]:
+        state.by_end[place] = state.by_end[place - 1]
         place -= 1
-    for later in range(place, clock[RUNNING]):
+    state.by_end[place] = job
+    place = clock["running"]
+    while place and state.jobs[state.by_expected_end[place - 1]]["expected_end"] < record["expected_end"]:
+        state.by_expected_end[place] = state.by_expected_end[place - 1]
+        place -= 1
+    state.by_expected_end[place] = job
+    clock["milliwatts"] += how["milliwatts"]
+    clock["running"] += 1
+    clock["unplaced"] -= 1
+
+
+@leaf
+def pause(state: State, job: int) -> None:
+    """The job must have run for a tick in this stint. It keeps its mode and its slots, and its `end` becomes now."""
+    clock, record = state.nodes.clock[0], state.jobs[job]
+    _stop(state, job)
+    record["left"] = record["end"] - clock["now"] + record["restart"]
+    record["expected_left"] = max(record["expected_end"] - clock["now"], 1) + record["restart"]
+    record["end"] = clock["now"]
+    record["phase"] = PAUSED
+    record["pinned"] = 1
+    state.options[record["first_option"]] = record["mode"]
+    record["stop_option"] = record["first_option"] + 1
+    clock["unplaced"] += 1
+
+
+@inner
+def _stop(state: State, job: int) -> None:
+    clock, record = state.nodes.clock[0], state.jobs[job]
+    mode = record["mode"]
+    partition = state.modes[mode]["partition"]
+    clock["running"] -= 1
+    clock["milliwatts"] -= state.modes[mode]["milliwatts"]
+    _remove(state.by_end, clock["running"], job)
+    _remove(state.by_expected_end, clock["running"], job)
+    freed = record["nodes"]
+    if record["shares"]:
+        for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
+            _occupy(state, state.slots[slot], mode, -1)
+            if state.hosts[state.slots[slot]]["tenants"]:
+                freed -= 1
+        clock["milliwatts"] -= freed * state.nodes.pools[partition]["idle_milliwatts"]
+    give_back(state.nodes, partition, freed)
+
+
+@inner
+def _remove(listed: Ints, last: int, job: int) -> None:
+    place = last
+    while listed[place] != job:
+        place -= 1
+    for later in range(place, last):
         listed[later] = listed[later + 1]
-    state.pools[job[PARTITION], FREE] += job[NODES]
-    for _ in range(job[NODES]):
-        _push(state, IDLE, job[PARTITION], clock[NOW])
 
 
-@leaf
-def _insert(state: State, listed: Ints, field: int, job: int) -> None:
-    place = state.clock[RUNNING]
-    while place and state.jobs[listed[place - 1], field] < state.jobs[job, field]:
-        listed[place] = listed[place - 1]
-        place -= 1
-    listed[place] = job
+@inner
+def _occupy(state: State, host: int, mode: int, sign: int) -> None:
+    state.hosts[host]["tenants"] += sign
+    state.hosts[host]["fullness"] += sign * state.modes[mode]["fullness"]
+    for resource in range(state.needs.shape[1]):
+        state.room[host, resource] -= sign * state.needs[mode, resource]
 
 
-@leaf
-def _record(state: State, partition: int, tick: int, boots: int, shutdowns: int) -> None:
-    rows, last = state.switches, state.clock[SWITCHES] - 1
-    if last >= 0 and rows[last, 0] == partition and rows[last, 1] == tick:
-        rows[last, 2] += boots
-        rows[last, 3] += shutdowns
-    elif boots or shutdowns:
-        rows[last + 1, 0], rows[last + 1, 1], rows[last + 1, 2], rows[last + 1, 3] = partition, tick, boots, shutdowns
-        state.clock[SWITCHES] += 1
+@inner
+def _has_room(needs: Ints, room: Ints, host: int, mode: int) -> bool:
+    fits = True
+    for resource in range(needs.shape[1]):
+        fits &= needs[mode, resource] <= room[host, resource]
+    return fits
 
 
-@leaf
-def _slot(state: State, ring: int, partition: int, place: int) -> int:
-    place, size = state.head[ring, partition] + place, state.pools[partition, SIZE]
-    return state.pools[partition, OFFSET] + (place - size if place >= size else place)
+@inner
+def _fits_its_slots(state: State, job: int, mode: int) -> bool:
+    record, pool = state.jobs[job], state.nodes.pools[state.modes[mode]["partition"]]
+    fits = True
+    for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
+        host = state.slots[slot]
+        fits &= pool["first_host"] <= host < pool["stop_host"] and _has_room(state.needs, state.room, host, mode)
+    return fits
 
 
-@leaf
-def _peek(state: State, ring: int, partition: int, place: int) -> int:
-    return state.rings[ring, _slot(state, ring, partition, place)]
+@inner
+def _choose_slots(state: State, job: int, mode: int, held_until: int) -> bool:
+    """One host after another, as the placer ranks them. Ties go to the lowest slot."""
+    record, hosts = state.jobs[job], state.hosts
+    pool = state.nodes.pools[state.modes[mode]["partition"]]
+    placer = state.nodes.clock[0]["placer"]
+    free = 0 if held_until else pool["free"]
+    last, last_rank = NONE, -NEVER
+    for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
+        best, best_rank = NONE, NEVER
+        for host in range(pool["first_host"], pool["stop_host"]):
+            if not hosts[host]["tenants"]:
+                rank = NEVER if not free else -1 if placer == SPREAD else 1
+            elif hosts[host]["expected_end"] < held_until or not _has_room(state.needs, state.room, host, mode):
+                rank = NEVER
+            else:
+                rank = hosts[host]["fullness"] * (-1 if placer == BEST_FIT else 1 if placer == SPREAD else 0)
+            if rank < best_rank and (rank, host) > (last_rank, last):
+                best, best_rank = host, rank
+        if best == NONE:
+            return False
+        state.slots[slot] = last = best
+        last_rank = best_rank
+        if not hosts[best]["tenants"]:
+            free -= 1
+    return True
 
 
-@leaf
-def _push(state: State, ring: int, partition: int, tick: int) -> None:
-    state.rings[ring, _slot(state, ring, partition, state.held[ring, partition])] = tick
-    state.held[ring, partition] += 1
+@inner
+def _fits_the_cap(state: State, milliwatts: int, until: int) -> bool:
+    """Now, and at each change of the cap before `until`, if every job ends when its request does.
 
-
-@leaf
-def _pop(state: State, ring: int, partition: int) -> int:
-    """The earliest entry."""
-    tick = _peek(state, ring, partition, 0)
-    state.head[ring, partition] = _slot(state, ring, partition, 1) - state.pools[partition, OFFSET]
-    state.held[ring, partition] -= 1
-    return tick
+    A node that jobs share now is taken to stay held, as the new job may hold it.
+    """
+    clock = state.nodes.clock[0]
+    drawn = clock["milliwatts"] + milliwatts
+    place = clock["running"] - 1
+    for step in range(clock["cap_step"], len(state.caps)):
+        tick = state.caps[step, CAP_TICK]
+        if tick >= until:
+            break
+        while tick > clock["now"] and place >= 0 and state.jobs[state.by_expected_end[place]]["expected_end"] <= tick:
+            drawn -= state.modes[state.jobs[state.by_expected_end[place]]["mode"]]["milliwatts"]
+            place -= 1
+        if drawn > state.caps[step, CAP_MILLIWATTS]:
+            return False
+    return True

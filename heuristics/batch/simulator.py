@@ -2,110 +2,37 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.actions import Patience, WrongAction, whole_number
+from wattbound.core.actions import Patience, WrongAction, listed, whole_number
 from wattbound.core.backlog import Backlog
-from wattbound.core.schema import MAX_TICK, Floats, Ints
+from wattbound.core.schema import MAX_TICK
 from wattbound.heuristics.batch import engine
-from wattbound.heuristics.batch.cluster import Cluster
-from wattbound.heuristics.batch.forecast import day_ticks, visible
+from wattbound.heuristics.batch.cluster import Cluster, Placer
+from wattbound.heuristics.batch.forecast import tariffs_of
+from wattbound.heuristics.batch.nodes import switch
+from wattbound.heuristics.batch.policy import Action, Host, Job, Run, Start, View
+from wattbound.heuristics.batch.state import WAITING
 from wattbound.problems import batch
-from wattbound.problems.batch.tables import draws
-
-
-class Job(NamedTuple):
-    """A job as it was submitted. `partitions` are those that it fits, and `watts` its whole draw in each, at the
-    fastest level that the cap allows. It is late if it waits for longer than its `slack`.
-    """
-
-    id: str
-    submit: int
-    nodes: int
-    requested: int
-    slack: int
-    partitions: tuple[int, ...]
-    watts: tuple[float, ...]
-
-
-class Run(NamedTuple):
-    """A job that has been given its nodes. `start` is in the future while some of them boot."""
-
-    job: Job
-    partition: int
-    start: int
-    expected_end: int
-
-
-class Start(NamedTuple):
-    """Give a waiting job its nodes: by default in the first partition with room, and at the fastest level."""
-
-    job: Job
-    partition: int | None = None
-    level: int | None = None
-
-
-class Action(NamedTuple):
-    """One decision. It is carried out in the order of these fields.
-
-    Attributes:
-        start: The jobs to launch. Nodes that they need are booted for them.
-        switch: So many nodes that are off boot or, if it is negative, those that have idled longest shut down. It is
-            one number for every partition, or one for each.
-        timeout: Until the next decision, a node that has idled for so many ticks shuts down. Likewise one or several.
-        wake: The policy is asked again at this tick, unless a job arrives or ends before it.
-    """
-
-    start: Sequence[Job | Start] = ()
-    switch: int | Sequence[int] = 0
-    timeout: float | Sequence[float] = math.inf
-    wake: int | None = None
-
-
-class View(NamedTuple):
-    """The present, as a policy sees it. The counts of nodes have one entry for each partition.
-
-    Attributes:
-        now: The tick.
-        cluster: The instance, without its jobs and its tariff.
-        arrived: The jobs that were submitted in this tick.
-        waiting: The jobs that have no nodes yet, in order of submission.
-        running: The jobs that have them, by their expected end.
-        ended: The jobs that ended in this tick.
-        free: The nodes that no job holds, which are idle, booting, stopping or off.
-        spare_watts: What is left under the power cap. It is infinite if there is none.
-        tariff_ticks: When each of `tariff_values` begins. They cover the next 24 hours, and are 1 with no tariff.
-    """
-
-    now: int
-    cluster: batch.Instance
-    arrived: Sequence[Job]
-    waiting: Sequence[Job]
-    running: Sequence[Run]
-    ended: Sequence[Run]
-    free: list[int]
-    idle: list[int]
-    booting: list[int]
-    stopping: list[int]
-    off: list[int]
-    spare_watts: float
-    tariff_ticks: Ints
-    tariff_values: Floats
 
 
 class Simulator:
-    """One run. The policy is asked at tick 0, whenever a job arrives or ends, and when it asked to be woken."""
+    """One run. The policy is asked at tick 0, when a job arrives or ends, when the cap changes, and when it asked."""
 
-    def __init__(self, instance: batch.Instance) -> None:
-        self.cluster = Cluster(instance, batch.job_table(instance).submit)
-        self._instance, self._state, self._day = instance, self.cluster.state, day_ticks(instance)
-        self._bare, self._patience = instance.replace(jobs=(), tariff=None, meta=None), Patience()
-        self._waiting: OrderedDict[str, Job] = OrderedDict()
+    def __init__(self, instance: batch.Instance, *, place: Placer = "first") -> None:
+        self.cluster = Cluster(instance, batch.job_table(instance).submit, place=place)
+        self._instance = instance
+        self._state = self.cluster.state
+        partitions = [partition.replace(tariff=None) for partition in instance.partitions]
+        self._bare = instance.replace(jobs=(), tariff=None, partitions=partitions, meta=None)
+        self._can_pause = bool((batch.job_table(instance).restart >= 0).any())
+        self._patience = Patience()
         self._number: dict[str, int] = {}
+        self._waiting: OrderedDict[str, Job] = OrderedDict()
+        self._paused: dict[str, Run] = {}
         self._running: dict[int, Run] = {}
         self._ended: list[Run] = []
         self._arrived: list[Job] = []
@@ -115,50 +42,53 @@ class Simulator:
     def view(self) -> View | None:
         if self._over:
             return None
-        state, tariff, now = self._state, batch.prices(self._instance), int(self._state.clock[engine.NOW])
-        running = [self._running[job] for job in state.by_expected_end[: state.clock[engine.RUNNING]][::-1].tolist()]
-        free, off = state.pools[:, [engine.FREE, engine.OFF]].T.tolist()
-        idle, booting, stopping = state.held.tolist()
-        spare = math.inf if self._bare.power_cap_watts is None else int(state.clock[engine.SPARE_MILLIWATTS]) / 1000
-        ticks, values = visible(tariff.ticks, tariff.values, now, self._day)
-        waiting = Backlog(self._waiting)
+        state, clock = self._state, self.cluster.clock
+        idle, booting, stopping = state.nodes.held.tolist()
+        cap = int(state.caps[clock["cap_step"], engine.CAP_MILLIWATTS])
+        ticks, tariffs = tariffs_of(self._instance).visible(self.cluster.now)
         return View(
-            now,
-            self._bare,
-            self._arrived,
-            waiting,
-            running,
-            self._ended,
-            free,
-            idle,
-            booting,
-            stopping,
-            off,
-            spare,
-            ticks,
-            values,
+            now=self.cluster.now,
+            cluster=self._bare,
+            arrived=self._arrived,
+            waiting=Backlog(self._waiting),
+            running=[self._running[job] for job in state.by_expected_end[: clock["running"]][::-1].tolist()],
+            ended=self._ended,
+            free=state.nodes.pools["free"].tolist(),
+            idle=idle,
+            booting=booting,
+            stopping=stopping,
+            off=state.nodes.pools["off"].tolist(),
+            spare_watts=math.inf if cap == batch.NEVER else (cap - int(clock["milliwatts"])) / 1000,
+            tariff_ticks=ticks,
+            tariff_values=tariffs[0],
+            site_tariffs=tariffs,
+            hosts=self._held_hosts() if len(state.hosts) else [],
+            paused=Backlog(self._paused),
         )
 
     def step(self, action: Action) -> None:
         if not isinstance(action, Action):
             raise WrongAction("a wattbound.batch.Action", action)
-        state, now = self._state, int(self._state.clock[engine.NOW])
         if isinstance(action.start, Job | Start | str) or not isinstance(action.start, Iterable):
             raise WrongAction("start to be a list of jobs", action.start)
-        for start in list(action.start):
-            self._launch(start if isinstance(start, Start) else Start(start))
-        for partition, nodes in enumerate(self._each(action.switch, "switch")):
-            engine.switch(state, partition, whole_number(nodes, "switch", -MAX_TICK, MAX_TICK))
+        starts = [start if isinstance(start, Start) else Start(start) for start in action.start]
+        for job in listed(action.pause, "pause", Job):
+            self._pause(job)
+        for start in starts:
+            self._launch(start)
+        nodes, now = self._state.nodes, self.cluster.now
+        for partition, count in enumerate(self._each(action.switch, "switch")):
+            switch(nodes, partition, whole_number(count, "switch", -MAX_TICK, MAX_TICK))
         for partition, ticks in enumerate(self._each(action.timeout, "timeout")):
             if not isinstance(ticks, Real) or not float(ticks) >= 0:
                 raise WrongAction("timeout to be 0 ticks or more", ticks)
-            state.pools[partition, engine.TIMEOUT] = math.ceil(min(float(ticks), batch.NEVER))
+            nodes.pools["timeout"][partition] = math.ceil(min(float(ticks), batch.NEVER))
         wake = batch.NEVER if action.wake is None else whole_number(action.wake, "wake", now + 1, 10 * MAX_TICK)
-        event = engine.next_event(state)
-        if self._waiting:
+        event = engine.next_event(self._state)
+        if self._waiting or self._paused:
             # Before the horizon, a policy may well wake at every tick to wait for a cheaper one.
             eventful = event != batch.NEVER or (wake != batch.NEVER and now < self._instance.horizon)
-            self._patience.wait(now, eventful=eventful, woken=wake != batch.NEVER, waiting=self._waiting)
+            self._patience.wait(now, eventful=eventful, woken=wake != batch.NEVER, waiting=self._waiting or self._paused)
         self._advance(min(wake, event))
 
     def solution(self) -> batch.Solution:
@@ -166,79 +96,106 @@ class Simulator:
         return self.cluster.solution()
 
     def _each(self, given: object, name: str) -> list[object]:
-        values = list(given) if isinstance(given, Iterable) else [given] * len(self._bare.partitions)
-        if len(values) != len(self._bare.partitions):
-            raise WrongAction(
-                f"{name} to be one number, or one for each of the {len(self._bare.partitions)} partitions", given
-            )
+        count = len(self._bare.partitions)
+        values = list(given) if isinstance(given, Iterable) else [given] * count
+        if len(values) != count:
+            raise WrongAction(f"{name} to be one number, or one for each of the {count} partitions", given)
         return values
 
     def _advance(self, tick: int) -> None:
-        clock = self._state.clock
-        if clock[engine.LAUNCHED] == len(self._state.jobs) and tick >= self._instance.horizon:
+        clock = self.cluster.clock
+        may_decide = clock["unplaced"] or (self._can_pause and clock["running"])
+        if not may_decide and tick >= self._instance.horizon:
             self._over = True
             return
-        if clock[engine.SWITCHES] > self.cluster.most_switches:
-            self.cluster.drain()
-        ending = self._state.by_end[: clock[engine.RUNNING]]
-        self._ended = [self._running.pop(job) for job in ending[self._state.jobs[ending, engine.END] <= tick].tolist()]
-        engine.advance(self._state, tick)
+        running = self._state.by_end[: clock["running"]]
+        self._ended = [self._running.pop(job) for job in running[self._state.jobs["end"][running] <= tick].tolist()]
+        self.cluster.advance(tick)
         self._receive()
 
     def _receive(self) -> None:
-        choices, self._arrived = self.cluster.choices, []
-        for number in range(len(self._number), self._state.clock[engine.ARRIVED]):
-            given, own = self._instance.jobs[self.cluster.order[number]], slice(*choices.first[number : number + 2])
-            partitions, levels, milliwatts = (
-                part[own].tolist() for part in (choices.partition, choices.level, choices.milliwatts)
-            )
-            watts = [self._watts(given, *mode) for mode in zip(partitions, levels, milliwatts, strict=True)]
-            job = Job(
-                given.id, given.submit, given.nodes, given.requested, given.slack, tuple(partitions), tuple(watts)
-            )
+        self._arrived = []
+        for number in range(len(self._number), self.cluster.clock["arrived"]):
+            given, record = self._instance.jobs[self.cluster.order[number]], self._state.jobs[number]
+            modes = self._state.options[record["first_option"] : record["stop_option"]]
+            partitions = tuple(self.cluster.modes.partition[modes].tolist())
+            watts = tuple(self._watts(given, mode) for mode in modes.tolist())
+            facts = given.id, given.submit, given.nodes, given.requested, given.slack
+            job = Job(*facts, partitions, watts, given.needs and dict(given.needs), given.sensitivity, given.restart)
             self._number[job.id] = number
             self._arrived.append(job)
-            if self._state.jobs[number, engine.START] < 0:
+            if record["phase"] == WAITING:
                 self._waiting[job.id] = job
             else:
                 self._note_run(job)
 
-    def _watts(self, job: batch.Job, partition: int, level: int, milliwatts: int) -> float:
+    def _watts(self, job: batch.Job, mode: int) -> float:
         """Under a cap, it is just what counts against it."""
-        own = self._bare.partitions[partition]
-        drawn = job.nodes * (own.idle_watts + job.intensity * (own.levels[level].watts - own.idle_watts))
-        return drawn if self._bare.power_cap_watts is None else milliwatts / 1000
+        modes = self.cluster.modes
+        if self._bare.has_cap:
+            return int(modes.milliwatts[mode]) / 1000
+        idle_watts = 0 if job.needs else job.nodes * self._bare.partitions[modes.partition[mode]].idle_watts
+        return idle_watts + float(modes.extra_watts[mode])
+
+    def _held_hosts(self) -> list[Host]:
+        hosts, held = self._state.hosts, []
+        for index, (partition, pool) in enumerate(zip(self._bare.partitions, self._state.nodes.pools, strict=True)):
+            slots = pool["first_host"] + np.flatnonzero(hosts["tenants"][pool["first_host"] : pool["stop_host"]])
+            names = [resource.name for resource in partition.resources]
+            for label, left in zip(hosts["label"][slots].tolist(), self._state.room[slots].tolist(), strict=True):
+                held.append(Host(index, label, dict(zip(names, left, strict=False))))
+        return held
+
+    def _pause(self, job: Job) -> None:
+        run = self._running.get(self._number.get(job.id, -1))
+        if run is None or run.job.restart is None or run.start >= self.cluster.now:
+            raise WrongAction("each job in pause to be running, to have run for a tick, and to have a restart", job)
+        self.cluster.pause(self._number[job.id])
+        self._paused[job.id] = self._running.pop(self._number[job.id])
 
     def _launch(self, start: Start) -> None:
-        if not isinstance(start.job, Job) or start.job.id not in self._waiting:
-            raise WrongAction("each job in start to be one of view.waiting, and listed once", start.job)
-        job, state = self._waiting[start.job.id], self._state
+        if not isinstance(start.job, Job) or not (start.job.id in self._waiting or start.job.id in self._paused):
+            raise WrongAction("each job in start to be one of view.waiting or view.paused, and listed once", start.job)
+        job, number = self._waiting.get(start.job.id) or self._paused[start.job.id].job, self._number[start.job.id]
+        record = self._state.jobs[number]
+        if job.id in self._paused and (start[1:] != (None, None, None) or record["end"] == self.cluster.now):
+            raise WrongAction("a paused job to resume in a later tick, with no partition, level or hosts", start)
         if start.partition is not None and start.partition not in job.partitions:
             raise WrongAction(f'the partition of job "{job.id}" to be one of {job.partitions}', start.partition)
-        for place, partition in enumerate(job.partitions):
-            if start.partition in (None, partition) and job.nodes <= state.pools[partition, engine.FREE]:
-                how = self._how(self._number[job.id], place, start.level)
-                if how.milliwatts <= state.clock[engine.SPARE_MILLIWATTS]:
-                    engine.launch(state, how)
-                    self._note_run(self._waiting.pop(job.id))
+        for usual in self._state.options[record["first_option"] : record["stop_option"]].tolist():
+            partition = int(self.cluster.modes.partition[usual])
+            if start.partition not in (None, partition):
+                continue
+            if start.hosts is not None:
+                self._pin(job, partition, start.hosts)
+            for mode in [usual] if start.level is None else self._at_level(number, partition, start.level):
+                if engine.start_if_launched(self._state, number, mode, 0) < batch.NEVER:
+                    engine.launch(self._state, number, mode)
+                    self._waiting.pop(job.id, None)
+                    self._paused.pop(job.id, None)
+                    self._note_run(job)
                     return
-        raise WrongAction("only jobs that fit the free nodes and the spare watts", job)
+        raise WrongAction("only jobs that fit the free nodes, their hosts and the power cap", job)
 
-    def _how(self, number: int, place: int, level: int | None) -> engine.Launch:
-        choices = self.cluster.choices
-        usual = engine.Launch(number, *(int(part[choices.first[number] + place]) for part in choices[1:]))
-        if level is None:
-            return usual
-        index, own = self.cluster.order[number : number + 1], self._bare.partitions[usual.partition]
-        job, level = self._instance.jobs[index[0]], whole_number(level, "level", 0, len(own.levels) - 1)
-        milliwatts = int(
-            draws(self._instance, index, np.array([own.idle_watts]), np.array([own.levels[level].watts]))[1][0]
-        )
-        ticks, estimate = own.duration(job.work[own.name], level), own.duration(job.requested, level)
-        return engine.Launch(number, usual.partition, level, milliwatts, ticks, estimate)
+    def _at_level(self, number: int, partition: int, level: object) -> list[int]:
+        """The job's mode there, if the cap allows it."""
+        level = whole_number(level, "level", 0, len(self._bare.partitions[partition].levels) - 1)
+        modes, index = self.cluster.modes, self.cluster.order[number]
+        choices = range(modes.first[index], modes.first[index + 1])
+        return [mode for mode in choices if (modes.partition[mode], modes.level[mode]) == (partition, level)]
+
+    def _pin(self, job: Job, partition: int, labels: object) -> None:
+        pool, record = self._state.nodes.pools[partition], self._state.jobs[self._number[job.id]]
+        known = self._state.hosts["label"][pool["first_host"] : pool["stop_host"]]
+        slots = np.flatnonzero(np.isin(known, list(labels) if isinstance(labels, Iterable) else []))
+        if job.needs is None or len(slots) != job.nodes:
+            raise WrongAction(f'hosts only for a job with needs, and a label for each node of job "{job.id}"', labels)
+        self._state.slots[record["first_slot"] : record["first_slot"] + job.nodes] = pool["first_host"] + slots
+        record["pinned"] = 1
 
     def _note_run(self, job: Job) -> None:
-        row = self._state.jobs[self._number[job.id]].tolist()
-        self._running[self._number[job.id]] = Run(
-            job, row[engine.PARTITION], row[engine.START], row[engine.EXPECTED_END]
-        )
+        record = self._state.jobs[self._number[job.id]]
+        slots = self._state.slots[record["first_slot"] : record["first_slot"] + job.nodes] if job.needs else []
+        partition = int(self.cluster.modes.partition[record["mode"]])
+        hosts = tuple(self._state.hosts["label"][slots].tolist()) if job.needs else ()
+        self._running[self._number[job.id]] = Run(job, partition, int(record["start"]), int(record["expected_end"]), hosts)

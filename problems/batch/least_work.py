@@ -4,26 +4,19 @@ import math
 
 import numpy as np
 
-from wattbound.core.schema import float_column
-from wattbound.problems.batch.model import MAX_TOTAL_TICKS, Instance
-from wattbound.problems.batch.tables import job_table, mode_table, prices
+from wattbound.problems.batch.model import Instance
+from wattbound.problems.batch.modes import last_ends, mode_table
+from wattbound.problems.batch.tables import job_table, resource_table
 
 
 def floor(instance: Instance, service_limit: float) -> float:
     """Each job's least energy, at the lowest tariff that it could meet within the limit."""
-    jobs, modes, tariff = job_table(instance), mode_table(instance), prices(instance)
-    if not instance.jobs:
-        return 0.0
-    last_end = jobs.deadline + int(min(service_limit, 2 * MAX_TOTAL_TICKS))
-    fits, watt_ticks = (jobs.submit[modes.job] + modes.ticks <= last_end[modes.job]), np.full(len(last_end), np.inf)
-    watts = float_column(instance.partitions, "idle_watts")[modes.partition] + modes.extra_watts
-    np.minimum.at(watt_ticks, modes.job[fits], (watts * modes.ticks)[fits])
-    if np.isinf(watt_ticks).any():
-        return math.inf
-    # Each pass doubles the run of steps whose least value is known.
-    first, stop = np.searchsorted(tariff.ticks, jobs.submit, side="right") - 1, np.searchsorted(tariff.ticks, last_end)
-    lowest, least, run = np.empty(len(first)), tariff.values, 1
-    while (wide := stop - first >= run).any():
-        lowest[wide] = np.minimum(least[first[wide]], least[stop[wide] - run])
-        least, run = np.minimum(least[:-run], least[run:]), 2 * run
-    return instance.scale * math.fsum(jobs.nodes * watt_ticks * lowest)
+    modes, submit, last_end = mode_table(instance), job_table(instance).submit, last_ends(instance, service_limit)
+    in_time = submit[modes.job] + modes.ticks <= last_end[modes.job]
+    least = np.full(len(submit), np.inf)
+    for index, (partition, tariff) in enumerate(zip(instance.partitions, resource_table(instance).tariffs, strict=True)):
+        here = np.flatnonzero(in_time & (modes.partition == index))
+        job = modes.job[here]
+        watts = modes.held_nodes[here] * partition.idle_watts + modes.extra_watts[here]
+        np.minimum.at(least, job, watts * modes.ticks[here] * tariff.least(submit[job], last_end[job]))
+    return instance.scale * math.fsum(least)

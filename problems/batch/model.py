@@ -1,69 +1,18 @@
 """The files of `batch`: instances, solutions and certificates."""
 
-from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from wattbound.core import schema
-from wattbound.core.schema import Amount, Id, Length, Machines, Positive, Record, Tick, Transition, Whole
-from wattbound.problems.dvfs.model import MAX_TOTAL_TICKS, Level
+from wattbound.core.schema import Amount, Id, Length, Machines, Positive, Record, Tick, Whole, added
+from wattbound.problems.batch.hardware import FULLY_SENSITIVE, CapWatts, Partition, PowerCaps, Tariff, Units
+from wattbound.problems.hardware import JOULES_PER_KWH, MAX_TOTAL_TICKS
 
-# These limits keep every sum of milliwatts exact in 64 bits.
-MAX_WATTS, MAX_INTENSITY, MAX_CAP_WATTS = 10**6, 100, 10**12
+MAX_INTENSITY = 100
 MAX_MODES = 20_000_000
-JOULES_PER_KWH = 3_600_000
 
-
-class Partition(Record):
-    name: Id
-    nodes: Machines
-    initially_on: Whole
-    levels: Annotated[tuple[Level, ...], Field(min_length=1, max_length=100)]
-    idle_watts: Amount
-    off_watts: Amount
-    boot: Transition
-    shutdown: Transition
-
-    @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        if self.initially_on > self.nodes:
-            raise ValueError(f"initially_on: {self.initially_on} is more than the {self.nodes} nodes. Lower it.")
-        switching = [change.watts for change in (self.boot, self.shutdown) if change.ticks]
-        busy = [level.watts for level in self.levels]
-        if self.off_watts > min([self.idle_watts, *switching]):
-            raise ValueError("off_watts is above the watts of an idle, booting or stopping node. Off must be cheapest.")
-        if min(busy) < self.idle_watts:
-            raise ValueError("a level draws less than idle_watts. Watts are a node's whole draw in that state.")
-        if max(busy + switching) > MAX_WATTS:
-            raise ValueError(f"a node draws more than the limit of {MAX_WATTS:,} W. Give watts, for one node.")
-        return self
-
-    @property
-    def top_mhz(self) -> int:
-        return max(level.mhz for level in self.levels)
-
-    def duration(self, work: int, level: int) -> int:
-        """The ticks that `work` takes at a level."""
-        return -(-work * self.top_mhz // self.levels[level].mhz)
-
-
-class Tariff(Record):
-    """Each value, in `unit` per kWh, holds from its tick until the next. The last holds for ever."""
-
-    unit: Id
-    ticks: schema.Wholes
-    values: schema.Reals
-
-    @model_validator(mode="after")
-    def _is_a_step_function(self) -> Self:
-        if len(self.ticks) != len(self.values):
-            raise ValueError(f"there are {len(self.ticks):,} ticks but {len(self.values):,} values. Give one for each.")
-        if self.ticks[:1] != (0,) or any(later <= earlier for earlier, later in pairwise(self.ticks)):
-            raise ValueError("ticks must start at 0, and rise.")
-        if min(self.values) < 0:
-            raise ValueError("a value is negative. Add a surcharge, or write 0.")
-        return self
+FarTick = Annotated[Whole, Field(le=2 * MAX_TOTAL_TICKS)]
 
 
 class Job(Record):
@@ -75,6 +24,11 @@ class Job(Record):
     slack: Tick
     intensity: Annotated[Amount, Field(le=MAX_INTENSITY)] = 1.0
     recorded_start: Tick | None = None
+    needs: Annotated[dict[str, Units], Field(min_length=1)] | None = added()
+    recorded_hosts: tuple[Whole, ...] | None = added()
+    sensitivity: Annotated[Whole, Field(le=FULLY_SENSITIVE)] = added(FULLY_SENSITIVE)
+    started: StrictBool = added(False)
+    restart: Tick | None = added()
 
     @property
     def deadline(self) -> int:
@@ -88,54 +42,82 @@ class Instance(schema.Solvable["Solution"]):
     horizon: Tick
     partitions: Annotated[tuple[Partition, ...], Field(min_length=1, max_length=1000)]
     tariff: Tariff | None = None
-    power_cap_watts: Annotated[Amount, Field(le=MAX_CAP_WATTS)] | None = None
+    power_cap_watts: CapWatts | None = None
     jobs: tuple[Job, ...] = Field(repr=False)
+    power_caps: PowerCaps | None = added(repr=False)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         schema.require_unique("partitions", (partition.name for partition in self.partitions))
         schema.require_unique("jobs", (job.id for job in self.jobs))
-        size = {partition.name: partition.nodes for partition in self.partitions}
-        if sum(size.values()) > schema.MAX_MACHINES:
+        if sum(partition.nodes for partition in self.partitions) > schema.MAX_MACHINES:
             raise ValueError(f"partitions: there are more nodes than the limit of {schema.MAX_MACHINES:,}.")
+        if self.power_cap_watts is not None and self.power_caps is not None:
+            raise ValueError("power_caps stands in place of power_cap_watts. Keep one of them.")
+        if len({tariff and tariff.unit for tariff in self.tariffs}) > 1:
+            raise ValueError("partitions: every partition needs a tariff in the same unit: its own, or the instance's.")
+        by_name = {partition.name: partition for partition in self.partitions}
         longest = choices = 0
         for index, job in enumerate(self.jobs):
-            if not size.keys() >= job.work.keys():
-                stranger = min(job.work.keys() - size.keys())
-                raise ValueError(f'jobs[{index}] ("{job.id}"): work names no partition "{stranger}". Correct it.')
-            if job.nodes > max(map(size.__getitem__, job.work)):
-                raise ValueError(
-                    f'jobs[{index}] ("{job.id}"): its {job.nodes:,} nodes fit in none of the partitions that its work '
-                    "names. Remove it, or add nodes."
-                )
-            longest, choices = longest + max(job.work.values()), choices + len(job.work)
-        if longest * max(p.top_mhz / min(level.mhz for level in p.levels) for p in self.partitions) > MAX_TOTAL_TICKS:
+            if fault := _fault_of(job, by_name):
+                raise ValueError(f'jobs[{index}] ("{job.id}"): {fault}')
+            longest += max(job.work.values())
+            choices += len(job.work)
+        slowest = max(one.top_pace / min(level.pace for level in one.levels) for one in self.partitions)
+        if longest * slowest > MAX_TOTAL_TICKS:
             raise ValueError("jobs: at the lowest level they take over 10^15 ticks in all. Use a longer tick.")
         if choices * max(len(partition.levels) for partition in self.partitions) > MAX_MODES:
             raise ValueError(f"jobs: jobs times partitions times levels is over the limit of {MAX_MODES:,}. Use fewer.")
         return self
 
     @property
+    def tariffs(self) -> list[Tariff | None]:
+        """The one in force in each partition."""
+        return [partition.tariff or self.tariff for partition in self.partitions]
+
+    @property
+    def has_cap(self) -> bool:
+        return self.power_cap_watts is not None or self.power_caps is not None
+
+    @property
     def unit(self) -> str:
         """What the objective is, for a table's header."""
-        return "energy (J)" if self.tariff is None else f"cost ({self.tariff.unit})"
+        if (first := self.tariffs[0]) is None:
+            return "energy (J)"
+        is_clipped = any(tariff and tariff.billed for tariff in self.tariffs)
+        return f"cost with negative prices as 0 ({first.unit})" if is_clipped else f"cost ({first.unit})"
 
     @property
     def scale(self) -> float:
         """The objective of one watt for one tick, at a tariff of 1."""
-        return self.tick_s if self.tariff is None else self.tick_s / JOULES_PER_KWH
+        return self.tick_s if self.tariffs[0] is None else self.tick_s / JOULES_PER_KWH
+
+
+def _fault_of(job: Job, partitions: dict[str, Partition]) -> str | None:
+    if not partitions.keys() >= job.work.keys():
+        return f'work names no partition "{min(job.work.keys() - partitions.keys())}". Correct it.'
+    if not any(partitions[name].holds(job.nodes, job.needs) for name in job.work):
+        if any(partitions[name].holds(job.nodes, None) for name in job.work):
+            return f"no node in the partitions that its work names meets its needs, {job.needs}. Lower them."
+        return f"its {job.nodes:,} nodes fit in none of the partitions that its work names. Remove it, or add nodes."
+    hosts = job.recorded_hosts
+    if hosts is not None and not len(hosts) == len(set(hosts)) == job.nodes:
+        return f"recorded_hosts must have a different label for each of its {job.nodes:,} nodes."
+    return None
 
 
 class Run(Record):
     id: Id
     partition: Whole
-    start: Annotated[Whole, Field(le=2 * MAX_TOTAL_TICKS)]
+    start: FarTick
     level: Whole
+    hosts: tuple[Whole, ...] | None = added()
+    pauses: tuple[tuple[FarTick, FarTick], ...] = added(())
 
 
 class Switch(Record):
     partition: Whole
-    tick: Annotated[Whole, Field(le=2 * MAX_TOTAL_TICKS)]
+    tick: FarTick
     boot: Annotated[Whole, Field(le=schema.MAX_MACHINES)]
     shutdown: Annotated[Whole, Field(le=schema.MAX_MACHINES)]
 
@@ -147,12 +129,12 @@ class Solution(schema.Answer):
 
 
 class Certificate(schema.Certificate):
-    """Prices in each cell between `ticks`: of each partition's nodes, and then of a milliwatt if there is a cap.
+    """Prices in each cell between `ticks`: of a unit of each resource, in the order of `resource_table`.
 
     They are in watts times the tariff; see docs/bounds/batch.md.
     """
 
     problem: Literal["batch"] = "batch"
-    ticks: Annotated[tuple[Annotated[Whole, Field(le=2 * MAX_TOTAL_TICKS)], ...], Field(min_length=1, repr=False)]
+    ticks: Annotated[tuple[FarTick, ...], Field(min_length=1, repr=False)]
     prices: tuple[schema.RealRow, ...] = Field(repr=False)
     service_price: Amount

@@ -1,4 +1,4 @@
-"""An instance and its solutions as arrays: the jobs, the ways in which each can run, and the tariff."""
+"""An instance's jobs and resources as arrays."""
 
 import math
 from fractions import Fraction
@@ -6,173 +6,146 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Floats, Ints, column, derived, float_column, in_order
-from wattbound.problems.batch.model import Instance, Solution
+from wattbound.core.schema import Flags, Floats, Ints, column, derived, float_column
+from wattbound.core.steps import Steps
+from wattbound.core.ticks import union
+from wattbound.problems.batch.hardware import Tariff
+from wattbound.problems.batch.model import Instance
 
-# Later than any tick, and still safe to add to.
+# Later than any tick, or more than any capacity, and still safe to add to.
 NEVER = 2**60
+# The `restart` of a job that cannot pause, and the `partition` of a resource that all of them draw on.
+NO_PAUSES = EVERY_PARTITION = -1
 
 
 class Jobs(NamedTuple):
+    """One entry for each job. A job `shares` nodes if it has needs."""
+
     submit: Ints
     nodes: Ints
     deadline: Ints
     requested: Ints
     intensity: Floats
+    sensitivity: Ints
+    restart: Ints
+    started: Flags
+    shares: Flags
 
 
-class Modes(NamedTuple):
-    """The ways to run, each a partition and a level. Those of job j are `first[j]` to `first[j + 1]`, fastest first.
+class Offers(NamedTuple):
+    """The jobs whose work names one partition, and that fit it.
 
-    `extra_watts` is one node's draw above idle, and `milliwatts` what the whole job counts against the power cap. A
-    mode is left out if it does not fit, or if another on its partition is as fast and draws no more.
+    `needs` has a row for each of them, and a column for each of the partition's resources. A job that takes whole nodes
+    needs all that a node has.
     """
 
-    first: Ints
     job: Ints
+    work: Ints
+    needs: Ints
+
+
+class Resources(NamedTuple):
+    """What jobs compete for, as rows: each resource of each partition, or just its nodes; and then any power cap.
+
+    Attributes:
+        names: For people.
+        partition: Whose nodes supply the row, or EVERY_PARTITION.
+        per_node: The units that each node supplies while it is on. It is 0 for a row that no node supplies.
+        ticks: When capacities change, from 0 on.
+        capacity: By row and entry of `ticks`, the most units that can be in use. NEVER stands for no limit. Nodes that
+            start off count from when a boot could have ended. The cap's units are milliwatts.
+        tariffs: By partition, what a watt costs in a tick. It is 1 throughout if the instance has no tariff.
+    """
+
+    names: list[str]
     partition: Ints
-    level: Ints
+    per_node: Ints
     ticks: Ints
-    extra_watts: Floats
-    milliwatts: Ints
+    capacity: Ints
+    tariffs: list[Steps]
 
+    def rows_of(self, partition: int) -> Ints:
+        return np.flatnonzero(self.partition == partition)
 
-class Plan(NamedTuple):
-    """Each job's mode and start."""
+    def capacity_at(self, ticks: Ints) -> Ints:
+        """By row and tick."""
+        return self.capacity[:, np.searchsorted(self.ticks, ticks, side="right") - 1]
 
-    mode: Ints
-    start: Ints
+    @property
+    def tariff_ticks(self) -> Ints:
+        """Where any tariff changes."""
+        return union(*(tariff.edges for tariff in self.tariffs))
 
 
 @derived
 def job_table(instance: Instance) -> Jobs:
-    whole = (column(instance.jobs, name) for name in ("submit", "nodes", "deadline", "requested"))
-    return Jobs(next(whole), next(whole), next(whole), next(whole), float_column(instance.jobs, "intensity"))
+    jobs = instance.jobs
+    return Jobs(
+        submit=column(jobs, "submit"),
+        nodes=column(jobs, "nodes"),
+        deadline=column(jobs, "deadline"),
+        requested=column(jobs, "requested"),
+        intensity=float_column(jobs, "intensity"),
+        sensitivity=column(jobs, "sensitivity"),
+        restart=np.array([NO_PAUSES if job.restart is None else job.restart for job in jobs], np.int64),
+        started=column(jobs, "started") > 0,
+        shares=np.array([job.needs is not None for job in jobs], bool),
+    )
 
 
 @derived
-def work_table(instance: Instance) -> list[tuple[Ints, Ints]]:
-    """For each partition, the jobs that name it, and their work there."""
-    named: dict[str, list[tuple[int, int]]] = {partition.name: [] for partition in instance.partitions}
+def offer_tables(instance: Instance) -> list[Offers]:
+    """One for each partition."""
+    named: dict[str, list[int]] = {partition.name: [] for partition in instance.partitions}
     for index, job in enumerate(instance.jobs):
-        for name, work in job.work.items():
-            named[name].append((index, work))
-    tables = (np.array(pairs, np.int64).reshape(-1, 2) for pairs in named.values())
-    return [(table[:, 0].copy(), table[:, 1].copy()) for table in tables]
-
-
-def cap_milliwatts(instance: Instance) -> int:
-    cap = instance.power_cap_watts
-    return NEVER if cap is None else math.floor(1000 * Fraction(cap) + Fraction(1, 2))
-
-
-def draws(instance: Instance, job: Ints, idle: Floats, busy: Floats) -> tuple[Floats, Ints]:
-    """One node's watts, and the whole job's to the nearest milliwatt, so that the cap is a rule on whole numbers."""
-    nodes, intensity = job_table(instance).nodes[job], job_table(instance).intensity[job]
-    watts = idle + intensity * (busy - idle)
-    if instance.power_cap_watts is None:
-        return watts, np.zeros(len(job), np.int64)
-    rough = 1000 * nodes * watts + 0.5
-    milliwatts = np.floor(rough).astype(np.int64)
-    for k in np.flatnonzero(np.abs(rough - np.rint(rough)) <= 1e-14 * rough):
-        exact = Fraction(idle[k]) + Fraction(intensity[k]) * (Fraction(busy[k]) - Fraction(idle[k]))
-        milliwatts[k] = math.floor(1000 * int(nodes[k]) * exact + Fraction(1, 2))
-    return watts, milliwatts
+        for name in job.work:
+            named[name].append(index)
+    tables = []
+    for partition in instance.partitions:
+        jobs = {index: instance.jobs[index] for index in named[partition.name]}
+        jobs = {index: job for index, job in jobs.items() if partition.holds(job.nodes, job.needs)}
+        needs = np.empty((len(jobs), len(partition.resources)), np.int64)
+        for place, resource in enumerate(partition.resources):
+            needs[:, place] = [job.needs.get(resource.name, 0) if job.needs else resource.count for job in jobs.values()]
+        work = np.array([job.work[partition.name] for job in jobs.values()], np.int64)
+        tables.append(Offers(np.array(list(jobs), np.int64), work, needs))
+    return tables
 
 
 @derived
-def mode_table(instance: Instance) -> Modes:
-    return _modes(instance, keep_dominated=False)
+def resource_table(instance: Instance) -> Resources:
+    cap_ticks, caps = cap_steps(instance)
+    boots = [partition.boot.ticks for partition in instance.partitions if partition.initially_on < partition.nodes]
+    ticks = union(cap_ticks, boots)
+    rows = []
+    for index, partition in enumerate(instance.partitions):
+        nodes = np.where(ticks < partition.boot.ticks, partition.initially_on, partition.nodes)
+        counts = {resource.name: resource.count for resource in partition.resources} or {"nodes": 1}
+        rows += [(f"{partition.name}: {name}", index, count, nodes * count) for name, count in counts.items()]
+    if instance.has_cap:
+        rows.append(("power cap", EVERY_PARTITION, 0, caps[np.searchsorted(cap_ticks, ticks, side="right") - 1]))
+    names, homes, per_node, capacity = zip(*rows, strict=True)
+    distinct = {id(tariff): tariff for tariff in instance.tariffs}
+    steps = {key: steps_of(tariff) for key, tariff in distinct.items()}
+    tariffs = [steps[id(tariff)] for tariff in instance.tariffs]
+    return Resources(list(names), np.array(homes), np.array(per_node), ticks, np.array(capacity), tariffs)
 
 
-def every_mode(instance: Instance) -> Modes:
-    """With the modes that no optimum needs, too."""
-    return _modes(instance, keep_dominated=True)
+def steps_of(tariff: Tariff | None, field: str = "values") -> Steps:
+    """A tariff's values, or its `forecast` or its `billed` prices where it has those."""
+    if tariff is None:
+        return Steps.constant()
+    return Steps(np.array(tariff.ticks, np.int64), getattr(tariff, field) or tariff.values)
 
 
-def _modes(instance: Instance, *, keep_dominated: bool) -> Modes:
-    jobs, parts = job_table(instance), []
-    for index, (partition, (job, work)) in enumerate(zip(instance.partitions, work_table(instance), strict=True)):
-        fits, least_watts = jobs.nodes[job] <= partition.nodes, np.inf
-        job, work = job[fits], work[fits]
-        for level, own in sorted(enumerate(partition.levels), key=lambda pair: (-pair[1].mhz, pair[1].watts)):
-            if own.watts < least_watts:
-                same = np.ones(len(job), np.int64)
-                _, milliwatts = draws(
-                    instance, job, np.full(len(job), partition.idle_watts), np.full(len(job), own.watts)
-                )
-                extra = jobs.intensity[job] * (own.watts - partition.idle_watts)
-                ticks = -(-work * partition.top_mhz // own.mhz)
-                kept = (milliwatts <= cap_milliwatts(instance)) & ((jobs.intensity[job] > 0) | (least_watts == np.inf))
-                parts.append([part[kept] for part in (job, index * same, level * same, ticks, extra, milliwatts)])
-                least_watts = np.inf if keep_dominated else own.watts
-    columns = [np.concatenate(part) for part in zip(*parts, strict=True)]
-    job, ticks = columns[0], columns[3]
-    order = np.lexsort((ticks, job))
-    return Modes(np.searchsorted(job[order], np.arange(len(jobs.submit) + 1)), *(part[order] for part in columns))
+def cap_steps(instance: Instance) -> tuple[Ints, Ints]:
+    """The ticks at which the cap changes, and its milliwatts from each on. NEVER stands for no cap."""
+    caps = instance.power_caps
+    ticks, watts = (caps.ticks, caps.watts) if caps else ((0,), (instance.power_cap_watts,))
+    limits = [NEVER if cap is None else to_milliwatts(Fraction(cap)) for cap in watts]
+    return np.array(ticks, np.int64), np.array(limits, np.int64)
 
 
-class Prices:
-    """The tariff, or 1 throughout if there is none."""
-
-    def __init__(self, ticks: Ints, values: Floats) -> None:
-        self.ticks, self.values = ticks, values
-        # Running sums in whole numbers, as a difference of two rounded ones could lose a cheap stretch altogether.
-        ratios = [value.as_integer_ratio() for value in values.tolist()]
-        self._unit = max(denominator for _, denominator in ratios)
-        self._whole = np.array([top * (self._unit // bottom) for top, bottom in ratios], object)
-        self._sums = np.append(0, np.cumsum(self._whole[:-1] * np.diff(ticks).astype(object)))
-
-    def at(self, ticks: Ints) -> Floats:
-        return self.values[self._step(ticks)]
-
-    def over(self, begin: Ints, end: Ints) -> Floats:
-        """The sum over the ticks of each [begin, end), within two roundings."""
-        first, last = self._step(begin), self._step(end)
-        total, wide = self.values[first] * (end - begin), np.flatnonzero(first != last)
-        total[wide] = (self._until(end[wide], last[wide]) - self._until(begin[wide], first[wide])) / self._unit
-        return total
-
-    def _step(self, ticks: Ints) -> Ints:
-        return np.searchsorted(self.ticks, ticks, side="right").clip(1) - 1
-
-    def _until(self, ticks: Ints, step: Ints) -> Ints:
-        return self._sums[step] + self._whole[step] * (ticks - self.ticks[step]).astype(object)
-
-
-@derived
-def prices(instance: Instance) -> Prices:
-    if instance.tariff is None:
-        return Prices(np.zeros(1, np.int64), np.ones(1))
-    return Prices(np.array(instance.tariff.ticks, np.int64), np.array(instance.tariff.values, np.float64))
-
-
-def assemble(instance: Instance, partition: Ints, start: Ints, level: Ints, switches: Ints) -> Solution:
-    """A solution from arrays in job order, and rows of (partition, tick, boots, shutdowns), which may repeat a tick."""
-    switches = switches[np.lexsort((switches[:, 0], switches[:, 1]))]
-    firsts = np.flatnonzero(np.diff(switches[:, :2], axis=0, prepend=-1).any(axis=1))
-    merged = np.column_stack([switches[firsts, :2], np.add.reduceat(switches[:, 2:], firsts)])
-    runs = zip(instance.jobs, partition.tolist(), start.tolist(), level.tolist(), strict=True)
-    return Solution.model_validate(
-        {
-            "jobs": [{"id": job.id, "partition": p, "start": t, "level": k} for job, p, t, k in runs],
-            "power": [
-                {"partition": p, "tick": t, "boot": b, "shutdown": s} for p, t, b, s in merged.tolist() if b or s
-            ],
-        }
-    )
-
-
-def plan_of(instance: Instance, solution: Solution) -> Plan:
-    """A valid solution's starts, each with the slowest listed mode that is as fast as its own on its partition."""
-    runs, modes = in_order(instance.jobs, solution.jobs), mode_table(instance)
-    own = [instance.partitions[run.partition].levels[run.level].mhz for run in runs]
-    mhz = np.zeros((len(instance.partitions), max(len(p.levels) for p in instance.partitions)), np.int64)
-    for row, partition in zip(mhz, instance.partitions, strict=True):
-        row[: len(partition.levels)] = column(partition.levels, "mhz")
-    serves = (modes.partition == column(runs, "partition")[modes.job]) & (
-        mhz[modes.partition, modes.level] >= np.array(own, np.int64)[modes.job]
-    )
-    mode = np.zeros(len(runs), np.int64)
-    np.maximum.at(mode, modes.job[serves], np.flatnonzero(serves))
-    return Plan(mode, column(runs, "start"))
+def to_milliwatts(watts: Fraction | float) -> int:
+    """The nearest whole number, with halves rounded up, so that the cap is a rule on whole numbers."""
+    return math.floor(1000 * Fraction(watts) + Fraction(1, 2))

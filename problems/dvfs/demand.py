@@ -4,17 +4,11 @@ import numpy as np
 
 from wattbound.core.schema import Ints
 from wattbound.problems import dvfs
+from wattbound.core.steps import peak_overlap
 
 _WORK_BUDGET = 2_000_000
 
 
-def peak_overlap(start: Ints, end: Ints, width: Ints | None = None) -> int:
-    """The most of these half-open intervals that share a tick, each counted `width` times."""
-    if width is not None:
-        change = np.append(-width, width)
-        return int(np.cumsum(change[np.lexsort((change, np.append(end, start)))]).max(initial=0))
-    start, end = np.sort(start[start < end]), np.sort(end[start < end])
-    return int(np.max(np.arange(1, len(start) + 1) - np.searchsorted(end, start, side="right"), initial=0))
 
 
 def earliest_starts(instance: dvfs.Instance) -> Ints:

@@ -5,14 +5,11 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from wattbound.core import schema
-from wattbound.core.schema import Amount, Floats, Id, Ints, Length, Machines, Positive, Record, Tick, Transition, Whole
+from wattbound.core.schema import Amount, Floats, Id, Ints, Length, Machines, Positive, Record, Tick, Whole
+from wattbound.problems.hardware import MAX_TOTAL_TICKS, Level, Transition
 
-MAX_TOTAL_TICKS = 10**15
 
 
-class Level(Record):
-    mhz: Annotated[Length, Field(le=10**6)]
-    watts: Amount
 
 
 class Task(Record):

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from wattbound.core.kernel import leaf
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.cells import cell_of
 
 
 class Curves(NamedTuple):
-    """Price curves on one grid: each one's `rates` per tick from each of `ticks` on, and its `sums` up to there."""
+    """Price curves on one grid. By curve and node: the `rates` per tick from there on, and the `sums` up to there."""
 
     ticks: Ints
     rates: Floats
@@ -40,6 +41,14 @@ class Windows(NamedTuple):
     curve: Ints
     weight: Floats
 
+    def of_jobs(self, jobs: Ints, factor: Floats) -> "Windows":
+        """Some jobs, each with its weights multiplied by a factor."""
+        counts = np.diff(self.first_mode)[jobs]
+        first = np.append(0, np.cumsum(counts))
+        modes = np.arange(first[-1]) + np.repeat(self.first_mode[jobs] - first[:-1], counts)
+        chosen = Windows(first, *(part[modes] for part in self[1:]))
+        return chosen._replace(weight=chosen.weight * np.repeat(factor, counts)[:, None])
+
 
 class Arcs(NamedTuple):
     """The arcs of mode m are `offsets[m]` to `offsets[m + 1]`.
@@ -60,46 +69,47 @@ def scan(curves: Curves, jobs: Windows, service_price: float, ceiling: Floats, l
 
     Returns how many those are. Any past the room in `arcs` are only counted.
     """
-    nodes, last, count = curves.ticks, len(curves.ticks) - 1, 0
+    nodes = curves.ticks
+    last = len(nodes) - 1
+    count = 0
     for job in range(len(least)):
         least[job] = np.inf
         for mode in range(jobs.first_mode[job], jobs.first_mode[job + 1]):
             arcs.offsets[mode] = count
-            length, start, due = jobs.ticks[mode], jobs.earliest[mode], jobs.due[mode]
+            length, due = jobs.ticks[mode], jobs.due[mode]
+            start = jobs.earliest[mode]
             # From the last node on, nothing changes but the lateness.
             latest = min(jobs.latest[mode], max(start, nodes[last]))
-            a = np.searchsorted(nodes, start, side="right") - 1
-            b = np.searchsorted(nodes, start + length, side="right") - 1
+            start_cell = cell_of(nodes, start)
+            end_cell = cell_of(nodes, start + length)
             while start <= latest:
                 late = max(start - due, 0)
                 cost = service_price * late
                 if cost > max(least[job], ceiling[job]):
                     break
+                into_start = start - nodes[start_cell]
+                into_end = start + length - nodes[end_cell]
                 for term in range(jobs.curve.shape[1]):
-                    k = jobs.curve[mode, term]
-                    to_end = curves.sums[k, b] + curves.rates[k, b] * (start + length - nodes[b])
-                    to_start = curves.sums[k, a] + curves.rates[k, a] * (start - nodes[a])
+                    curve = jobs.curve[mode, term]
+                    to_end = curves.sums[curve, end_cell] + curves.rates[curve, end_cell] * into_end
+                    to_start = curves.sums[curve, start_cell] + curves.rates[curve, start_cell] * into_start
                     cost += jobs.weight[mode, term] * (to_end - to_start)
                 least[job] = min(least[job], cost)
                 if cost < ceiling[job]:
                     if count < len(arcs.cost):
-                        arcs.cells[count, 0], arcs.cells[count, 1], arcs.late[count], arcs.cost[count] = (
-                            a,
-                            b,
-                            late,
-                            cost,
-                        )
-                        arcs.into[count, 0], arcs.into[count, 1] = start - nodes[a], start + length - nodes[b]
+                        arcs.cells[count, 0], arcs.cells[count, 1] = start_cell, end_cell
+                        arcs.into[count, 0], arcs.into[count, 1] = into_start, into_end
+                        arcs.late[count], arcs.cost[count] = late, cost
                     count += 1
                 if start == latest:
                     break
-                start = min(due if start < due else latest, latest, nodes[a + 1])
-                if b < last:
-                    start = min(start, nodes[b + 1] - length)
-                if start == nodes[a + 1]:
-                    a += 1
-                if b < last and start + length == nodes[b + 1]:
-                    b += 1
+                start = min(due if start < due else latest, latest, nodes[start_cell + 1])
+                if end_cell < last:
+                    start = min(start, nodes[end_cell + 1] - length)
+                if start == nodes[start_cell + 1]:
+                    start_cell += 1
+                if end_cell < last and start + length == nodes[end_cell + 1]:
+                    end_cell += 1
     arcs.offsets[len(jobs.ticks)] = count
     return count
 

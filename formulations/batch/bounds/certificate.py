@@ -8,7 +8,7 @@ from wattbound.core.errors import InvalidAnswer
 from wattbound.core.results import Bound, certified
 from wattbound.core.schema import Fields
 from wattbound.formulations.batch.bounds import relaxation
-from wattbound.formulations.batch.bounds.rows import Multipliers, row_count
+from wattbound.formulations.batch.bounds.multipliers import Multipliers
 from wattbound.problems import batch
 
 
@@ -22,7 +22,7 @@ def certified_bound(instance: batch.Instance, duals: Multipliers, limit: float, 
 
 
 def value(instance: batch.Instance, certificate: batch.Certificate) -> float:
-    ticks, rows = np.array(certificate.ticks, np.int64), row_count(instance)
+    ticks, rows = np.array(certificate.ticks, np.int64), len(batch.resource_table(instance).names)
     if ticks[0] != 0 or (np.diff(ticks) <= 0).any():
         raise InvalidAnswer("ticks must start at 0, and rise")
     if [len(row) for row in certificate.prices] != [len(ticks) - 1] * rows:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wattbound.core.ledger import Clock
 from wattbound.core.ticks import union
-from wattbound.formulations.batch.bounds.dual_ascent import Iterate
+from wattbound.formulations.batch.bounds.iterate import Iterate
 from wattbound.formulations.batch.bounds.stages import ascend
 from wattbound.formulations.batch.scales import scales
 from wattbound.problems import batch

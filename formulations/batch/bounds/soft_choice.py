@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Floats
 from wattbound.formulations.batch.bounds.arcs import Arcs, Windows
 
@@ -23,7 +23,8 @@ def soft_total(
     total = lateness = 0.0
     flow[:] = 0
     for job in range(len(temperature)):
-        first, stop = arcs.offsets[jobs.first_mode[job]], arcs.offsets[jobs.first_mode[job + 1]]
+        first = arcs.offsets[jobs.first_mode[job]]
+        stop = arcs.offsets[jobs.first_mode[job + 1]]
         for arc in range(first, stop):
             share[arc] = arcs.cost[arc] + service_moved * arcs.late[arc]
         for mode in range(jobs.first_mode[job], jobs.first_mode[job + 1]):
@@ -46,22 +47,25 @@ def soft_total(
     return total, lateness
 
 
-@leaf
+@inner
 def _add_costs(arcs: Arcs, mode: int, sums: Floats, weight: float, cost: Floats) -> None:
     one = np.uint32(1)
     for arc in range(arcs.offsets[mode], arcs.offsets[mode + 1]):
         # Unsigned indices spare the check for a negative one.
-        a, b = np.uint32(arcs.cells[arc, 0]), np.uint32(arcs.cells[arc, 1])
+        a = np.uint32(arcs.cells[arc, 0])
+        b = np.uint32(arcs.cells[arc, 1])
         to_start = sums[a] + arcs.into[arc, 0] * (sums[a + one] - sums[a])
         cost[arc] += weight * (sums[b] + arcs.into[arc, 1] * (sums[b + one] - sums[b]) - to_start)
 
 
-@leaf
+@inner
 def _add_flow(arcs: Arcs, mode: int, share: Floats, weight: float, flow: Floats) -> None:
     one = np.uint32(1)
     for arc in range(arcs.offsets[mode], arcs.offsets[mode + 1]):
         if share[arc] > 0:
-            a, b, amount = np.uint32(arcs.cells[arc, 0]), np.uint32(arcs.cells[arc, 1]), weight * share[arc]
+            a = np.uint32(arcs.cells[arc, 0])
+            b = np.uint32(arcs.cells[arc, 1])
+            amount = weight * share[arc]
             flow[a] -= amount - amount * arcs.into[arc, 0]
             flow[a + one] -= amount * arcs.into[arc, 0]
             flow[b] += amount - amount * arcs.into[arc, 1]

@@ -10,10 +10,12 @@ from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
 from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds import relaxation
-from wattbound.formulations.batch.bounds.dual_ascent import Ascent, Iterate, Softness
+from wattbound.formulations.batch.bounds.dual_ascent import Ascent
+from wattbound.formulations.batch.bounds.iterate import Iterate
+from wattbound.formulations.batch.bounds.soft_jobs import Softness
 from wattbound.formulations.batch.scales import last_useful_tick, scales
 from wattbound.problems import batch
-from wattbound.problems.batch.windows import start_windows
+from wattbound.problems.batch.modes import start_windows
 
 
 class Stage(NamedTuple):
@@ -25,12 +27,12 @@ class Stage(NamedTuple):
 
 
 STAGES = [
-    Stage(8, Softness(0.03, 1e4), 60),
-    Stage(16, Softness(0.01, 100), 100),
-    Stage(32, Softness(0.003, 80), 150),
-    Stage(64, Softness(0.001, 80), 200),
-    Stage(96, Softness(0.0003, 80), 300),
-    Stage(192, Softness(0.0001, 100), 400),
+    Stage(8, Softness(0.03, 1e4, 1e9), 60),
+    Stage(16, Softness(0.01, 100, 1e9), 100),
+    Stage(32, Softness(0.003, 80, 1e9), 150),
+    Stage(64, Softness(0.001, 80, 1e9), 200),
+    Stage(96, Softness(0.0003, 80, 1e9), 300),
+    Stage(192, Softness(0.0001, 100, 1e9), 400),
 ]
 # From this stage on, the grid has a node wherever a job with under two cells of slack can begin or end.
 _WITH_EVENTS = 2
@@ -66,7 +68,7 @@ def ascend(
         if clock() >= 1:
             return
         ascent = Ascent(instance, start.on(grid(instance, index, service_limit)), service_limit, STAGES[index].softness)
-        if not ascent.usable:
+        if not ascent.jobs.usable:
             return
         if (found := priced(start := ascent.run(STAGES[index].steps, clock))).value > best.value:
             yield (best := found)
@@ -74,7 +76,8 @@ def ascend(
 
 def grid(instance: batch.Instance, stage: int, service_limit: float) -> Ints:
     own, boots = scales(instance), [partition.boot.ticks for partition in instance.partitions]
-    last, steps = last_useful_tick(instance, service_limit), batch.prices(instance).ticks
+    last, resources = last_useful_tick(instance, service_limit), batch.resource_table(instance)
+    steps = union(resources.tariff_ticks, resources.ticks)
     end = max(last, instance.horizon + max(boots))
     stride = math.ceil(
         max(own.window / STAGES[stage].cells, (last - own.first) / (_NODES + _NODES_PER_JOB * len(own.ticks)))

@@ -7,7 +7,7 @@ from wattbound.core.schema import Ints
 from wattbound.formulations.dvfs.bounds.potential import Potential, cheapest_arcs
 from wattbound.formulations.dvfs.search.routes import Plan, plan
 from wattbound.problems import dvfs
-from wattbound.problems.dvfs.demand import peak_overlap
+from wattbound.core.steps import peak_overlap
 
 
 def first_plan(instance: dvfs.Instance) -> Plan:

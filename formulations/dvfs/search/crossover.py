@@ -8,7 +8,7 @@ from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.dvfs.search.routes import Plan, plan
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs
-from wattbound.problems.dvfs.demand import peak_overlap
+from wattbound.core.steps import peak_overlap
 
 
 def best_of(instance: dvfs.Instance, one: Plan, other: Plan, late_limit: float) -> Plan:

@@ -13,7 +13,7 @@ from wattbound.formulations.dvfs.search.moves import FAR
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs import power
 from wattbound.problems.dvfs.costs import costs
-from wattbound.problems.dvfs.demand import peak_overlap
+from wattbound.core.steps import peak_overlap
 
 # Rebuilding the spells costs about as much as 40 moves for each task, so a round has at least that many.
 _MOVES_PER_ROUND, _FEWEST_SWEEPS, _FEWEST_ROUNDS = 20_000, 40, 100

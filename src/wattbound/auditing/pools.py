@@ -11,7 +11,7 @@ from wattbound.auditing.notes import Notes, counted
 from wattbound.core.errors import InputError, some
 from wattbound.core.schema import Ints
 from wattbound.instances.readers.site import Node, Partition, Site
-from wattbound.problems.dvfs.demand import peak_overlap
+from wattbound.core.steps import peak_overlap
 
 ALL = "all"
 

@@ -76,6 +76,11 @@ class Record(BaseModel):
             raise (InvalidAnswer if broken_rule else InputError)(f"{origin}: {explain(error, data)}") from None
 
 
+def added(default: object = None, **settings: Any) -> Any:
+    """A field that format 1 gained after its release. While it has its default, files and fingerprints leave it out."""
+    return Field(default=default, exclude_if=lambda value: value == default, **settings)
+
+
 def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
@@ -127,15 +132,6 @@ class Solvable(Document, Generic[SolutionT]):
         return cls
 
 
-class Transition(Record):
-    """A boot or a shutdown."""
-
-    ticks: Tick
-    watts: Amount
-
-    @property
-    def watt_ticks(self) -> float:
-        return self.ticks * self.watts
 
 
 def explain(error: ValidationError, data: Any = None) -> str:
