@@ -19,9 +19,10 @@ from wattbound.problems import batch
 from wattbound.heuristics.batch.cluster import Placer
 from wattbound.heuristics.batch.methods import ticks_in
 from wattbound.heuristics.batch.forecast import tariffs_of
-from wattbound.heuristics.batch.state import IDLE, WAITING, Records
+from wattbound.heuristics.batch.state import IDLE, WAITING
 from wattbound.core.steps import Steps
 from wattbound.core.schema import Floats
+from wattbound.core.schema import Records
 
 TIMEOUT_MINUTES = (0, 5, 15, 60, math.inf)
 # The state has the tariff's mean between each two of these shares of the next day.

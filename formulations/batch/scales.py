@@ -14,6 +14,8 @@ class Scales(NamedTuple):
     Attributes:
         ticks, width, area: By job: its length, the nodes that it fills, and their product.
         rate: What a busy node costs in a tick, on average.
+        whole_rows: By row of the resources, the price of a unit at which all of the row costs as much as the largest
+            partition does when it is busy.
         length, window: The ticks that a job runs, and those from its submission to its deadline, on average over the
             nodes that jobs fill.
         first, last: From when until when jobs can run without being late.
@@ -23,6 +25,7 @@ class Scales(NamedTuple):
     width: Floats
     area: Floats
     rate: float
+    whole_rows: Floats
     length: float
     window: float
     first: int
@@ -47,7 +50,8 @@ def scales(instance: batch.Instance) -> Scales:
         price[here] = tariff.over(jobs.submit[here], jobs.deadline[here]) / windows[here]
     rate = float(np.average(watts / width * price, weights=area)) or 1.0
     length, window = (float(np.average(part, weights=width)) for part in (ticks, windows))
-    return Scales(ticks, width, area, rate, length, window, int(jobs.submit.min()), int(jobs.deadline.max()))
+    whole_rows = rate * max(one.nodes for one in instance.partitions) / resources.size
+    return Scales(ticks, width, area, rate, whole_rows, length, window, int(jobs.submit.min()), int(jobs.deadline.max()))
 
 
 def last_useful_tick(instance: batch.Instance, service_limit: float) -> int:

@@ -9,11 +9,12 @@ from wattbound.core.schema import Ints, column
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch import state as records
 from wattbound.heuristics.batch.nodes import switch
-from wattbound.heuristics.batch.state import IDLE, NONE, Nodes, Records, State
+from wattbound.heuristics.batch.state import IDLE, NONE, Nodes, State
 from wattbound.problems import batch
 from wattbound.problems.batch.modes import allowed_modes, idle_milliwatts, slowed
 from wattbound.problems.batch.rules import over_the_cap
 from wattbound.problems.batch.tables import cap_steps, offer_tables
+from wattbound.core.schema import Records
 
 Placer = Literal["first", "best", "spread"]
 _PLACERS = {"first": records.FIRST_FIT, "best": records.BEST_FIT, "spread": records.SPREAD}

@@ -27,9 +27,10 @@ from wattbound.heuristics.batch.queues import (
     launch_queued,
     new_queue,
 )
-from wattbound.heuristics.batch.state import ENDED, NONE, RUNNING, Records, State
+from wattbound.heuristics.batch.state import ENDED, NONE, RUNNING, State
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import NEVER
+from wattbound.core.schema import Records
 
 _RULE = Discipline(DEPTH, FIRST_JOB, BY_DUE_TIME)
 # In place of a share of the day, this stands for as many ticks as the job has left to run.

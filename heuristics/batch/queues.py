@@ -14,8 +14,9 @@ from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Ints
 from wattbound.heuristics.batch.engine import advance, next_event
 from wattbound.heuristics.batch.reservations import NODES_FROM, new_profile, reserve, try_launch
-from wattbound.heuristics.batch.state import NONE, WAITING, Records, State
+from wattbound.heuristics.batch.state import NONE, WAITING, State
 from wattbound.problems.batch.tables import NEVER
+from wattbound.core.schema import Records
 
 # Who gets a reservation.
 NOBODY, FIRST_JOB, EVERY_JOB = range(3)

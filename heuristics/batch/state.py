@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wattbound.core.schema import Ints
+from wattbound.core.schema import Ints, Records
 
-Records = NDArray[Any]
 # The `mode` of a job that has not been launched, and the `slot` of a host that has not been chosen.
 NONE = -1
 # The rings hold, in rising order, when each free node fell idle, will be on, or will be off.

@@ -72,6 +72,11 @@ class Resources(NamedTuple):
         return self.capacity[:, np.searchsorted(self.ticks, ticks, side="right") - 1]
 
     @property
+    def size(self) -> Ints:
+        """By row, the highest capacity that is a limit, and at least 1."""
+        return np.where(self.capacity == NEVER, 0, self.capacity).max(axis=1).clip(1)
+
+    @property
     def tariff_ticks(self) -> Ints:
         """Where any tariff changes."""
         return union(*(tariff.edges for tariff in self.tariffs))

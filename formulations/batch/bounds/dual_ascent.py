@@ -55,7 +55,7 @@ class Ascent:
         resources = batch.resource_table(instance)
         capacity = resources.capacity_at(start.ticks[:-1])
         self._supply = np.where(capacity == batch.NEVER, 0.0, capacity)
-        size = np.where(resources.capacity == batch.NEVER, 0, resources.capacity).max(axis=1).clip(1)[:, None]
+        size = resources.size[:, None]
         self._supply[self._leads.others] = 0
         self._on_at_first = np.zeros(len(size))
 

@@ -10,17 +10,22 @@ from wattbound.formulations.batch.bounds.arcs import Arcs, Curves, cheapest, roo
 from wattbound.formulations.batch.bounds.loose_ticks import soft_ticks_total
 from wattbound.formulations.batch.bounds.multipliers import Multipliers
 from wattbound.formulations.batch.bounds.relaxation import FIRST_DEMAND
-from wattbound.formulations.batch.bounds.sampling import sample
+from wattbound.formulations.batch.bounds.sampling import Sample, sample
 from wattbound.formulations.batch.bounds.soft_choice import soft_total
 from wattbound.formulations.batch.scales import scales
 from wattbound.problems import batch
+import math
+from functools import partial
 
 # A job is taken to pause if it is so many times as long as its restart, and has room for so many restarts.
 _RESTARTS_IN_A_RUN, _RESTARTS_IN_THE_SLACK = 12, 3
 # A job with at most so many starts to choose from is never left out of a sample.
 _FEW_STARTS = 6
+# The demand that a sample misses would leave a cell whose price rose, so it fades over about this rise. The unit is the
+# row's usual price, times the root of the softness.
+_FADE = 3.5
 # An arc takes 48 bytes.
-_MOST_ARCS = 12_000_000
+_MOST_ARCS, _ARCS_AT_ONCE = 12_000_000, 1_000_000
 
 
 class Softness(NamedTuple):
@@ -38,7 +43,9 @@ class Softness(NamedTuple):
 
 
 class SoftJobs:
-    """Arcs are listed once, at the `duals` and at `lowest_service_price`. It is not `usable` if a job has none."""
+    """A sample of the jobs. What it misses of the whole demand at the first `duals` is added as a fixed demand, as in
+    stochastic variance-reduced gradients (Johnson and Zhang, 2013). It is not `usable` if a job has no arc.
+    """
 
     def __init__(
         self,
@@ -48,31 +55,74 @@ class SoftJobs:
         softness: Softness,
         lowest_service_price: float,
     ) -> None:
-        typical, windows = scales(instance), relaxation.windows_of(instance, service_limit)
-        self._curves = relaxation.curves_of(instance, duals)
-        self._lengths = np.diff(duals.ticks)
-        self._listed_sums = self._curves.sums[: len(duals.prices), : len(duals.ticks)]
-        self._lowest_service_price = lowest_service_price
+        area, windows = scales(instance).area, relaxation.windows_of(instance, service_limit)
+        curves = relaxation.curves_of(instance, duals)
+        self.usable = bool(np.isfinite(cheapest(curves, windows, duals.service_price)).all())
+        if not self.usable:
+            return
         cells = np.searchsorted(duals.ticks, windows.latest) - np.searchsorted(duals.ticks, windows.earliest)
         arcs = np.add.reduceat(2.0 * cells.clip(0) + 2, windows.first_mode[:-1])
         middle = (windows.earliest + windows.due + windows.ticks)[windows.first_mode[:-1]]
         is_tight = arcs <= _FEW_STARTS * np.diff(windows.first_mode)
         # A job that stood for others would have to be late for them too, so all are kept where lateness has a price.
         most_arcs = softness.arcs if service_limit == 0 else _MOST_ARCS
-        jobs, stands_for = sample(typical.area, arcs, is_tight, np.argsort(middle), most_arcs)
+        drawn = sample(area, arcs, is_tight, np.argsort(middle), most_arcs)
+        listed = partial(_Listed, instance, duals, curves, service_limit, softness, lowest_service_price)
+        self._sample = listed(drawn)
+        self.size = self._sample.size
+        self.is_sample = len(drawn.jobs) < len(area)
+        self._first_sums = curves.sums[: len(duals.prices), : len(duals.ticks)]
+        missed = np.zeros_like(self._first_sums)
+        if self.is_sample:
+            missed -= self._sample.cost(self._first_sums, duals.service_price)[2]
+            for jobs in np.array_split(np.arange(len(area)), math.ceil(arcs.sum() / _ARCS_AT_ONCE)):
+                missed += listed(Sample(jobs, np.ones(len(jobs)))).cost(self._first_sums, duals.service_price)[2]
+        # Both are by row and cell.
+        self._missed_units = -np.cumsum(missed, axis=1)[:, :-1]
+        self._fade = _FADE * math.sqrt(softness.share) * np.outer(scales(instance).whole_rows, np.diff(duals.ticks))
+
+    def cost(self, sums: Floats, service_price: float) -> tuple[float, float, Floats]:
+        """At these running sums of the rows' prices: the jobs' cost, their lateness, and the gradient in the sums."""
+        cost, late, gradient = self._sample.cost(sums, service_price)
+        dearer = np.diff(sums - self._first_sums)
+        fades = (self._missed_units > 0) & (dearer > 0)
+        share_left = np.exp(-np.where(fades, dearer / self._fade, 0))
+        cost += float(np.sum(self._missed_units * np.where(fades, self._fade * (1 - share_left), dearer)))
+        gradient[:, 1:] += self._missed_units * share_left
+        gradient[:, :-1] -= self._missed_units * share_left
+        return cost, late, gradient
+
+
+class _Listed:
+    """Some jobs, whose arcs are listed once, at the `duals` and at `lowest_service_price`."""
+
+    def __init__(
+        self,
+        instance: batch.Instance,
+        duals: Multipliers,
+        curves: Curves,
+        service_limit: float,
+        softness: Softness,
+        lowest_service_price: float,
+        drawn: Sample,
+    ) -> None:
+        typical, (jobs, stands_for) = scales(instance), drawn
+        self._curves = curves
+        self._lengths = np.diff(duals.ticks)
+        self._listed_sums = curves.sums[: len(duals.prices), : len(duals.ticks)]
+        self._lowest_service_price = lowest_service_price
         # A long job is softer than a short one, but less than in proportion: its cost changes only at its two ends.
         temperature = softness.share * typical.rate * np.sqrt(typical.ticks * typical.length) * typical.width
         temperature = temperature[jobs] * stands_for
         pauses = _would_pause(instance)[jobs]
 
         self._temperature = temperature[~pauses]
-        unbroken = windows.of_jobs(jobs[~pauses], stands_for[~pauses])
-        least = cheapest(self._curves, unbroken, duals.service_price)
-        self.usable = bool(np.isfinite(least).all() and np.isfinite(cheapest(self._curves, windows, 0.0)).all())
-        ceiling = np.where(self.usable, least + softness.reach * self._temperature, -np.inf)
-        count = scan(self._curves, unbroken, lowest_service_price, ceiling, least, room_for(0, len(unbroken.ticks)))
+        unbroken = relaxation.windows_of(instance, service_limit).of_jobs(jobs[~pauses], stands_for[~pauses])
+        least = cheapest(curves, unbroken, duals.service_price)
+        ceiling = least + softness.reach * self._temperature
+        count = scan(curves, unbroken, lowest_service_price, ceiling, least, room_for(0, len(unbroken.ticks)))
         self._arcs = room_for(count, len(unbroken.ticks))
-        scan(self._curves, unbroken, lowest_service_price, ceiling, least, self._arcs)
+        scan(curves, unbroken, lowest_service_price, ceiling, least, self._arcs)
         self._in_shares_of_cells(self._arcs)
         demands = np.s_[:, FIRST_DEMAND:]
         self._unbroken = unbroken._replace(curve=unbroken.curve[demands].copy(), weight=unbroken.weight[demands].copy())

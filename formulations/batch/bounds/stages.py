@@ -1,7 +1,7 @@
 """The order in which multipliers are found: on ever finer grids, with ever harder minima."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +27,15 @@ class Stage(NamedTuple):
 
 
 STAGES = [
-    Stage(8, Softness(0.03, 1e4, 1e9), 60),
-    Stage(16, Softness(0.01, 100, 1e9), 100),
-    Stage(32, Softness(0.003, 80, 1e9), 150),
-    Stage(64, Softness(0.001, 80, 1e9), 200),
-    Stage(96, Softness(0.0003, 80, 1e9), 300),
-    Stage(192, Softness(0.0001, 100, 1e9), 400),
+    Stage(8, Softness(0.02, 1e4, 25_000), 30),
+    Stage(24, Softness(0.003, 60, 50_000), 80),
+    Stage(48, Softness(0.0006, 60, 120_000), 150),
+    Stage(96, Softness(0.0002, 60, 400_000), 250),
+    Stage(192, Softness(0.0001, 100, 3_000_000), 400),
 ]
+# A stage that ends this share below the best value has been misled, by its sample or by the arcs that it left out. It
+# is run again with so many times as many, and so are the stages after it.
+_MISLED, _MORE_ARCS, _MOST_RETRIES = 0.002, 4, 3
 # From this stage on, the grid has a node wherever a job with under two cells of slack can begin or end.
 _WITH_EVENTS = 2
 # The evenly spaced nodes are at most this many, and this many more for each job.
@@ -54,24 +56,50 @@ def first_iterate(instance: batch.Instance, service_limit: float) -> Iterate:
     return Iterate.flat(instance, _FIRST_SERVICE_PRICE * scales(instance).rate if binds else 0.0)
 
 
-def ascend(
-    instance: batch.Instance, service_limit: float, start: Iterate, stages: range, clock: Clock
-) -> Iterator[Priced]:
-    """Each stage's result, if it is the best so far. With no limit, the price of service stays that of `start`."""
+class Climb:
+    """The ascent at one service limit, stage by stage. With no limit, the price of service stays that of its start."""
 
-    def priced(iterate: Iterate) -> Priced:
-        refund = iterate.service_price * service_limit if service_limit < math.inf else 0.0
-        return Priced(relaxation.lagrangian(instance, iterate.multipliers(instance), service_limit, refund), iterate)
+    def __init__(self, instance: batch.Instance, service_limit: float, starts: Iterable[Iterate]) -> None:
+        """It begins with whichever of the `starts` is worth most here. Those of another row may be far off."""
+        self._instance = instance
+        self._limit = service_limit
+        self.best = max(map(self._priced, starts), key=lambda priced: priced.value)
+        self._latest = self.best.iterate
+        self._retries = 0
+        self._is_sampled = True
+        # A start that has prices is past the first stage.
+        self.stage = int(len(self._latest.ticks) > 1)
 
-    yield (best := priced(start := start.on(grid(instance, stages[0], service_limit))))
-    for index in stages:
-        if clock() >= 1:
-            return
-        ascent = Ascent(instance, start.on(grid(instance, index, service_limit)), service_limit, STAGES[index].softness)
-        if not ascent.jobs.usable:
-            return
-        if (found := priced(start := ascent.run(STAGES[index].steps, clock))).value > best.value:
-            yield (best := found)
+    def run(self, stages: int, clock: Clock) -> Iterator[Priced]:
+        """Go on until so many stages are done, and yield each result that is the best so far."""
+        while self.stage < min(stages, len(STAGES)) and clock() < 1:
+            stage, more = STAGES[self.stage], _MORE_ARCS**self._retries
+            softness = stage.softness._replace(arcs=more * stage.softness.arcs)
+            if not self._is_sampled:
+                softness = softness._replace(reach=more * softness.reach)
+            start = self._latest.on(grid(self._instance, self.stage, self._limit))
+            ascent = Ascent(self._instance, start, self._limit, softness)
+            if not ascent.jobs.usable:
+                self.stage = len(STAGES)
+                return
+            found = self._priced(ascent.run(stage.steps, clock))
+            is_misled = found.value < self.best.value - _MISLED * abs(self.best.value)
+            if found.value > self.best.value:
+                self.best = found
+                yield found
+            self._latest = self.best.iterate if is_misled else found.iterate
+            if clock() >= 1:
+                return
+            self._is_sampled = ascent.jobs.is_sample
+            if is_misled and self._retries < _MOST_RETRIES:
+                self._retries += 1
+            else:
+                self.stage += 1
+
+    def _priced(self, iterate: Iterate) -> Priced:
+        refund = iterate.service_price * self._limit if self._limit < math.inf else 0.0
+        duals = iterate.multipliers(self._instance)
+        return Priced(relaxation.lagrangian(self._instance, duals, self._limit, refund), iterate)
 
 
 def grid(instance: batch.Instance, stage: int, service_limit: float) -> Ints:

@@ -1,77 +1,94 @@
-"""What the search sees of an instance: its profile with no job in it, and its costs as the duals guide them."""
+"""What the search sees of an instance: a grid with its room and its costs, and the tasks that are to be placed on it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Floats, Ints, float_column
+from wattbound.core.schema import Floats, Ints, Records
 from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds import relaxation
-from wattbound.formulations.batch.bounds.arcs import Curves, cheapest
-from wattbound.formulations.batch.bounds.dual_ascent import Iterate
+from wattbound.formulations.batch.bounds.arcs import Curves
+from wattbound.formulations.batch.bounds.iterate import Iterate, leads
 from wattbound.formulations.batch.scales import last_useful_tick, scales
-from wattbound.formulations.batch.search import profile
-from wattbound.formulations.batch.search.profile import Profile
+from wattbound.formulations.batch.search.profile import MODE, STEP, Profile
 from wattbound.problems import batch
-from wattbound.problems.batch.tables import cap_milliwatts
+from wattbound.problems.batch.modes import start_windows
 
-# The shares of the scarcity prices that a run pays, from its start to its end.
-GUIDANCE = np.linspace(1, 0, 9)
-# The grid has about so many cells in a typical job's window, and at most one for each job, and so many more.
-_CELLS, _NODES = 24, 500
-# Some gaps are too short to switch in, so a step of the load is charged only this share of the cost of switching.
-_SWITCHING_SHARE = 0.8
+
+class Tasks(NamedTuple):
+    """Runs that are placed one by one. Task k has the `modes` from `first[k]` to `first[k + 1]`; see `Profile`."""
+
+    first: Ints
+    modes: Records
+    row: Ints
+    demand: Ints
+
+
+def tasks_of(instance: batch.Instance, service_limit: float) -> Tasks:
+    """A task for each job, with the modes of `mode_table`. Each mode's first term is its partition's lead row."""
+    table, resources = batch.mode_table(instance), batch.resource_table(instance)
+    modes = np.zeros(len(table.job), MODE)
+    modes["ticks"] = table.ticks
+    modes["earliest"], modes["latest"] = start_windows(instance, table, service_limit)
+    modes["due"] = batch.job_table(instance).deadline[table.job] - table.ticks
+    modes["tariff"] = len(resources.names) + table.partition
+    modes["watts"] = table.extra_watts
+    per_node = resources.per_node[table.row]
+    modes["nodes"] = np.max(table.demand / np.where(per_node > 0, per_node, np.inf), axis=1)
+    lead_first = np.argsort(table.row != leads(instance).row[table.partition, None], axis=1, kind="stable")
+    row, demand = (np.take_along_axis(part, lead_first, axis=1) for part in (table.row, table.demand))
+    return Tasks(table.first, modes, row, demand)
 
 
 class Landscape:
-    """`curves` has the costs for each share of `GUIDANCE`, and `least` each job's least cost under them.
+    """The grid has about `cells` cells in a typical job's window.
 
-    While a job pays the scarcity of its nodes, it leaves the cheapest hours to the jobs that gain most from them.
+    Attributes:
+        ticks: The grid's nodes.
+        scarcity: By row and cell, what the duals charge for a unit beyond what it draws.
     """
 
-    def __init__(self, instance: batch.Instance, duals: Iterate, service_limit: float) -> None:
-        own, partitions, tariff = scales(instance), instance.partitions, batch.prices(instance)
+    def __init__(self, instance: batch.Instance, duals: Iterate, service_limit: float, cells: float = 24) -> None:
+        typical, resources = scales(instance), batch.resource_table(instance)
         last = last_useful_tick(instance, service_limit)
-        stride = math.ceil(max(own.window / _CELLS, (last - own.first) / (_NODES + len(own.ticks))))
-        fixed = [instance.horizon, last, *(partition.boot.ticks for partition in partitions)]
-        self.ticks = union(np.arange(own.first, last, stride), tariff.ticks, fixed)
-        self.instance, self.service_price = instance, duals.service_price
-        price, scarcity = tariff.at(self.ticks), duals.on(self.ticks).scarcity
-        idle, off = (float_column(partitions, name)[:, None] for name in ("idle_watts", "off_watts"))
-        plain = np.vstack([price, 0 * price, (idle - off * (self.ticks < instance.horizon)) * price])
-        extra = np.zeros_like(plain)
-        extra[profile.FIRST_PARTITION :], extra[profile.CAP] = (
-            scarcity[: len(partitions)],
-            scarcity[len(partitions) :].sum(axis=0),
-        )
-        self.curves = [Curves.of(self.ticks, plain + share * extra) for share in GUIDANCE]
-        costs = [np.add(*relaxation.switching_costs(instance, partition, self.ticks)) for partition in partitions]
-        self._switching = _SWITCHING_SHARE / 2 * np.array(costs)
-        modes, windows = batch.mode_table(instance), relaxation.windows_of(instance, service_limit)
-        nodes = batch.job_table(instance).nodes[modes.job]
-        self.modes: Ints = np.column_stack(
-            [modes.partition, nodes, modes.milliwatts, modes.ticks, windows.earliest, windows.due]
-        )
-        self._watts = nodes * modes.extra_watts
-        curve = np.column_stack(
-            [0 * nodes + profile.TARIFF, profile.FIRST_PARTITION + modes.partition, 0 * nodes + profile.CAP]
-        )
-        windows = windows._replace(curve=curve, weight=np.column_stack([self._watts, nodes, modes.milliwatts]))
-        # A job that is late for certain has no least cost within the limit, and at any rate costs something.
-        saved = batch.job_table(instance).nodes * float(self._switching.mean())
-        self.least: list[Floats] = [
-            np.nan_to_num(cheapest(curves, windows, 0.0), posinf=0) - saved for curves in self.curves
-        ]
+        stride = math.ceil(max(typical.window / cells, (last - typical.first) / (_NODES + len(typical.ticks))))
+        regular = np.arange(typical.first // stride * stride, last + stride, stride)
+        self.instance = instance
+        self.stride = stride
+        self.ticks = union(regular, resources.tariff_ticks, resources.ticks, [instance.horizon, last])
+        self.scarcity = duals.on(self.ticks).scarcity
+        self.service_price = duals.service_price
+        self._capacity = resources.capacity_at(self.ticks)
+        self._tariffs = np.array([tariff.at(self.ticks) for tariff in resources.tariffs])
+        self._idle = np.zeros_like(self.scarcity)
+        self.switching = np.zeros_like(self.scarcity)
+        for index, (row, partition) in enumerate(zip(leads(instance).row, instance.partitions, strict=True)):
+            above_off = partition.idle_watts - partition.off_watts * (self.ticks < instance.horizon)
+            self._idle[row] = above_off * self._tariffs[index] / resources.per_node[row]
+            boot, shutdown = relaxation.switching_costs(instance, index, self.ticks)
+            self.switching[row] = _SWITCHING_SHARE * (boot + shutdown) / 2 / resources.per_node[row]
 
-    def empty_profile(self) -> Profile:
-        """Nodes that start off count as load until a boot could have ended."""
-        nodes, partitions, spare = len(self.ticks), self.instance.partitions, 2 * len(self.instance.jobs) + 2
-        steps = np.zeros((nodes + 1 + spare, profile.LOAD + len(partitions) + 1), np.int64)
-        steps[: nodes + 1, profile.TICK] = np.append(self.ticks, 4 * batch.NEVER)
-        steps[:, profile.CELL] = np.arange(len(steps))
-        steps[:, profile.NEXT], steps[:, profile.PREVIOUS] = steps[:, profile.CELL] + 1, steps[:, profile.CELL] - 1
-        for index, own in enumerate(partitions):
-            steps[:nodes, profile.LOAD + index] = np.where(self.ticks < own.boot.ticks, own.nodes - own.initially_on, 0)
-        limits = np.array([*(partition.nodes for partition in partitions), cap_milliwatts(self.instance)])
-        stack = np.append(spare, np.arange(nodes + 1, len(steps)))
-        return Profile(steps, stack, limits, self.curves[-1], self._switching, self.modes, self._watts)
+    def curves(self, guidance: float) -> Curves:
+        """With this share of the scarcity. While a job pays that, it leaves the cheap hours to those that gain most."""
+        return Curves.of(self.ticks, np.vstack([self._idle + guidance * self.scarcity, self._tariffs]))
+
+    def empty_profile(self, tasks: Tasks, parts: int = 1) -> Profile:
+        """Each unit of the resources is cut into so many `parts`."""
+        nodes, spare = len(self.ticks), 2 * len(tasks.first)
+        steps = np.zeros(nodes + 1 + spare, STEP)
+        steps["tick"][: nodes + 1] = np.append(self.ticks, 4 * batch.NEVER)
+        steps["cell"] = np.arange(len(steps))
+        steps["next"] = steps["cell"] + 1
+        steps["previous"] = steps["cell"] - 1
+        room = np.zeros((len(steps), len(self._capacity)), np.int64)
+        room[:nodes] = np.minimum(self._capacity.T, batch.NEVER // parts) * parts
+        stack = np.append(spare, np.arange(len(steps) - 1, nodes, -1))
+        curves = Curves.of(self.ticks, np.vstack([self._idle / parts, self._tariffs]))
+        return Profile(steps, room, stack, curves, self.switching / parts, tasks.modes, tasks.row, tasks.demand)
+
+
+# The grid has at most one cell for each job, and so many more.
+_NODES = 500
+# Some gaps are too short to switch in, so a step of the load is charged only this share of the cost of switching.
+_SWITCHING_SHARE = 0.8

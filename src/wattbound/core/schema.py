@@ -22,6 +22,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
+# An array with named fields.
+Records = NDArray[Any]
 # A JSON object as it was read, before it is validated.
 Fields = Mapping[str, Any]
 
