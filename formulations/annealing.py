@@ -4,7 +4,6 @@ A problem supplies only its kernel, which makes moves at one temperature and one
 """
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.timing import Clock, now
 
 # Each run is this many times as long as the one before, so that a good solution is in hand early.
 _GROWTH = 4
@@ -29,6 +29,9 @@ class Cooling(NamedTuple):
 
     def temperature(self, done: float) -> float:
         return self.hot * math.pow(self.cold / self.hot, done)
+
+    def scaled(self, factor: float) -> "Cooling":
+        return Cooling(self.hot * factor, self.cold * factor)
 
 
 class Round(NamedTuple):
@@ -62,18 +65,19 @@ def paced(steps: int, stride: int, clock: Clock) -> Iterator[float]:
 
 def part_of(clock: Clock, begin: float, share: float) -> Clock:
     """The clock of one stage of a run, which ends at `begin + share`. It has what the stages before it left over."""
-    begin, end = min(begin, clock()), begin + share
+    end = begin + share
+    begin = min(begin, clock())
     return lambda: (clock() - begin) / (end - begin)
 
 
 def rounds(cooling: Cooling, steps: int, per_round: int, rng: np.random.Generator, clock: Clock) -> Iterator[Round]:
-    """One run of simulated annealing, in rounds between which the clock is read."""
+    """One run of simulated annealing, in rounds between which the clock is read. The caller reports their work."""
     for done in paced(steps, per_round, clock):
         yield Round(done, cooling.temperature(done), per_round, int(rng.integers(2**31)))
 
 
 def restart(
-    ledger: Ledger[InstanceT, SolutionT],
+    oracle: OracleRun[InstanceT, SolutionT],
     limit: float,
     seconds: float,
     run: Callable[[int, Clock], None],
@@ -82,20 +86,25 @@ def restart(
     most: int,
 ) -> None:
     """Call `run(steps, clock)` with ever more steps, from `first` to `most`, while time is left and it helps."""
-    started, steps = time.monotonic(), first
-    while (left := started + seconds - time.monotonic()) > 0 and ledger.clock(left, limit)() < 1:
-        run(steps, ledger.clock(left, limit))
-        if steps >= most or ledger.stalled(limit, started):
+    started = now()
+    steps = first
+    while (left := started + seconds - now()) > 0 and oracle.clock(left, limit)() < 1:
+        run(steps, oracle.clock(left, limit))
+        if steps >= most or oracle.stalled(limit, started):
             return
-        now_left = started + seconds - time.monotonic()
+        now_left = started + seconds - now()
         steps = min(_GROWTH * steps, most) if now_left > _FINAL_RUN * (left - now_left) else most
 
 
-def alongside(ledger: Ledger[InstanceT, SolutionT], bound: Callable[[], None], search: Callable[[int], None]) -> None:
-    """Bound on one thread, and `search(seed)` on each of the others. The first joins the search when it is done."""
+def alongside(
+    oracle: OracleRun[InstanceT, SolutionT], bound: Callable[[], None], search: Callable[[np.random.Generator], None]
+) -> None:
+    """Bound on one thread, and `search(rng)` on each of the others. A core that is done with bounds searches too."""
+    searches = max(oracle.threads - 1, 1)
 
     def bound_and_search() -> None:
         bound()
-        search(max(ledger.threads - 1, 1))
+        if oracle.threads > 1:
+            search(oracle.rng(searches))
 
-    ledger.together(bound_and_search, *(partial(search, seed) for seed in range(max(ledger.threads - 1, 1))))
+    oracle.together(bound_and_search, *(partial(search, oracle.rng(stream)) for stream in range(searches)))

@@ -1,69 +1,97 @@
 """The driver: runs an oracle against the clock, and keeps what it found on a time-out or Ctrl-C."""
 
 import math
-import os
-import random
+import threading
 import time
 from collections.abc import Sequence
 from functools import partial
 
-from wattbound.core.ledger import Ledger
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.progress import progress
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.threads import on_one_core, side_by_side, started
+from wattbound.core.timing import counting_work
 from wattbound.formulations.exact import solve_exactly
 
 # How long oracles get, past the limit, to hand in their last solution: seconds, and a share of the limit.
 _GRACE_S, _GRACE_SHARE = 1.0, 0.05
+_POLL_S = 0.1
 
 
-def drive(
-    ledgers: Sequence[Ledger[InstanceT, SolutionT]],
-    seconds: float,
-    title: str = "Bounding",
-) -> None:
-    """Search in these ledgers side by side, as their settings say."""
-    threads = []
-    for ledger in ledgers:
-        ledger.open(seconds)
-        threads.append(ledger.start(partial(_work, ledger)))
-    interrupted = False
+def drive(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float, title: str = "Bounding") -> None:
+    """Run these oracles side by side for so many seconds, each on its `threads`. One that ran before goes on.
+
+    They must have the same settings. If those allow one thread in all, the oracles take turns on it.
+    """
+    with counting_work(oracles[0].settings.by_effort):
+        for oracle in oracles:
+            oracle.open(seconds)
+        thread = started(partial(_work_of_all, oracles, seconds))
+        interrupted = not _watch(oracles, thread, seconds, title)
+        for oracle in oracles:
+            oracle.interrupted |= interrupted
+            oracle.stop()
+        try:
+            thread.join(_GRACE_S + (0 if interrupted else _GRACE_SHARE * max(seconds, 0)))
+        except KeyboardInterrupt:
+            interrupted = True
+        for oracle in oracles:
+            oracle.interrupted |= interrupted
+            oracle.close()
+    for oracle in oracles:
+        if oracle.failure is not None:
+            raise oracle.failure
+
+
+def _watch(
+    oracles: Sequence[OracleRun[InstanceT, SolutionT]], thread: threading.Thread, seconds: float, title: str
+) -> bool:
+    """Show progress until the work is done or its time is up. Returns False after Ctrl-C."""
+    # Effort has no limit in wall time, as that would make the result depend on the machine.
+    end = math.inf if oracles[0].settings.by_effort else time.monotonic() + seconds
     try:
         with progress(title, seconds) as update:
-            for ledger, thread in zip(ledgers, threads, strict=True):
-                while thread.is_alive() and not ledger.over:
-                    thread.join(0.1)
-                    update(seconds - ledger.seconds_left(), _remark(ledger))
+            while thread.is_alive() and time.monotonic() < end and not any(one.failure for one in oracles):
+                thread.join(_POLL_S)
+                update(seconds - oracles[0].seconds_left(), _remark(oracles))
     except KeyboardInterrupt:
-        interrupted = True
-        for ledger in ledgers:
-            ledger.stop()
-    end = time.monotonic() + _GRACE_S + (0 if interrupted else _GRACE_SHARE * seconds)
-    try:
-        for thread in threads:
-            thread.join(max(end - time.monotonic(), 0))
-    except KeyboardInterrupt:
-        interrupted = True
-    for ledger in ledgers:
-        ledger.interrupted |= interrupted
-        ledger.close()
-    for ledger in ledgers:
-        if ledger.failure is not None:
-            raise ledger.failure
+        return False
+    return True
 
 
-def _work(ledger: Ledger[InstanceT, SolutionT]) -> None:
-    if ledger.settings.threads == 1 and hasattr(os, "sched_setaffinity"):
-        # A bound and a search always run side by side. This thread, and those that it starts, then share one core.
-        os.sched_setaffinity(0, [random.choice(sorted(os.sched_getaffinity(0)))])
-    if ledger.settings.solver == "auto":
-        ledger.problem.oracle.auto(ledger)
-        return
-    for limit in ledger.limits:
-        ledger.aim_at_proof(limit, "exact")
-    for limit, share in ledger.turns():
-        solve_exactly(ledger, ledger.settings.solver, limit, share)
+def _work_of_all(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float) -> None:
+    with on_one_core(oracles[0].settings.threads == 1):
+        side_by_side([oracle.guarded(partial(_work, oracle, seconds)) for oracle in oracles])
 
 
-def _remark(ledger: Ledger[InstanceT, SolutionT]) -> str:
-    gap = ledger.gap(ledger.limits[0])
+def _work(oracle: OracleRun[InstanceT, SolutionT], seconds: float) -> None:
+    with on_one_core(oracle.threads == 1):
+        if oracle.settings.solver != "auto":
+            _solve_exactly(oracle)
+            return
+        if oracle.times_opened == 1:
+            _book_the_openings(oracle)
+        if seconds > 0 or not all(map(oracle.ledger.best, oracle.limits)):
+            oracle.problem.oracle.auto(oracle)
+
+
+def _book_the_openings(oracle: OracleRun[InstanceT, SolutionT]) -> None:
+    """The aims come first, so that a plain bound within the default gap ends no search that could bring a proof."""
+    openings = {limit: oracle.problem.oracle.opening(oracle.instance, limit) for limit in oracle.limits}
+    for limit, opening in openings.items():
+        if opening.aim is not None:
+            oracle.aim_at_proof(limit, opening.aim)
+    for opening in openings.values():
+        oracle.ledger.prove(opening.plain_bound)
+
+
+def _solve_exactly(oracle: OracleRun[InstanceT, SolutionT]) -> None:
+    for limit in oracle.limits:
+        oracle.aim_at_proof(limit, "exact")
+    for limit, seconds in oracle.turns():
+        solve_exactly(oracle, oracle.settings.solver, limit, seconds)
+
+
+def _remark(oracles: Sequence[OracleRun[InstanceT, SolutionT]]) -> str:
+    gap = max(oracle.ledger.gap(oracle.limits[0]) for oracle in oracles)
     return f"gap {gap:.2%}" if gap < math.inf else ""

@@ -1,16 +1,18 @@
 """Solving a problem's exact model with a general solver, in a child process."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from wattbound.core.errors import LOG, unknown
-from wattbound.core.ledger import Emit, Ledger
+from wattbound.core.errors import LOG, InputError, unknown
+from wattbound.core.ledger import Emit
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.problem import Rules
 from wattbound.core.results import Bound, Formulation
 from wattbound.core.schema import Floats, InstanceT, SolutionT
+from wattbound.core.settings import Settings
+from wattbound.core.timing import current_pace, now, spend
 from wattbound.formulations.solvers.child import ChildDied, in_child
 
 if TYPE_CHECKING:
@@ -20,55 +22,81 @@ if TYPE_CHECKING:
 GRACE_S = 0.5
 # A model is solved again once dropping the costs that no optimum pays makes its largest cost this many times smaller.
 _WORTH_RESOLVING = 100
+# Seconds of work to hand a model over, and for each of its nonzeros to build it.
+_HANDOVER_S, _NONZERO_S = 0.02, 4e-6
 NAMES = {"highs": "HiGHS", "cpsat": "CP-SAT"}
 
 
-def require_solver(name: str) -> None:
+def require_solver(settings: Settings) -> None:
+    name = settings.solver
     if name not in ("auto", "highs", "cpsat") and not name.startswith("pyomo:"):
         raise unknown("solver", name, ["auto", "highs", "cpsat", "pyomo:NAME"])
+    if settings.by_effort and name.startswith("pyomo:"):
+        raise InputError(f"--effort cannot count the work of {name}. Use --time-limit, or --solver highs or cpsat.")
 
 
-def solve_exactly(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
+def solve_exactly(oracle: OracleRun[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
     """Run `highs`, `cpsat` or `pyomo:NAME` at one service limit. CP-SAT gets the problem's own model, if it has one."""
-    if solver == "cpsat" and ledger.problem.oracle.cpsat:
-        delegate(ledger, limit, seconds, ledger.problem.oracle.cpsat, NAMES[solver])
+    if solver == "cpsat" and oracle.problem.oracle.cpsat:
+        delegate(oracle, limit, seconds, oracle.problem.oracle.cpsat, NAMES[solver])
     else:
-        solve_milp(ledger, solver, limit, seconds)
+        solve_milp(oracle, solver, limit, seconds)
 
 
-def solve_milp(ledger: Ledger[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
-    problem = ledger.problem
-    job = partial(_solve, milp=problem.oracle.milp, rules=problem.rules, solver=solver, magnitude=ledger.lower(limit))
-    delegate(ledger, limit, seconds, job, NAMES.get(solver, solver))
+def solve_milp(oracle: OracleRun[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
+    problem = oracle.problem
+    magnitude = oracle.ledger.lower(limit)
+    job = partial(_solve, milp=problem.oracle.milp, rules=problem.rules, solver=solver, magnitude=magnitude)
+    delegate(oracle, limit, seconds, job, NAMES.get(solver, solver))
 
 
 def delegate(
-    ledger: Ledger[InstanceT, SolutionT],
+    oracle: OracleRun[InstanceT, SolutionT],
     limit: float,
     seconds: float,
     job: Callable[[Emit[SolutionT], InstanceT, float, float], None],
     solver: str,
 ) -> None:
     """Book what `job(emit, instance, limit, deadline)` emits in a child: solutions, and bounds as numbers."""
-    for item in heard_from(job, (ledger.instance, limit, time.time() + seconds), given_up(ledger, limit, seconds)):
+    for item in heard_within(oracle, limit, seconds, job, oracle.instance, limit):
         if isinstance(item, float):
-            ledger.prove(Bound(item, limit, proved_by=solver))
+            oracle.ledger.prove(Bound(item, limit, proved_by=solver))
         else:
-            ledger.offer(item)
+            oracle.ledger.offer(item)
 
 
-def given_up(ledger: Ledger[InstanceT, SolutionT], limit: float, seconds: float) -> Callable[[], bool]:
-    """Whether a child that was given so many seconds from now is no longer waited for."""
-    end = time.monotonic() + seconds
-    return lambda: ledger.finished(limit) or min(end - time.monotonic(), ledger.seconds_left()) < -GRACE_S
+def heard_within(
+    oracle: OracleRun[InstanceT, SolutionT], limit: float, seconds: float, job: Callable[..., None], *arguments: object
+) -> Iterator[Any]:
+    """What `job(emit, *arguments, deadline)` emits in a child, while the limit is open. `deadline` is by `now()`."""
+    deadline = now() + seconds
+
+    def is_useless() -> bool:
+        return oracle.finished(limit) or min(deadline - now(), oracle.seconds_left()) < -GRACE_S
+
+    return heard_from(job, (*arguments, deadline), is_useless, lambda: oracle.interrupted)
 
 
-def heard_from(job: Callable[..., None], arguments: tuple[object, ...], abandoned: Callable[[], bool]) -> Iterator[Any]:
-    """What a job emits in a child, until it ends or is abandoned."""
+def heard_from(
+    job: Callable[..., None],
+    arguments: tuple[object, ...],
+    is_useless: Callable[[], bool],
+    is_interrupted: Callable[[], bool] = lambda: False,
+) -> Iterator[Any]:
+    """What a job emits in a child, until it ends or is useless.
+
+    Under `--effort`, only Ctrl-C kills the child, as the moment of a kill would decide what was heard.
+    """
+    abandoned = is_interrupted if current_pace().counts_work else is_useless
     try:
-        yield from in_child(job, arguments, abandoned)
+        yield from in_child(job, arguments, abandoned, is_useless)
     except ChildDied:
         LOG.warning("A solver's process died, perhaps for lack of memory. The result is what was found without it.")
+
+
+def seconds_until(deadline: float) -> float:
+    """A solver's time limit, which must be positive."""
+    return max(deadline - now(), 0.01)
 
 
 def rising(emit: Callable[[float], None]) -> Callable[[float], None]:
@@ -100,7 +128,9 @@ def _solve(
     formulation = milp(instance, limit)
     compiled = compile_model(formulation.model)
     matrices = compiled.matrices
-    incumbent, prove = math.inf, rising(emit)
+    spend(_HANDOVER_S + _NONZERO_S * matrices.rows.nnz)
+    incumbent = math.inf
+    prove = rising(emit)
 
     def solved(values: Floats) -> None:
         """A solver meets its rows only within tolerances, so the evaluator has the last word on its solution."""
@@ -115,13 +145,16 @@ def _solve(
         solved(matrices.cost)
         emit(matrices.offset)
         return
-    solve, cancellation = back_end(solver), matrices.cancellation
-    listener, model = Listener(solved, lambda bound: prove(bound - cancellation)), matrices
+    solve = back_end(solver)
+    cancellation = matrices.cancellation
+    listener = Listener(solved, lambda bound: prove(bound - cancellation))
+    model = matrices
     while True:
-        solve(model, magnitude, max(deadline - time.time(), 0.01), listener)
+        solve(model, magnitude, seconds_until(deadline), listener)
         # Costs far above the optimum take up the solver's precision. No optimum pays them, so solve again without.
-        largest, model = abs(model.cost).max(), model.within(incumbent)
-        if time.time() >= deadline or abs(model.cost).max() * _WORTH_RESOLVING >= largest:
+        largest = abs(model.cost).max()
+        model = model.within(incumbent)
+        if now() >= deadline or abs(model.cost).max() * _WORTH_RESOLVING >= largest:
             return
 
 

@@ -1,27 +1,26 @@
 """Passing one value from the thread that bounds to the thread that searches."""
 
-import threading
 from typing import Generic, TypeVar
 
-from wattbound.core.ledger import Clock
+from wattbound.core.timing import Clock, pause
 
 T = TypeVar("T")
-_POLL_S = 0.01
+_POLL_S = 0.005
 
 
 class Handover(Generic[T]):
     """Only the first value counts. None says that none will come."""
 
     def __init__(self) -> None:
-        self._given = threading.Event()
+        self._is_given = False
         self._value: T | None = None
 
     def give(self, value: T | None) -> None:
-        if not self._given.is_set():
+        if not self._is_given:
             self._value = value
-            self._given.set()
+            self._is_given = True
 
     def wait(self, clock: Clock) -> T | None:
-        while clock() < 1 and not self._given.wait(_POLL_S):
-            pass
+        while not self._is_given and clock() < 1:
+            pause(_POLL_S)
         return self._value

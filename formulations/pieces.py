@@ -1,6 +1,6 @@
 """Working on the pieces of a long instance side by side: on threads, or on a Dask cluster."""
 
-import time
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,31 +8,47 @@ from typing import TypeVar
 
 from wattbound.core.errors import InputError
 from wattbound.core.extras import require_extra
-from wattbound.core.ledger import Clock, Ledger, within
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.schema import InstanceT, SolutionT
+from wattbound.core.threads import THREAD_NAME
+from wattbound.core.timing import Clock, now, within
 
 PieceT = TypeVar("PieceT")
 ResultT = TypeVar("ResultT")
 
 
 def on_pieces(
-    ledger: Ledger[InstanceT, SolutionT],
+    oracle: OracleRun[InstanceT, SolutionT],
     work: Callable[[PieceT, float, Clock], ResultT],
     pieces: Sequence[PieceT],
     seconds: float,
 ) -> list[ResultT]:
     """`work(piece, its seconds, its clock)` for each piece. The time that a piece leaves goes to those after it."""
-    end, results, outer = time.monotonic() + seconds, list[ResultT](), ledger.clock(seconds)
-    with _workers(ledger) as (pool, count, remote):
+    end = now() + seconds
 
-        def timed(index: int) -> ResultT:
-            own = max(end - time.monotonic(), 0) / -(-(len(pieces) - index) // count)
-            if remote is None:
-                return work(pieces[index], own, within(own, outer))
-            return remote.submit(_remotely, work, pieces[index], own).result()
+    def seconds_for(index: int, workers: int) -> float:
+        return max(end - now(), 0) / math.ceil((len(pieces) - index) / workers)
 
-        results += pool.map(timed, range(len(pieces)))
-    return results
+    if oracle.settings.scheduler is not None:
+        with _cluster(oracle, oracle.settings.scheduler) as (cluster, workers):
+
+            def on_the_cluster(index: int) -> ResultT:
+                return cluster.submit(_remotely, work, pieces[index], seconds_for(index, workers)).result()
+
+            with ThreadPoolExecutor(workers, THREAD_NAME) as pool:
+                return list(pool.map(on_the_cluster, range(len(pieces))))
+
+    outer = oracle.clock(seconds)
+    waiting = iter(range(len(pieces)))
+    results: dict[int, ResultT] = {}
+
+    def take_pieces() -> None:
+        for index in waiting:
+            allowed = seconds_for(index, oracle.threads)
+            results[index] = work(pieces[index], allowed, within(allowed, outer))
+
+    oracle.together(*[take_pieces] * min(oracle.threads, len(pieces)))
+    return [results[index] for index in range(len(pieces))]
 
 
 def _remotely(work: Callable[[PieceT, float, Clock], ResultT], piece: PieceT, seconds: float) -> ResultT:
@@ -40,12 +56,8 @@ def _remotely(work: Callable[[PieceT, float, Clock], ResultT], piece: PieceT, se
 
 
 @contextmanager
-def _workers(ledger: Ledger[InstanceT, SolutionT]) -> Iterator[tuple[Executor, int, Executor | None]]:
-    """Threads, their number, and the cluster to which they hand their work, if there is one."""
-    if (address := ledger.settings.scheduler) is None:
-        with ThreadPoolExecutor(ledger.threads, "oracle") as pool:
-            yield pool, ledger.threads, None
-        return
+def _cluster(oracle: OracleRun[InstanceT, SolutionT], address: str) -> Iterator[tuple[Executor, int]]:
+    """A cluster whose workers have compiled the oracle, and the number of their threads."""
     require_extra("cluster")
     from distributed import Client
 
@@ -54,11 +66,10 @@ def _workers(ledger: Ledger[InstanceT, SolutionT]) -> Iterator[tuple[Executor, i
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler: cannot reach {address} ({error}). Is it running?") from None
     with client:
-        if not (count := sum(client.nthreads().values())):
+        if not (workers := sum(client.nthreads().values())):
             raise InputError(f"--scheduler: {address} has no workers. Start some.")
-        client.run(_get_ready, ledger.problem.oracle.rehearsals.load())
-        with ThreadPoolExecutor(count, "oracle") as pool:
-            yield pool, count, client.get_executor(pure=False)
+        client.run(_get_ready, oracle.problem.oracle.rehearsals(oracle.instance))
+        yield client.get_executor(pure=False), workers
 
 
 def _get_ready(rehearsals: Sequence[Callable[[], None]]) -> None:

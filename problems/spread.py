@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wattbound.core.kernel import leaf
-from wattbound.core.schema import Floats, column
+from wattbound.core.schema import Floats, column, derived
 from wattbound.problems import dispatch, placement, two_stage
 
 
@@ -31,6 +31,7 @@ def best_counts(servers: Sequence[placement.Server], vms: int) -> list[int]:
     return best_counts(first, share) + best_counts(second, vms - share)
 
 
+@derived
 def costs_with_power(instance: two_stage.Instance) -> dispatch.Costs:
     """The weighted costs of `two-stage`, with each centre's least power for any number of VMs."""
     vms = column(instance.jobs, "vms")

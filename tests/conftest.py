@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from wattbound import catalogue
+from wattbound import catalogue, load
 from wattbound.cli.app import invoke
+from wattbound.instances.library import SIZES
 from wattbound.running.compiling import prepare
 
 # The same examples on every run, and no deadline, as a kernel's first call compiles it.
@@ -20,9 +21,9 @@ settings.load_profile("seeded")
 def pytest_sessionstart(session):
     # A shell starts a background job with Ctrl-C ignored, which the tests of interruption would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    """Compile each kernel once, before several workers would each do it."""
+    # Compile each kernel once, before several workers would each do it.
     if session.config.getoption("numprocesses", None):
-        prepare(map(catalogue.problem, catalogue.NAMES))
+        prepare((catalogue.problem(name), load(f"{name}-{size}")) for name in catalogue.NAMES for size in SIZES)
 
 
 @dataclass

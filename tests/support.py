@@ -2,11 +2,15 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import wattbound
+from wattbound import catalogue
+from wattbound.running.bounding import find_bound
+from wattbound.running.matching import common_target
 
 ROOT = Path(__file__).parent.parent
 FAULTS = ROOT / "tests" / "faults"
@@ -25,6 +29,13 @@ def trace(name):
 
 def cases(problem):
     return [json.loads(line) for line in (ROOT / "tests" / "cases" / f"{problem}.jsonl").read_text().splitlines()]
+
+
+def bound_with(parameters, instance, settings, limit=None):
+    """`bound`, with these parameters for the instance's oracle."""
+    problem = catalogue.problem(instance.problem)
+    tuned = replace(problem, oracle=problem.oracle.with_parameters(parameters))
+    return find_bound(tuned, instance, common_target(problem, instance, limit), settings)
 
 
 def dvfs_fields(*tasks, **changes):

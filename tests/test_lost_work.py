@@ -137,7 +137,9 @@ def test_an_interrupted_bound_keeps_its_result_and_leaves_no_process(tmp_path, h
         children = wait_for(lambda: solver_processes(process), process)
         process.send_signal(number)
         result = json.loads(process.communicate(timeout=60)[0])
-    assert (process.returncode, result["interrupted"]) == (130, True) and result["lower_bound"] >= 0.99 * result["floor"]
+    assert (process.returncode, result["interrupted"]) == (130, True) and result["lower_bound"] >= 0.99 * result[
+        "floor"
+    ]
     assert (
         solver == "highs" or wattbound.check(tmp_path / "a.json", tmp_path / "s.json").objective == result["objective"]
     )

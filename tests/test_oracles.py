@@ -2,18 +2,26 @@
 
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from properties import optimum, tiny_cases
-from support import ROOT, cases
+from support import ROOT, bound_with, cases
 
 import wattbound
 from wattbound import catalogue
 from wattbound.bench.agreement import SOLVERS, disagreements, tiny
-from wattbound.formulations.dvfs.bounds.spells import Effort
+from wattbound.core.settings import Settings
+from wattbound.formulations.dispatch.parameters import Parameters as DispatchParameters
+from wattbound.formulations.dvfs.bounds.spells import LabelLimits
+from wattbound.formulations.dvfs.parameters import Parameters as DvfsParameters
+from wattbound.formulations.placement.parameters import Parameters as PlacementParameters
+from wattbound.formulations.priority.parameters import Parameters as PriorityParameters
+from wattbound.formulations.provisioning.parameters import Parameters as ProvisioningParameters
+from wattbound.formulations.workflow.parameters import Parameters as WorkflowParameters
 
 CASES = [pytest.param(c, id=f"{name}-{k}") for name in catalogue.NAMES for k, c in enumerate(cases(name))]
 
@@ -52,61 +60,49 @@ def test_costs_of_very_different_sizes_spoil_no_proof(line):
 
 
 # With these, a tiny instance takes the branches of a large one. The second set of each goes further still.
-NO_EXACT_DISPATCH = {
-    "dispatch.bounds.sorting.MAX_COUNTS": 0,
-    "dispatch.bounds.transport.MAX_EFFORT": 0,
-    "dispatch.auto.MAX_ENUMERATED": 0,
-    "dispatch.auto.EXACT_JOBS": 0,
-}
-AS_IF_LARGE = {
-    "batch": [
-        {"batch.auto.EXACT_VARIABLES": 0},
-        {"batch.bounds.pieces.PIECE_JOBS": 1, "batch.bounds.pieces.MARGIN_WINDOWS": 0.1},
-    ],
-    "dvfs": [
-        {
-            "dvfs.bounds.subsets.MAX_TASKS": 0,
-            "dvfs.auto.EXACT_VARIABLES": 0,
-            "dvfs.bounds.spells.SEARCH_EFFORT": Effort(labels=1000, comparisons=12),
-        },
-        {
-            "dvfs.bounds.refinement.COARSE_ARCS": 0,
-            "dvfs.bounds.refinement.MAX_ARCS": 25,
-            "dvfs.bounds.column_generation.MAX_GROUP": 2,
-            "dvfs.bounds.column_generation.MAX_TASKS": 3,
-        },
-    ],
-    "provisioning": [{"provisioning.auto.EXACT_TICKS": 0}],
-    "dispatch": [NO_EXACT_DISPATCH, {"dispatch.bounds.subgradient.MAX_TABLE": 0}],
-    "two-stage": [NO_EXACT_DISPATCH, {"dispatch.bounds.subgradient.MAX_TABLE": 0}],
-    "placement": [{"placement.auto.EXACT_VARIABLES": 0}, {"placement.bounds.migration.MAX_TABLE": 0}],
-    "workflow": [{"workflow.auto.EXACT_VARIABLES": 0}, {"workflow.bounds.cases.MAX_ENTRIES": 2}],
-    "priority": [
-        {
-            "priority.auto.EXACT_TASKS": 0,
-            "priority.auto.ASSIGNMENT_TASKS": 0,
-            "priority.bounds.multipliers.MAX_CUTS": 2,
-        },
-        {"priority.bounds.multipliers.MAX_ASSIGNMENTS": 0},
-    ],
-}
+LARGE_DISPATCH = DispatchParameters(sorting_counts=0, transport_steps=0, enumerated=0, exact_jobs=0)
+LARGE_DVFS = DvfsParameters(subset_tasks=0, exact_variables=0, label_limits=LabelLimits(labels=1000, comparisons=12))
+LARGE_PRIORITY = PriorityParameters(exact_tasks=0, assignment_tasks=0, lp_cuts=2)
+AS_IF_LARGE = [
+    ("dvfs", LARGE_DVFS),
+    ("dvfs", replace(LARGE_DVFS, coarse_arcs=0, max_arcs=25, spell_group=2, spell_tasks=3)),
+    ("provisioning", ProvisioningParameters(exact_ticks=0)),
+    ("dispatch", LARGE_DISPATCH),
+    ("dispatch", replace(LARGE_DISPATCH, price_cells=0)),
+    ("two-stage", LARGE_DISPATCH),
+    ("two-stage", replace(LARGE_DISPATCH, price_cells=0)),
+    ("placement", PlacementParameters(exact_variables=0)),
+    ("placement", PlacementParameters(exact_variables=0, rejection_cells=0)),
+    ("workflow", WorkflowParameters(exact_variables=0)),
+    ("workflow", WorkflowParameters(exact_variables=0, entries=2)),
+    ("priority", LARGE_PRIORITY),
+    ("priority", replace(LARGE_PRIORITY, lp_assignments=0)),
+]
+BRIEFLY = Settings(0.2, by_effort=True)
 
 
-@pytest.mark.parametrize(("name", "sets"), [(n, k + 1) for n in catalogue.NAMES for k in range(len(AS_IF_LARGE[n]))])
-def test_the_branches_for_large_instances_stay_below_the_optimum(name, sets, monkeypatch):
-    for thresholds in AS_IF_LARGE[name][:sets]:
-        for place, value in thresholds.items():
-            monkeypatch.setattr(f"wattbound.formulations.{place}", value)
+@pytest.mark.parametrize(("name", "parameters"), AS_IF_LARGE)
+def test_the_branches_for_large_instances_stay_below_the_optimum(name, parameters):
+    stays_below_the_optimum(name, lambda instance, limit: bound_with(parameters, instance, BRIEFLY, limit))
+
+
+@pytest.mark.parametrize("pieces", [{}, {"PIECE_JOBS": 1, "MARGIN_WINDOWS": 0.1}])
+def test_the_branches_for_large_batch_instances_stay_below_the_optimum(pieces, monkeypatch):
+    monkeypatch.setattr("wattbound.formulations.batch.auto.EXACT_VARIABLES", 0)
+    for name, value in pieces.items():
+        monkeypatch.setattr(f"wattbound.formulations.batch.bounds.pieces.{name}", value)
+    stays_below_the_optimum("batch", lambda instance, limit: wattbound.bound(instance, service_limit=limit, effort=0.2))
+
+
+def stays_below_the_optimum(name, search):
     above_the_floor = []
 
     @settings(max_examples=30)
     @given(tiny_cases(name))
     def holds(case):
         instance, limit = case
-        result, best = (
-            wattbound.bound(instance, service_limit=limit, time_limit=0.2),
-            optimum(*case),
-        )
+        result = search(instance, limit)
+        best = optimum(instance, limit)
         lower = math.inf if result.lower_bound is None else result.lower_bound
         assert lower <= best and best * (1 - 1e-9) <= (math.inf if result.objective is None else result.objective)
         if result.certificate:

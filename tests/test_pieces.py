@@ -1,13 +1,15 @@
 """Long instances, split in time."""
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from properties import generators, optimum, tiny_cases
+from support import bound_with
 
 import wattbound
 from wattbound.bench.study.cluster import Cluster, local_cluster
+from wattbound.core.settings import Settings
 from wattbound.formulations.dvfs import pieces
+from wattbound.formulations.dvfs.parameters import Parameters
 from wattbound.formulations.workflow.bounds import host_time, splitting, stretches
 from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import joules
@@ -17,14 +19,13 @@ from wattbound.problems.workflow.windows import windows
 from wattbound.verify import problems
 
 
-def test_two_dask_workers_make_one_valid_certificate(monkeypatch):
+def test_two_dask_workers_make_one_valid_certificate():
     instance = wattbound.generate("dvfs", tasks=1200, arrivals="bursty", servers=20)
-    whole = wattbound.bound(instance, time_limit=1.5)
-    monkeypatch.setattr(pieces, "PIECE_TASKS", 300)
-    monkeypatch.setattr(pieces, "FEWEST_PIECES", 2)
+    whole = wattbound.bound(instance, effort=1.5)
+    small = Parameters(piece_tasks=300, fewest_pieces=2)
     with local_cluster(Cluster(workers=2)) as cluster:
-        found = wattbound.bound(instance, scheduler=cluster.scheduler_address, time_limit=120, gap=0.03)
-        assert cluster.scheduler.n_tasks == len(pieces.split(instance)) > 2
+        found = bound_with(small, instance, Settings(120, gap=0.03, scheduler=cluster.scheduler_address))
+        assert cluster.scheduler.n_tasks == len(pieces.split(instance, small)) > 2
     confirmed = problems.bound(instance.model_dump(mode="json"), found.certificate.model_dump(mode="json"))
     assert 1.005 * found.floor < found.certified_bound <= confirmed <= whole.objective and found.gap <= 0.03
 
@@ -46,9 +47,9 @@ def test_the_stretches_stay_below_the_optimum_wherever_time_is_cut(case, rng):
     ]:
         awake, by_interval, *_ = host_time.value(instance, cases, prices)
         for piece in splitting.pieces(g, spans, parts.cuts, ends, prices, by_interval) if awake < np.inf else ():
-            bounds = [piece.priced]
+            bounds = []
             stretches.solve(bounds.append, stretches.of_longest(instance, spans, piece.tasks, size), np.inf)
-            awake += max(bounds) - piece.priced
+            awake += max([piece.priced, *(bound.host_ticks for bound in bounds)]) - piece.priced
         assert joules(instance, awake, 0) <= best * (1 + 1e-12)
 
 
@@ -69,4 +70,4 @@ def test_the_stretches_see_that_tasks_cannot_move():
     flow = {"id": "w", "release": 0, "deadline": 4, "tasks": [task | {"id": name} for name in "abc"], "edges": []}
     instance, bounds = wattbound.generate("workflow", hosts=2, cores=2).replace(workflows=[flow]), []
     stretches.solve(bounds.append, stretches.of_longest(instance, windows(instance, 0), np.arange(3), 3), np.inf)
-    assert max(bounds) == pytest.approx(4)
+    assert bounds[-1] == (4, True)

@@ -52,7 +52,7 @@ def test_the_report_works_offline_and_keeps_names_as_text(browser, tmp_path):
     assert browser.find_element(By.TAG_NAME, "td").text.startswith(HOSTILE)
     assert "above the best possible" in browser.find_element(By.CLASS_NAME, "answer").text
     images = browser.find_elements(By.TAG_NAME, "img")
-    assert len(images) == 7 and all(image.get_property("naturalWidth") > 100 for image in images)
+    assert len(images) == 9 and all(image.get_property("naturalWidth") > 100 for image in images)
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     urls = [e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"]
     assert any(url.startswith("file:") for url in urls) and not any(

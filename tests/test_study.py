@@ -310,3 +310,17 @@ def test_two_studies_in_one_folder_keep_both_tables(tmp_path):
     for name in ("first", "second"):
         Results(name, []).write(tmp_path, tmp_path / f"{name}.toml")
     assert (tmp_path / "earlier-1" / "results.csv").exists() and (tmp_path / "results.csv").exists()
+
+
+def test_a_study_under_an_effort_uses_only_its_own_searches(tmp_path):
+    study = 'methods = ["mlf"]\ntime_limit = 0.5\n[[instances]]\nfiles = ["placement-medium"]'
+    (tmp_path / "timed.toml").write_text(study)
+    (tmp_path / "counted.toml").write_text(f"effort = 0.1\n{study}")
+
+    def interval(name, **options):
+        table = wattbound.study(tmp_path / name, tmp_path / "out", workers=1, **options).table
+        return table.lower_bound[0], table.best[0], len(list((tmp_path / "out/bounds").glob("*/*")))
+
+    alone = wattbound.gap("placement-medium", "mlf", effort=0.1)
+    interval("timed.toml")
+    assert interval("counted.toml") == interval("timed.toml", effort=0.1) == (alone.lower_bound[0], alone.best[0], 2)

@@ -16,10 +16,13 @@ from wattbound.bench.study.plan import Portable
 from wattbound.core.errors import DoesNotApply, InputError, Stuck
 from wattbound.core.extras import require_extra
 from wattbound.core.files import read_text
-from wattbound.core.ledger import Ledger, WarmStarts
+from wattbound.core.ledger import Ledger
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.schema import Answer, Document, Fields
 from wattbound.core.settings import Settings, cores
+from wattbound.core.timing import counting_work
 from wattbound.core.training import Part
+from wattbound.core.warm_starts import WarmStarts
 from wattbound.core.watching import watching_reads
 from wattbound.formulations.solvers.child import ChildDied, in_child
 from wattbound.running.bounding import finite, search_in_turn
@@ -147,22 +150,27 @@ def _parts(portable: Portable) -> list[Part]:
 
 def run_bounds(client_code: str, wanted: list[Wanted], settings: Settings) -> list[Fields]:
     """For each instance, the bounds, their certificates, and the solutions that no other beats."""
-    provenance, warm_starts, ledgers = _provenance(client_code), WarmStarts(), []
-    for instance, limits, starts in wanted:
-        ledgers.append(
-            Ledger(catalogue.problem(instance.problem), instance, limits, settings=settings, warm_starts=warm_starts)
-        )
-        for start in starts:
-            ledgers[-1].offer(start)
-    prepare([ledgers[0].problem])
-    search_in_turn(ledgers, settings.seconds)
+    provenance = _provenance(client_code)
+    ledgers = [Ledger(catalogue.problem(one.instance.problem), one.instance, one.limits) for one in wanted]
+    for ledger, one in zip(ledgers, wanted, strict=True):
+        for start in one.starts:
+            ledger.offer(start)
+    prepare([(ledger.problem, ledger.instance) for ledger in ledgers])
+    warm_starts = WarmStarts()
+    with counting_work(settings.by_effort):
+        search_in_turn([OracleRun(ledger, settings, warm_starts) for ledger in ledgers], settings.seconds)
     records: list[Fields] = []
     for ledger in ledgers:
         best = {id(found): found for limit in ledger.limits if (found := ledger.best(limit))}
         solutions = [found.solution.model_dump(mode="json") for found in best.values()]
         bounds = [_stored(ledger, limit) for limit in ledger.limits]
-        effort = {"time_limit": settings.seconds, "gap": settings.gap, "certify": settings.certify}
-        records.append({**provenance, **effort, "bounds": bounds, "solutions": solutions})
+        terms = {
+            "time_limit": settings.seconds,
+            "effort": settings.effort,
+            "gap": settings.gap,
+            "certify": settings.certify,
+        }
+        records.append({**provenance, **terms, "bounds": bounds, "solutions": solutions})
     return records
 
 
@@ -178,9 +186,10 @@ def _stored(ledger: Ledger[Document, Answer], limit: float) -> Fields:
 
 
 def run_total_bound(client_code: str, instance: Document, terms: Terms) -> Fields:
-    provenance, problem = _provenance(client_code), catalogue.problem(instance.problem)
-    prepare([problem])
+    provenance = _provenance(client_code)
+    problem = catalogue.problem(instance.problem)
+    prepare([(problem, instance)])
     return {
         **provenance,
-        "total_bound": total_bound(problem, instance, terms.lateness_price or 0, terms.settings.seconds),
+        "total_bound": total_bound(problem, instance, terms.lateness_price or 0, terms.settings),
     }

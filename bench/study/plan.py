@@ -36,6 +36,7 @@ class Plan(Record):
     seeds: Seeds = (0,)
     match: Annotated[Match, BeforeValidator(lambda name: str(name).lower())] = "items"
     time_limit: Seconds = 30
+    effort: Seconds | None = None
     method_time_limit: Seconds = 3600
     service_limit: Amount | None = None
     lateness_price: Amount | None = None
@@ -44,9 +45,9 @@ class Plan(Record):
     labels: dict[str, str] = Field(default_factory=dict)
 
     def terms(self, certify: bool) -> Terms:
-        return Terms(
-            Settings(self.time_limit, self.gap, self.threads, certify=certify), self.match, self.lateness_price
-        )
+        seconds = self.effort or self.time_limit
+        settings = Settings(seconds, self.gap, self.threads, certify=certify, by_effort=self.effort is not None)
+        return Terms(settings, self.match, self.lateness_price)
 
     def label_of(self, spec: str) -> str:
         """By default, a user's method goes by its function's name."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from wattbound.bench.study import code
 from wattbound.bench.study.store import DAMAGE, Store, folder_of, read_record
 from wattbound.core.ledger import Found, Ledger, scored
 from wattbound.core.results import CERTIFICATE, Bound
 from wattbound.core.schema import Answer, Document, Fields
-from wattbound.core.settings import DEFAULT_GAP, Settings
+from wattbound.core.settings import Settings
+from wattbound.core.stopping import StoppingRule
 
 Books = Ledger[Document, Answer]
 
@@ -28,10 +28,10 @@ class StoredBounds:
         self._store, self._wanted = store, wanted
         self._searches: dict[tuple[Path, int], _Search | None] = {}
 
-    def restore(self, ledger: Books) -> set[float]:
-        """Book what this code has stored, and return the limits that had time enough."""
+    def restore(self, ledger: Books, name: str) -> set[float]:
+        """Book what is stored under this name, and return the limits that had time enough."""
         done = set[float]()
-        for path in self._store.paths("bounds", folder_of(ledger.instance), code.own_code()):
+        for path in self._store.paths("bounds", folder_of(ledger.instance), name):
             if (version := (path, path.stat().st_mtime_ns)) not in self._searches:
                 self._searches[version] = self._read(path, ledger)
             if search := self._searches[version]:
@@ -55,7 +55,7 @@ class StoredBounds:
 
     def _is_thorough(self, record: Fields) -> bool:
         wanted, gap = self._wanted, record["gap"]
-        as_tight = gap == wanted.gap or gap == 0 or (wanted.gap is not None and (gap or DEFAULT_GAP) <= wanted.gap)
+        as_tight = gap == wanted.gap or gap == 0 or (wanted.gap is not None and (gap or StoppingRule.gap) <= wanted.gap)
         return bool(record["time_limit"] >= wanted.seconds and as_tight and record["certify"] >= wanted.certify)
 
 

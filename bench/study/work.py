@@ -49,16 +49,29 @@ class Work:
         if self.missing_cells() or self.bounding_error:
             return []
         wanted = []
-        for ledger in self._contest().ledgers.all():
-            done = self._stored.restore(ledger)
+        contest = self._contest()
+        name = self._search_name(contest)
+        for oracle in contest.ledgers.oracles():
+            ledger = oracle.ledger
+            done = self._stored.restore(ledger, name)
             if limits := [
                 limit
                 for limit in ledger.limits
-                if limit not in done and ledger.needs_proof(limit) and not self._is_proved(ledger, limit)
+                if limit not in done and oracle.needs_proof(limit) and not self._is_proved(ledger, limit)
             ]:
                 starts = {id(found): found.solution for limit in limits if (found := ledger.closest(limit))}
                 wanted.append(Wanted(ledger.instance, limits, list(starts.values())))
         return wanted
+
+    def _search_name(self, contest: Contest[Document, Answer]) -> str:
+        """Timed searches are shared. One under an effort serves only the same task, so that a result is repeatable."""
+        settings = self.terms.settings
+        if not settings.by_effort:
+            return code.own_code()
+        solutions = [entry.outcome.solution for entry in contest.entries]
+        starts = [solution and solution.model_dump_json(exclude={"meta"}) for solution in solutions]
+        terms = [settings.effort, settings.gap, settings.certify, contest.match, self.plan.service_limit]
+        return key(code.own_code(), self.name, terms, starts)
 
     def _is_proved(self, ledger: Ledger[Document, Answer], limit: float) -> bool:
         return ledger.settled(limit) and ledger.certified(limit) is not None and not self.terms.settings.certify
@@ -74,17 +87,20 @@ class Work:
         self._store.put("bounds", self.name, self._total_key(), "total", record)
 
     def _total_key(self) -> str:
-        return key(code.own_code(), self.terms.lateness_price, self.plan.time_limit)
+        settings = self.terms.settings
+        return key(code.own_code(), self.terms.lateness_price, settings.seconds, settings.by_effort)
 
     def keep_bounds(self, wanted: list[Wanted], records: list[Fields]) -> None:
+        name = self._search_name(self._contest())
         for one, record in zip(wanted, records, strict=True):
             suffix = key(one.limits, record["time_limit"], record["gap"], record["certify"])[:16]
-            self._store.put("bounds", folder_of(one.instance), code.own_code(), suffix, record)
+            self._store.put("bounds", folder_of(one.instance), name, suffix, record)
 
     def comparison(self) -> Comparison[Document, Answer]:
         contest = self._contest()
-        for ledger in contest.ledgers.all():
-            self._stored.restore(ledger)
+        name = self._search_name(contest)
+        for oracle in contest.ledgers.oracles():
+            self._stored.restore(oracle.ledger, name)
         contest.total_bound = self.stored_total_bound()
         found = contest.comparison(str(self.case.labels["instance"]))
         for index, entry in enumerate(found.entries):

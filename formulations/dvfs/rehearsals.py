@@ -1,8 +1,11 @@
 """Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wattbound.core.files import read_document
+from wattbound.core.timing import never
 from wattbound.formulations.annealing import Cooling
 from wattbound.formulations.dvfs.bounds import potential, subsets
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
@@ -18,13 +21,9 @@ def _small() -> dvfs.Instance:
     return dvfs.Instance.parse(read_document(library.path("dvfs-small")), "rehearsal")
 
 
-def _never() -> float:
-    return 0.0
-
-
 def _potential() -> None:
     instance = _small()
-    found = Ascent(instance, Iterate.flat().on(grid(instance, 1)), 0, 1.0).run(Cooling(100, 10), 1, _never)
+    found = Ascent(instance, Iterate.flat().on(grid(instance, 1)), 0, 1.0).run(Cooling(100, 10), 1, never)
     potential.value(instance, found.potential, 0)
 
 
@@ -37,9 +36,10 @@ def _spells() -> None:
 
 def _search() -> None:
     instance = _small()
-    plan = next(improve(instance, first_plan(instance), 0, np.random.default_rng(0), sweeps=1, clock=_never))
+    plan = next(improve(instance, first_plan(instance), 0, np.random.default_rng(0), sweeps=1, clock=never))
     schedule(instance, plan.start, plan.level)
     guided_plan(instance.replace(servers=1), 0 * plan.start, plan.level)
 
 
-REHEARSALS = (_search, _spells, _potential)
+def rehearsals(instance: dvfs.Instance) -> list[Callable[[], None]]:
+    return [_search, _spells, _potential]

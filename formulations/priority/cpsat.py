@@ -1,13 +1,12 @@
 """The exact CP-SAT model. It is built from intervals, so its size does not depend on the number of ticks."""
 
 import math
-import time
 
 import numpy as np
 from ortools.sat.python import cp_model
 
 from wattbound.core.ledger import Emit
-from wattbound.formulations.exact import rising
+from wattbound.formulations.exact import rising, seconds_until
 from wattbound.formulations.modelling import require_size
 from wattbound.formulations.solvers.cpsat import Values, minimise
 from wattbound.problems import priority
@@ -47,4 +46,4 @@ def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_li
 
     terms, costs = [*(flag for row in on for flag in row), last_end], np.append(tasks.cost, tasks.waiting)
     upper = np.append(np.ones(tasks.cost.size), horizon(instance))
-    minimise(model, terms, costs, upper, max(deadline - time.time(), 0.01), on_solution=decode, on_bound=rising(emit))
+    minimise(model, terms, costs, upper, seconds_until(deadline), on_solution=decode, on_bound=rising(emit))

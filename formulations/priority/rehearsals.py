@@ -1,8 +1,11 @@
 """Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wattbound.core.files import read_document
+from wattbound.core.timing import never
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
 from wattbound.formulations.priority.search.annealing import anneal
 from wattbound.heuristics.priority.methods import min_turnaround
@@ -14,10 +17,6 @@ def _small() -> priority.Instance:
     return priority.Instance.parse(read_document(library.path("priority-small")), "rehearsal")
 
 
-def _never() -> float:
-    return 0.0
-
-
 def _bound() -> None:
     kinds = kinds_of(instance := _small())
     Relaxation(instance, EndDuals.none(kinds), 0).value(ServiceDuals.none(kinds))
@@ -25,7 +24,8 @@ def _bound() -> None:
 
 def _search() -> None:
     instance, rng = _small(), np.random.default_rng(0)
-    anneal(instance, min_turnaround(instance, rng), np.inf, 1, rng, _never)
+    anneal(instance, min_turnaround(instance, rng), np.inf, 1, rng, never)
 
 
-REHEARSALS = (_search, _bound)
+def rehearsals(instance: priority.Instance) -> list[Callable[[], None]]:
+    return [_search, _bound]

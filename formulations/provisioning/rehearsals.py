@@ -1,5 +1,7 @@
 """Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
 
+from collections.abc import Callable
+
 from wattbound.core.files import read_document
 from wattbound.formulations.provisioning.bounds import relaxation
 from wattbound.formulations.provisioning.bounds.levels import best_levels, costs_of, tick_prices
@@ -15,4 +17,5 @@ def _all() -> None:
     switched(instance, on)
 
 
-REHEARSALS = (_all,)
+def rehearsals(instance: provisioning.Instance) -> list[Callable[[], None]]:
+    return [_all]

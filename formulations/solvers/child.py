@@ -2,9 +2,12 @@
 
 The child is `python -m` on this module, so it never imports the user's script. A child that finishes its job waits for
 the next one, and every child exits when its parent does.
+
+If the caller is on one core, the child runs in its turn: it reports its work, and waits while the others have theirs.
 """
 
 import atexit
+import math
 import os
 import pickle
 import queue
@@ -19,9 +22,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from wattbound.core.errors import BoundError, InputError
+from wattbound.core.timing import Pace, current_pace, paced_by
 
 _DONE = "done"
 _SCRATCH = "WATTBOUND_CHILD_SCRATCH"
@@ -30,6 +34,44 @@ _idle: list["_Child"] = []
 
 class ChildDied(Exception):
     """The child ended in the middle of a job."""
+
+
+class _Spent(NamedTuple):
+    """A child's report of its work, after which it waits for its next turn."""
+
+    seconds: float
+
+
+class _Turn(NamedTuple):
+    """The parent's word that the child may run. `now` is infinite once the job should end."""
+
+    now: float
+    counts_work: bool
+    core_share: float
+
+    @classmethod
+    def of(cls, pace: Pace, *, is_last: bool = False) -> "_Turn":
+        return cls(math.inf if is_last else pace.now(), pace.counts_work, pace.core_share())
+
+
+class _InParentsTurn(Pace):
+    """The pace of a child whose parent is on one core. The monotonic clock is the same in both."""
+
+    is_one_core = True
+
+    def __init__(self, turn: _Turn, report: Callable[[_Spent], _Turn]) -> None:
+        self.counts_work = turn.counts_work
+        self._turn = turn
+        self._report = report
+
+    def now(self) -> float:
+        return self._turn.now if self.counts_work else max(self._turn.now, super().now())
+
+    def spend(self, seconds: float) -> None:
+        self._turn = self._report(_Spent(seconds))
+
+    def core_share(self) -> float:
+        return self._turn.core_share
 
 
 class _Child:
@@ -49,6 +91,14 @@ class _Child:
             args=(self.process.stdout, self.messages, lambda: self.messages.put(ChildDied())),
             daemon=True,
         ).start()
+
+    def send(self, message: object) -> None:
+        assert self.process.stdin is not None
+        try:
+            pickle.dump(message, self.process.stdin)
+            self.process.stdin.flush()
+        except OSError:
+            raise ChildDied from None
 
     def kill(self) -> None:
         _kill(self.process.pid)
@@ -85,18 +135,29 @@ def _relay(stream: IO[bytes], messages: queue.Queue[Any], at_end: Callable[[], N
         at_end()
 
 
-def in_child(job: Callable[..., None], arguments: tuple[Any, ...], abandoned: Callable[[], bool]) -> Iterator[Any]:
-    """Call `job(emit, *arguments)` in a child, and yield what it emits until it returns or is `abandoned`."""
-    _idle[:] = [child for child in _idle if child.process.poll() is None]
-    child = _idle.pop() if _idle else _Child()
+def _ready_child() -> _Child:
+    with suppress(IndexError):
+        while True:
+            if (child := _idle.pop()).process.poll() is None:
+                return child
+    return _Child()
+
+
+def in_child(
+    job: Callable[..., None],
+    arguments: tuple[Any, ...],
+    abandoned: Callable[[], bool],
+    should_end: Callable[[], bool] = lambda: False,
+) -> Iterator[Any]:
+    """Call `job(emit, *arguments)` in a child, and yield what it emits until it returns or is `abandoned`.
+
+    On one core, a job that `should_end` finds at its next `spend` that its time is up.
+    """
+    child = _ready_child()
+    pace = current_pace()
     finished = False
     try:
-        assert child.process.stdin is not None
-        try:
-            pickle.dump((job, arguments), child.process.stdin)
-            child.process.stdin.flush()
-        except OSError:
-            raise ChildDied from None
+        child.send((job, arguments, _Turn.of(pace) if pace.is_one_core else None))
         while not finished:
             try:
                 message = child.messages.get(timeout=0.05)
@@ -106,7 +167,10 @@ def in_child(job: Callable[..., None], arguments: tuple[Any, ...], abandoned: Ca
                 continue
             if isinstance(message, Exception):
                 raise message
-            if not (finished := isinstance(message, str) and message == _DONE):
+            if isinstance(message, _Spent):
+                pace.spend(message.seconds)
+                child.send(_Turn.of(pace, is_last=should_end()))
+            elif not (finished := isinstance(message, str) and message == _DONE):
                 yield message
     finally:
         if finished:
@@ -125,8 +189,8 @@ def _serve() -> None:
     # Solvers print, so messages get a private copy of standard output.
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    jobs: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_relay, args=(sys.stdin.buffer, jobs, _follow_the_parent), daemon=True).start()
+    orders: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=_relay, args=(sys.stdin.buffer, orders, _follow_the_parent), daemon=True).start()
     lock = threading.Lock()
 
     def emit(message: Any) -> None:
@@ -134,10 +198,16 @@ def _serve() -> None:
             pickle.dump(message, channel)
             channel.flush()
 
+    def report(spent: _Spent) -> _Turn:
+        emit(spent)
+        turn: _Turn = orders.get()
+        return turn
+
     while True:
-        job, arguments = jobs.get()
+        job, arguments, turn = orders.get()
         try:
-            job(emit, *arguments)
+            with paced_by(_InParentsTurn(turn, report) if turn else Pace()):
+                job(emit, *arguments)
             emit(_DONE)
         except InputError as error:
             emit(error)
@@ -146,4 +216,7 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    # The messages' classes must be pickled under this module's own name, which is not that of a main module.
+    from wattbound.formulations.solvers import child
+
+    child._serve()

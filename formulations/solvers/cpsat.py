@@ -9,11 +9,10 @@ from ortools.sat.python import cp_model
 from wattbound.core.errors import BoundError
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats
+from wattbound.formulations.solvers.cpsat_limits import portfolio_solver, report_work
 from wattbound.formulations.solvers.matrix import COST_ROUNDINGS, Listener, Matrices
 
 _INFINITY = 2**62
-# CP-SAT gives each worker another strategy. With fewer, the ones that prove bounds are left out.
-_WORKERS = 8
 
 # Reads a variable's value in a solution.
 Values = Callable[[cp_model.IntVar], int]
@@ -64,9 +63,7 @@ def minimise(
         def on_solution_callback(self) -> None:
             on_solution(self.value)
 
-    solver = cp_model.CpSolver()
-    solver.parameters.max_time_in_seconds = seconds
-    solver.parameters.num_workers = _WORKERS
+    solver = portfolio_solver(seconds)
     solver.best_bound_callback = lambda bound: on_bound(bound / scale - cancellation)
     status = solver.solve(model, Relay())
     if status == cp_model.MODEL_INVALID:
@@ -75,6 +72,7 @@ def minimise(
         on_bound(math.inf)
     elif status != cp_model.UNKNOWN:
         on_bound(solver.best_objective_bound / scale - cancellation)
+    report_work(solver)
 
 
 def _decimal_scale(cost: Floats, upper: Floats) -> float:

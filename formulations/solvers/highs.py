@@ -5,7 +5,14 @@ import math
 import highspy
 import numpy as np
 
+from wattbound.core.timing import current_pace, now, spend
 from wattbound.formulations.solvers.matrix import TOLERANCE, Listener, Matrices
+
+# Seconds of work for each nonzero: up to the first callback, and from one to the next at the root and in the tree.
+# Callbacks do not tell the simplex iterations of a search, but they come at the same points of it on every run.
+_FIRST_S, _ROOT_S, _TREE_S = 1e-5, 6e-6, 1e-6
+# The same for an iteration on a model with no integers, which has no such callbacks.
+_ITERATION_S = 1e-8
 
 
 def load(matrices: Matrices, scale: float = 1.0, *, relaxed: bool = False) -> highspy.Highs:
@@ -36,16 +43,17 @@ def load(matrices: Matrices, scale: float = 1.0, *, relaxed: bool = False) -> hi
 def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listener) -> None:
     scale = matrices.scale(magnitude)
     solver = load(matrices, scale)
-    for option, value in {"time_limit": seconds, "mip_rel_gap": TOLERANCE, "mip_abs_gap": 0.0}.items():
-        solver.setOptionValue(option, value)
-
+    solver.setOptionValue("mip_rel_gap", TOLERANCE)
+    solver.setOptionValue("mip_abs_gap", 0.0)
     solver.cbMipImprovingSolution.subscribe(lambda event: listener.solution(np.array(event.data_out.mip_solution)))
     solver.cbMipInterrupt.subscribe(lambda event: listener.scaled_bound(event.data_out.mip_dual_bound, scale))
-    solver.run()
-    status, outcome = solver.getModelStatus(), highspy.HighsModelStatus
+    if not _run(solver, max(matrices.rows.nnz, 1), seconds):
+        return
+    status = solver.getModelStatus()
+    outcome = highspy.HighsModelStatus
     if status == outcome.kInfeasible:
         listener.bound(math.inf)
-    elif status in (outcome.kOptimal, outcome.kTimeLimit):
+    elif status in (outcome.kOptimal, outcome.kTimeLimit, outcome.kInterrupt):
         info = solver.getInfo()
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
             listener.solution(np.array(solver.getSolution().col_value))
@@ -53,3 +61,29 @@ def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listen
             listener.scaled_bound(info.mip_dual_bound, scale)
         elif status == outcome.kOptimal:
             listener.scaled_bound(info.objective_function_value, scale)
+
+
+def _run(solver: highspy.Highs, nonzeros: int, seconds: float) -> bool:
+    """Returns False if there was no time to begin. On one core, others take their turns during the callbacks."""
+    pace = current_pace()
+    deadline = now() + seconds
+
+    def report(event: highspy.HighsCallbackEvent) -> None:
+        spend(nonzeros * (_TREE_S if event.data_out.mip_node_count else _ROOT_S))
+        if now() >= deadline:
+            event.interrupt()
+
+    if pace.counts_work:
+        if _FIRST_S * nonzeros > seconds:
+            return False
+        spend(_FIRST_S * nonzeros)
+        solver.setOptionValue("simplex_iteration_limit", int(min(seconds / _ITERATION_S / nonzeros, 2**31 - 1)))
+    else:
+        solver.setOptionValue("time_limit", seconds)
+    if pace.is_one_core:
+        solver.setOptionValue("threads", 1)
+        solver.cbMipInterrupt.subscribe(report)
+    # HiGHS keeps the threads of its last run in this process, and refuses another number.
+    highspy.Highs.resetGlobalScheduler(True)
+    solver.run()
+    return True

@@ -1,14 +1,13 @@
 """The exact CP-SAT model. It is built from intervals, so its size does not depend on the number of ticks."""
 
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
 from ortools.sat.python import cp_model
 
 from wattbound.core.ledger import Emit
-from wattbound.formulations.exact import rising
+from wattbound.formulations.exact import rising, seconds_until
 from wattbound.formulations.modelling import require_size
 from wattbound.formulations.solvers.cpsat import Values, minimise
 from wattbound.problems import workflow
@@ -30,7 +29,7 @@ def solve(emit: Emit[workflow.Solution], instance: workflow.Instance, lateness_l
         model.ticks_on,
         np.array(model.watts),
         np.full(len(model.watts), model.horizon),
-        max(deadline - time.time(), 0.01),
+        seconds_until(deadline),
         on_solution=lambda value: emit(model.decode(value)),
         on_bound=lambda bound: prove(instance.tick_s * (work + bound)),
     )

@@ -1,8 +1,11 @@
 """Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wattbound.core.files import read_document
+from wattbound.core.timing import never
 from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.search.annealing import Search
@@ -18,21 +21,17 @@ def _small() -> workflow.Instance:
     return workflow.Instance.parse(read_document(library.path("workflow-small")), "rehearsal")
 
 
-def _never() -> float:
-    return 0.0
-
-
 def _bound_and_dispatch() -> None:
     spans = windows(instance := _small(), 0)
-    next(find_prices(instance, cases_of(instance, spans, decompose(instance, spans)), 0, _never))
+    next(find_prices(instance, cases_of(instance, spans, decompose(instance, spans)), 0, never))
     earliest_finish(instance)
-    next(Search(instance, spans, np.random.default_rng(0)).dispatched(_never))
+    next(Search(instance, spans, np.random.default_rng(0)).dispatched(never))
 
 
 def _search() -> None:
     spans = windows(instance := _small(), 0)
     plan = Plan(spans.earliest, np.zeros(graph(instance).instances.sum(), np.int64))
-    Search(instance, spans, np.random.default_rng(0)).anneal(plan, 1, _never)
+    Search(instance, spans, np.random.default_rng(0)).anneal(plan, 1, never)
 
 
 def _rebuild() -> None:
@@ -41,4 +40,5 @@ def _rebuild() -> None:
     Rebuilding(instance, spans, plan, np.random.default_rng(0)).rehearse()
 
 
-REHEARSALS = (_rebuild, _search, _bound_and_dispatch)
+def rehearsals(instance: workflow.Instance) -> list[Callable[[], None]]:
+    return [_rebuild, _search, _bound_and_dispatch]

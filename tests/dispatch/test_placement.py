@@ -50,7 +50,7 @@ def test_migration_bound_and_rejection_count_are_valid(drawn):
         assert (unavoidable_rejections(case).sum() > limit) == (best == math.inf)
         if best < math.inf:
             relaxation = Migration(case, least_watts(case.servers, len(case.vms)), limit)
-            assert max(map(relaxation.value, [relaxation.find_price(), 0.01, 3, 1e18])) <= best * (1 + 1e-14)
+            assert max(map(relaxation.value, [relaxation.find_price(10**6), 0.01, 3, 1e18])) <= best * (1 + 1e-14)
 
 
 @given(tiny_cases("placement", having="vms"), generators)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.arcs import Arcs, cheapest, room_for, scan
 from wattbound.formulations.batch.bounds.relaxation import FIRST_ROW
@@ -140,6 +140,7 @@ class Ascent:
 
     def run(self, steps: int, clock: Clock) -> Iterate:
         def stop(_: Floats) -> None:
+            spend(3e-4 + 1e-8 * len(self._share))
             if clock() >= 1:
                 raise StopIteration
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.ticks import union
+from wattbound.core.timing import Clock
 from wattbound.formulations.batch.bounds.dual_ascent import Iterate
 from wattbound.formulations.batch.bounds.stages import ascend
 from wattbound.formulations.batch.scales import scales

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wattbound.core.ledger import within
+from wattbound.core.timing import within
 from wattbound.formulations.batch.bounds.dual_ascent import Iterate
 from wattbound.formulations.batch.bounds.stages import STAGES, ascend
 from wattbound.problems import batch

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
 from wattbound.core.ticks import union
+from wattbound.core.timing import Clock
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.dual_ascent import Ascent, Iterate, Softness
 from wattbound.formulations.batch.scales import last_useful_tick, scales

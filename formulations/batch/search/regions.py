@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, rounds
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search import moves
@@ -92,6 +92,7 @@ class Worker:
             price = self._landscape.service_price * (1 - done) * rng.uniform(0.5, 1.5)
             hot = _COOLING.hot * _HEAT_RANGE ** rng.uniform(-1, 1)
             run = _Run(hot, 0 if sweeping else float(rng.choice(_ABSENT_SHARES)), price)
+            spend(1e-3 + 1.8e-4 * len(members))
             yield bool(len(members)) and self._commit(members, self._anneal(members, run, clock), price)
 
     def _catch_up(self) -> None:

@@ -9,7 +9,7 @@ from wattbound.core.errors import InvalidAnswer
 from wattbound.core.results import Bound, certified
 from wattbound.core.schema import Fields
 from wattbound.formulations.dispatch.bounds import relaxation
-from wattbound.formulations.dispatch.bounds.subgradient import DelayRange, affordable
+from wattbound.formulations.dispatch.bounds.subgradient import DelayRange
 from wattbound.problems import dispatch, two_stage
 from wattbound.problems.dispatch import Costs
 from wattbound.problems.spread import costs_with_power
@@ -19,15 +19,20 @@ _MAX_CHECKED_CELLS = 2e10
 
 
 def certified_bound(
-    kind: type[dispatch.Ranges], instance: dispatch.Fields, costs: Costs, ranges: Sequence[DelayRange]
+    kind: type[dispatch.Ranges],
+    instance: dispatch.Fields,
+    costs: Costs,
+    ranges: Sequence[DelayRange],
+    *,
+    with_prices: bool,
 ) -> Bound:
-    """With no jobs, there are no ranges."""
+    """With no jobs, there are no ranges. A range that rests on the tangents alone needs no prices."""
     ordered, jobs = sorted(ranges, key=lambda one: (one.high, one.low)), len(costs.vms)
 
     def numbers() -> Fields:
         listed: list[Fields] = [
             {"high": one.high if one.high < np.inf else None}
-            | ({"job_prices": one.prices[:jobs], "vm_prices": one.prices[jobs:]} if affordable(costs) else {})
+            | ({"job_prices": one.prices[:jobs], "vm_prices": one.prices[jobs:]} if with_prices else {})
             for one in ordered
         ]
         return {

@@ -13,7 +13,6 @@ from wattbound.core.kernel import leaf
 from wattbound.core.schema import Floats, Ints, column, derived
 from wattbound.problems import dispatch
 
-MAX_COUNTS = 30_000_000
 _LOW_PART = 2**31
 
 
@@ -22,10 +21,9 @@ def count_vectors(instance: dispatch.Fields) -> int:
 
 
 @derived
-def applies(instance: dispatch.Fields) -> bool:
+def is_proportional(instance: dispatch.Fields) -> bool:
     jobs = instance.jobs
-    proportional = all(job.cycles * jobs[0].bytes == jobs[0].cycles * job.bytes for job in jobs)
-    return bool(jobs) and proportional and count_vectors(instance) <= MAX_COUNTS
+    return all(job.cycles * jobs[0].bytes == jobs[0].cycles * job.bytes for job in jobs)
 
 
 def optimum(instance: dispatch.Fields) -> Ints:

@@ -12,11 +12,10 @@ from itertools import pairwise
 import numpy as np
 
 from wattbound.core.schema import Floats
+from wattbound.core.timing import spend
 from wattbound.formulations.dispatch.bounds import relaxation
 from wattbound.problems.dispatch import Costs
 
-# Valuing prices fills a table of about jobs² / centres cells for each centre. Past this, the tangent bound stands.
-MAX_TABLE = 4_000_000
 _STEPS = 150
 # A range is halved while its width is over this share of what separates its bound from the best solution.
 _WIDE = 0.2
@@ -27,6 +26,8 @@ _OVERSHOOT = 1.05
 _NEW_DIRECTION_SHARE = 0.1
 # The search ends once it has gone as long without closing this share of the gap as it took to get there.
 _NOTICEABLE, _PATIENCE, MAX_RANGES = 0.02, 30, 1000
+# Seconds of work to value prices: for each centre, and for each pair of jobs.
+_CENTER_S, _PAIR_S = 3e-5, 2.5e-8
 
 
 @dataclass(order=True)
@@ -43,17 +44,20 @@ class DelayRange:
         self.bound = self.low + self.rest
 
 
-def affordable(costs: Costs) -> bool:
+def affordable(costs: Costs, most_cells: int) -> bool:
     jobs, centers = costs.delay.shape
-    return jobs * jobs / centers <= MAX_TABLE
+    return jobs * jobs / centers <= most_cells
+
+
+def tangent_range(costs: Costs) -> DelayRange:
+    """All delays in one range, under the tangent bound."""
+    prices, rest = relaxation.tangent_bound(costs, relaxation.find_tangents(costs))
+    return DelayRange(relaxation.least_delay(costs), math.inf, prices, rest)
 
 
 def find_ranges(costs: Costs, target: Callable[[], float], over: Callable[[], bool]) -> Iterator[list[DelayRange]]:
     """Ever better covers of all delays, the weakest range first. `target`, the best cost known, only steers."""
-    prices, rest = relaxation.tangent_bound(costs, relaxation.find_tangents(costs))
-    yield (ranges := [DelayRange(relaxation.least_delay(costs), math.inf, prices, rest)])
-    if not affordable(costs):
-        return
+    ranges = [tangent_range(costs)]
     step, gained_at, record = 0, 0, ranges[0].bound
     while not over() and step <= max(_PATIENCE, 2 * gained_at) and len(ranges) < MAX_RANGES:
         weakest, goal, step = heapq.heappop(ranges), target(), step + 1
@@ -72,7 +76,7 @@ def find_ranges(costs: Costs, target: Callable[[], float], over: Callable[[], bo
 
 
 def _ascend(costs: Costs, prices: Floats, cap: float, target: float, over: Callable[[], bool]) -> tuple[Floats, float]:
-    best, direction = relaxation.value(costs, prices, cap)
+    best, direction = _value(costs, prices, cap)
     jobs, pace = len(costs.vms), _FIRST_PACE
     # A VM price touches every VM in its centre, so it takes smaller steps.
     weight = np.where(np.arange(len(prices)) < jobs, 1, 1 / max(float(costs.vms @ costs.vms), 1))
@@ -81,10 +85,17 @@ def _ascend(costs: Costs, prices: Floats, cap: float, target: float, over: Calla
         if best >= target or norm == 0 or over():
             break
         trial = prices + pace * _OVERSHOOT * (target - best) / norm * weight * direction
-        value, subgradient = relaxation.value(costs, trial, cap)
+        value, subgradient = _value(costs, trial, cap)
         direction += _NEW_DIRECTION_SHARE * (subgradient - direction)
         if value > best:
             best, prices, pace = value, trial, min(pace * _FASTER, _FASTEST)
         else:
             pace *= _SLOWER
     return prices, best
+
+
+def _value(costs: Costs, prices: Floats, cap: float) -> relaxation.Relaxed:
+    relaxed = relaxation.value(costs, prices, cap)
+    jobs, centers = costs.delay.shape
+    spend(_CENTER_S * centers + _PAIR_S * jobs**2)
+    return relaxed

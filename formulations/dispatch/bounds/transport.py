@@ -9,14 +9,14 @@ from scipy.optimize import linear_sum_assignment
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.dispatch.bounds.sorting import count_vectors
+from wattbound.formulations.dispatch.parameters import DEFAULTS
 from wattbound.problems import dispatch
 from wattbound.problems.assignments import non_dominated
 
-MAX_EFFORT = 3e8
 
-
-def affordable(instance: dispatch.Fields) -> bool:
-    return count_vectors(instance) * max(len(instance.jobs), 12) ** 3 <= MAX_EFFORT
+def steps(instance: dispatch.Fields) -> int:
+    """About what trying every count takes. Below 12 jobs, the calls take longer than their work."""
+    return count_vectors(instance) * max(len(instance.jobs), 12) ** 3
 
 
 def all_counts(instance: dispatch.Fields) -> Iterator[Ints]:
@@ -41,7 +41,7 @@ def trade_offs(instance: dispatch.Fields, counts: Ints) -> Iterator[tuple[float,
 
 def front(instance: dispatch.Fields) -> tuple[Ints, Floats]:
     """The exact Pareto front: assignments, and their (delay, energy), by rising delay."""
-    if not affordable(instance):
+    if steps(instance) > DEFAULTS.transport_steps:
         raise InputError("The exact front is out of reach at this size. It allows 55 jobs on 3 centres, or 14 on 8.")
     found = [point for counts in all_counts(instance) for point in trade_offs(instance, counts)]
     points = np.array([point[:2] for point in found])

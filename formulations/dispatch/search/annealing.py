@@ -3,21 +3,24 @@
 import numpy as np
 
 from wattbound.core.kernel import kernel, leaf
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, rounds
+from wattbound.formulations.dispatch.parameters import DEFAULTS
 from wattbound.problems.dispatch import Costs
 
 _MOVES_PER_ROUND, _FEWEST_ROUNDS = 100_000, 20
-# Temperatures, as shares of what moving one job changes.
-_HOT, _COLD = 0.1, 1e-4
+# Seconds of work for a round, and for a move in it.
+_ROUND_S, _MOVE_S = 3e-5, 1e-7
 # Copying the best assignment takes a step for each job. With many jobs, only a round's last moves are worth that.
 _FEW_JOBS, _LAST_MOVES = 100, 200
 # Columns of a centre's state: its jobs, the sum of their energies, their VMs, and their largest delay.
 JOBS, ENERGY, VMS, DELAY = range(4)
 
 
-def anneal(costs: Costs, center: Ints, moves: int, rng: np.random.Generator, clock: Clock) -> Ints:
+def anneal(
+    costs: Costs, center: Ints, moves: int, rng: np.random.Generator, clock: Clock, cooling: Cooling = DEFAULTS.cooling
+) -> Ints:
     """The best assignment met. Overfilling a centre is priced, so that a start that does not fit can be mended."""
     jobs = len(center)
     scale = (costs.energy.mean() + costs.delay.mean() / jobs) * jobs / costs.delay.shape[1]
@@ -27,8 +30,9 @@ def anneal(costs: Costs, center: Ints, moves: int, rng: np.random.Generator, clo
     power = np.maximum.accumulate(finite, axis=1) + fine * np.cumsum(np.isinf(costs.power), axis=1)
     center, best, least = center.copy(), center.copy(), np.inf
     per_round, fined = max(min(_MOVES_PER_ROUND, moves // _FEWEST_ROUNDS), 1), costs._replace(power=power)
-    for now in rounds(Cooling(_HOT * (scale or 1), _COLD * (scale or 1)), moves, per_round, rng, clock):
+    for now in rounds(cooling.scaled(scale or 1), moves, per_round, rng, clock):
         least = _moves(fined, center, best, least, now.temperature, now.steps, now.seed)
+        spend(_ROUND_S + _MOVE_S * now.steps)
     return best
 
 

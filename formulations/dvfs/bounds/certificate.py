@@ -9,11 +9,11 @@ from wattbound.core.results import Bound, certified
 from wattbound.core.schema import Fields
 from wattbound.formulations.dvfs.bounds import potential
 from wattbound.formulations.dvfs.bounds.potential import Potential
-from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, TOLERANCES, Effort, Spells
+from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, TOLERANCES, LabelLimits, Spells
 from wattbound.problems import dvfs
 
 # Well above what an oracle allows itself, so that a check never gives up on a search that an oracle finished.
-_CHECK_EFFORT = Effort(labels=600_000, comparisons=20_000_000)
+_CHECK_LIMITS = LabelLimits(labels=600_000, comparisons=20_000_000)
 
 
 def certified_bound(
@@ -25,6 +25,11 @@ def certified_bound(
         return {"ticks": duals.ticks.tolist(), "potential": duals.values, "spells": spells}
 
     return certified(dvfs.Certificate, instance, proved, limit, numbers)
+
+
+def potential_bound(instance: dvfs.Instance, duals: Potential, limit: float) -> Bound:
+    duals = potential.feasible(instance, duals)
+    return certified_bound(instance, duals, limit, potential.value(instance, duals, limit))
 
 
 def value(instance: dvfs.Instance, certificate: dvfs.Certificate) -> float:
@@ -42,7 +47,7 @@ def value(instance: dvfs.Instance, certificate: dvfs.Certificate) -> float:
 def _spell_bound(instance: dvfs.Instance, duals: Potential, listed: dvfs.SpellPrices, limit: float) -> float:
     if not len(listed.prices) == len(listed.grades) == len(instance.tasks):
         raise InvalidAnswer("spells: there must be one price and one grade for each task")
-    spells, given, shortfalls = Spells(instance, listed.idle_share, _CHECK_EFFORT), np.array(listed.prices), []
+    spells, given, shortfalls = Spells(instance, listed.idle_share, _CHECK_LIMITS), np.array(listed.prices), []
     prices = spells.potential_prices(duals)
     for members in spells.groups():
         if grade := listed.grades[members[0]]:

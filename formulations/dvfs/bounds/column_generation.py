@@ -12,19 +12,20 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.dvfs.bounds import labelling
-from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, TOLERANCES, Spells
+from wattbound.formulations.dvfs.bounds.spells import TOLERANCES, Spells
+from wattbound.formulations.dvfs.parameters import DEFAULTS, Parameters
 
-# The master programme has a row for each task, and grows too slow past this many. The smallest groups go first.
-MAX_TASKS = 4000
 # In units of the cost of switching: half the width of the box; the least gain that counts; and the least change in
 # prices that is worth a new search.
 _BOX, _GAIN, _CHANGE = 0.04, 1e-5, 1e-6
 _PRIMAL_SIMPLEX = 4
 # The comparisons of labels that one certificate may cost a verifier, which makes a few million in a second or two.
 CHECKED_WORK = 4_000_000
+# Seconds of work to solve the master programme: in any case, for each nonzero, and for each in each iteration.
+_SOLVE_S, _NONZERO_S, _ITERATION_S = 1e-3, 2e-7, 6e-9
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,16 @@ class _Part:
     checkable: _Checkable | None = None
 
 
-def find_prices(spells: Spells, start: Floats, late_limit: float, clock: Clock) -> Iterator[tuple[Prices, Prices]]:
+def find_prices(
+    spells: Spells, start: Floats, late_limit: float, clock: Clock, parameters: Parameters = DEFAULTS
+) -> Iterator[tuple[Prices, Prices]]:
     """After each round: the best prices, and the best that a verifier can check in a short time."""
-    groups = [members for members in sorted(spells.groups(), key=len) if len(members) <= MAX_GROUP]
+    groups = [members for members in sorted(spells.groups(), key=len) if len(members) <= parameters.spell_group]
     ends = np.cumsum([len(members) for members in groups])
     parts = [
         _Part(members, np.arange(end - len(members), end, dtype=np.int32), spells.group(members, 1))
         for members, end in zip(groups, ends, strict=True)
-        if end <= MAX_TASKS
+        if end <= parameters.spell_tasks
     ]
     if not parts or spells.switch <= 0:
         return
@@ -150,5 +153,7 @@ class _Master:
         """The duals, each within `box` of `centre`, and the price of a late task."""
         self._solver.changeColsCost(2 * self._count, np.arange(2 * self._count), np.append(centre + box, box - centre))
         self._solver.run()
+        iterations = self._solver.getInfo().simplex_iteration_count
+        spend(_SOLVE_S + self._solver.getNumNz() * (_NONZERO_S + _ITERATION_S * iterations))
         duals = np.array(self._solver.getSolution().row_dual)
         return duals[:-1], -duals[-1] if self._any_late else np.inf

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.ticks import union
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, paced
 from wattbound.formulations.dvfs.bounds import soft_flow
 from wattbound.formulations.dvfs.bounds.potential import Overrun, Potential, cheapest_arcs
@@ -31,6 +31,8 @@ _SCARCITY_STEP = 0.5
 # The soft choice of late tasks is linear over this many temperatures, and its price is found by so many bisections.
 _LATE_WIDTH, _LATE_BISECTIONS = 8, 8
 _GOLDEN_SECTION = (np.sqrt(5) - 1) / 2
+# Seconds of work for a step: in any case, for each node, and for each listed arc. Listing takes the last for every arc.
+_STEP_S, _NODE_S, _LISTED_ARC_S, _LISTING_S = 3e-5, 3e-8, 6e-9, 3e-8
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,7 @@ class Ascent:
             switching_ahead = new_switching + _MOMENTUM * (new_switching - switching)
             scarcity_ahead = new_scarcity + _MOMENTUM * (new_scarcity - scarcity)
             switching, scarcity = new_switching, new_scarcity
+            spend(_STEP_S + _NODE_S * len(ticks) + _LISTED_ARC_S * self._arcs.offsets[-1])
         self.iterate = Iterate(ticks, switching, scarcity - scarcity[0])
         return self.iterate
 
@@ -173,6 +176,7 @@ class Ascent:
         soft_flow.list_arcs(
             potential.ticks, potential.values, _windows(self.instance, self.overrun), ceiling, self._arcs
         )
+        spend(_LISTING_S * len(self._arcs.flow))
         return ceiling
 
 

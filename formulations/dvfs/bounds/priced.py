@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from wattbound.core.ledger import within
 from wattbound.core.schema import MAX_TICK
+from wattbound.core.timing import within
 from wattbound.formulations.dvfs.bounds.potential import Overrun
 from wattbound.formulations.dvfs.bounds.refinement import refine
 from wattbound.problems import dvfs

@@ -1,15 +1,15 @@
 """The dual ascent on ever finer grids, with ever harder minima."""
 
 import math
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wattbound.core.ledger import Clock, within
+from wattbound.core.timing import Clock, now, within
 from wattbound.formulations.annealing import Cooling
 from wattbound.formulations.dvfs.bounds import potential
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, arc_count, grid
 from wattbound.formulations.dvfs.bounds.potential import Overrun, Potential
+from wattbound.formulations.dvfs.parameters import DEFAULTS, Parameters
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs
 
@@ -32,8 +32,6 @@ STAGES = [
     _Stage(8192, 0.0012, 0.0003),
 ]
 STEPS = 150
-# The coarsest grid pays only on instances with this many arcs. The finest that fits in memory has at most this many.
-COARSE_ARCS, MAX_ARCS = 1_000_000, 30_000_000
 # A low estimate of the speed, by which a grid is skipped if the time left would allow under this share of its steps.
 _ARC_STEPS_PER_S, _FEWEST_STEPS = 1e8, 0.2
 # With late tasks, the first grid tries each of these shares of the idle power, and later ones keep the best.
@@ -55,6 +53,7 @@ def refine(
     limit: float,
     seconds: float,
     clock: Clock,
+    parameters: Parameters = DEFAULTS,
     *,
     start: Iterate | None = None,
     stages: slice = slice(None),
@@ -63,7 +62,7 @@ def refine(
 ) -> Iterator[Refined]:
     """Each stage that improves on those before. It ends after `seconds`, or once the clock reaches 1."""
     end, scale = (
-        time.monotonic() + seconds,
+        now() + seconds,
         costs(instance).switch or float(dvfs.task_arrays(instance).watt_ticks.mean()) or 1.0,
     )
     iterate, idle_shares, record = start or Iterate.flat(), _IDLE_SHARES if limit >= 1 else _IDLE_SHARES[:1], -math.inf
@@ -71,9 +70,9 @@ def refine(
         if clock() >= 1:
             return
         arcs = arc_count(instance, ticks := grid(instance, stage.resolution))
-        if arcs > min(MAX_ARCS, (left := end - time.monotonic()) * _ARC_STEPS_PER_S / (_FEWEST_STEPS * steps)):
+        if arcs > min(parameters.max_arcs, (left := end - now()) * _ARC_STEPS_PER_S / (_FEWEST_STEPS * steps)):
             return
-        if stage.resolution < 1 and arcs < COARSE_ARCS:
+        if stage.resolution < 1 and arcs < parameters.coarse_arcs:
             continue
         best, tried = None, idle_shares
         for idle_share in tried:

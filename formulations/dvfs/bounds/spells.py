@@ -18,6 +18,7 @@ import numpy as np
 from wattbound.core.rounding import lowered, margin
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.ticks import union
+from wattbound.core.timing import spend
 from wattbound.formulations.dvfs.bounds import labelling, potential
 from wattbound.formulations.dvfs.bounds.potential import Potential
 from wattbound.problems import dvfs
@@ -32,16 +33,18 @@ _NEIGHBOURS = 8
 TOLERANCES = (math.nan, 0, 0.003, 0.012, 0.04)
 # Extending a label and comparing it take at most so many roundings, of numbers up to so many times the largest.
 _LABEL_ROUNDINGS, _LABEL_MAGNITUDES = 12, 6
+# Seconds of work to search a group: in any case, and for each label and each comparison of two.
+_PRICING_S, _LABEL_S, _COMPARISON_S = 1e-4, 2e-7, 6e-9
 
 
-class Effort(NamedTuple):
+class LabelLimits(NamedTuple):
     """The limits of one search of a group."""
 
     labels: int
     comparisons: int
 
 
-SEARCH_EFFORT = Effort(labels=150_000, comparisons=4_000_000)
+SEARCH_LIMITS = LabelLimits(labels=150_000, comparisons=4_000_000)
 
 
 @dataclass(frozen=True)
@@ -71,17 +74,17 @@ class Priced:
 class Spells:
     """The relaxation. Counting only `idle_share` of the idle power weakens it, but leaves late tasks less to gain."""
 
-    def __init__(self, instance: dvfs.Instance, idle_share: float = 1.0, effort: Effort | None = None) -> None:
+    def __init__(self, instance: dvfs.Instance, idle_share: float = 1.0, limits: LabelLimits = SEARCH_LIMITS) -> None:
         tasks, net = dvfs.task_arrays(instance), costs(instance)
-        self.instance, self._effort = instance, effort or SEARCH_EFFORT
+        self.instance, self._limits = instance, limits
         self.idle, self.switch, self.energy = idle_share * net.idle_watts, net.switch, net.energy
         self.first, self.deadline, self.ticks = earliest_starts(instance), tasks.deadline, tasks.ticks
         self.late_cost = lowered(late_costs(instance, self.idle, self.switch), 6, 2 * self.switch)
         # What does not depend on the tasks: off power, and the one boot that a server which starts on can save.
         self.fixed_terms = [instance.servers * instance.horizon * net.off_watts, -instance.initially_on * net.boot]
         self._long_pause = _long_pause(instance, idle_share)
-        self._labels = np.empty((self._effort.labels, labelling.COLUMNS), np.int64)
-        self._costs = np.empty(self._effort.labels)
+        self._labels = np.empty((self._limits.labels, labelling.COLUMNS), np.int64)
+        self._costs = np.empty(self._limits.labels)
 
     def value(self, prices: Floats, shortfall: float, late_limit: float) -> float:
         """A lower bound in joules, where `shortfall` is that of all the groups at these prices."""
@@ -111,7 +114,10 @@ class Spells:
     def price(self, group: labelling.Group, prices: Floats) -> Priced | None:
         """None if there are too many spells to tell. The result lasts until the next call."""
         pool = labelling.Pool(self._labels, self._costs, np.full(len(prices), -1), np.zeros(2, np.int64))
-        finished, best = labelling.cheapest_spells(group, prices, pool, self._effort.comparisons)
+        finished, best = labelling.cheapest_spells(group, prices, pool, self._limits.comparisons)
+        spend(
+            _PRICING_S + _COMPARISON_S * pool.counts[labelling.COMPARISONS] + _LABEL_S * pool.counts[labelling.LABELS]
+        )
         if not finished:
             return None
         reduced_costs = pool.cost[best[best >= 0]].clip(max=0)

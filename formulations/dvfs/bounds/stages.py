@@ -1,92 +1,86 @@
 """The order in which the default oracle finds bounds: a potential on ever finer grids, and then spell prices."""
 
 import math
-import time
 from collections.abc import Callable
 
 import numpy as np
 
-from wattbound.core.ledger import Ledger
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.results import Bound
+from wattbound.core.timing import now
 from wattbound.formulations.dvfs.bounds import column_generation, potential
 from wattbound.formulations.dvfs.bounds.certificate import certified_bound
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate
 from wattbound.formulations.dvfs.bounds.potential import Potential
 from wattbound.formulations.dvfs.bounds.refinement import WARM_STAGE, refine
-from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, Spells
+from wattbound.formulations.dvfs.bounds.spells import Spells
+from wattbound.formulations.dvfs.parameters import Parameters
 from wattbound.problems import dvfs
 
-Books = Ledger[dvfs.Instance, dvfs.Solution]
+Run = OracleRun[dvfs.Instance, dvfs.Solution]
 
-
+# With late tasks, spells are priced at each of these shares of the idle power.
 _SPELL_IDLE_SHARES = (1.0, 0.2)
-# Shares of the time: for all bounds, which leaves some to hand in; and, of one limit's turn, for its potential.
-_BOUNDS_SHARE, _POTENTIAL_SHARE = 0.93, 0.4
-# Where spells can take over, grids stop once one closes less than this share of the gap.
-_WORTH_REFINING = 0.03
 # Where servers are too few, the bound grows with the scarcity. So magnified, it passes what any schedule could cost.
 _RAY_LENGTH = 1e6
 
 
-def prove_bounds(ledger: Books, on_ascent: Callable[[Ascent], None]) -> None:
+def prove_bounds(oracle: Run, on_ascent: Callable[[Ascent], None], parameters: Parameters) -> None:
     """`on_ascent` gets each limit's best ascent, whose soft flow can guide the search for schedules."""
-    instance = ledger.instance
-    for limit in ledger.limits:
-        _prove(ledger, Potential.flat(), limit)
+    instance = oracle.instance
     if not instance.tasks:
         return
-    for limit, seconds in ledger.turns(_BOUNDS_SHARE, proving=True):
-        end, ascent = time.monotonic() + seconds, _ascend(ledger, limit, _POTENTIAL_SHARE * seconds)
+    for limit, seconds in oracle.turns(parameters.bounds_share, proving=True):
+        end = now() + seconds
         best = Iterate.flat()
-        if ascent is not None:
+        if (ascent := _ascend(oracle, limit, parameters.potential_share * seconds, parameters)) is not None:
             on_ascent(ascent)
             best = ascent.iterate
         ray = Potential(best.ticks, _RAY_LENGTH * best.scarcity)
-        if ledger.best(limit) is None and potential.value(instance, ray, limit) > _dearest_optimum(instance):
-            ledger.prove(Bound(math.inf, limit))
+        if oracle.ledger.best(limit) is None and potential.value(instance, ray, limit) > _dearest_optimum(instance):
+            oracle.ledger.prove(Bound(math.inf, limit))
         shares = _SPELL_IDLE_SHARES if limit >= 1 else _SPELL_IDLE_SHARES[:1]
         for done, idle_share in enumerate(shares):
-            _price_spells(ledger, best.potential, limit, idle_share, (end - time.monotonic()) / (len(shares) - done))
+            _price_spells(oracle, best.potential, limit, idle_share, (end - now()) / (len(shares) - done), parameters)
 
 
-def _ascend(ledger: Books, limit: float, seconds: float) -> Ascent | None:
+def _ascend(oracle: Run, limit: float, seconds: float, parameters: Parameters) -> Ascent | None:
     """The ascent that gave the best bound."""
-    instance, best, clock = ledger.instance, None, ledger.clock(seconds, limit, proving=True)
-    warm, before = ledger.warm_starts.get(Iterate) if limit == 0 else None, -math.inf
-    for best, duals, value in refine(
-        instance, limit, seconds, clock, start=warm, stages=slice(WARM_STAGE if warm else 0, None)
-    ):
-        ledger.prove(certified_bound(instance, duals, limit, value))
+    instance = oracle.instance
+    clock = oracle.clock(seconds, limit, proving=True)
+    warm = oracle.warm_starts.get(Iterate) if limit == 0 else None
+    stages = slice(WARM_STAGE if warm else 0, None)
+    spells_follow = len(instance.tasks) <= parameters.spell_group
+    best = None
+    before = -math.inf
+    for best, duals, value in refine(instance, limit, seconds, clock, parameters, start=warm, stages=stages):
+        oracle.ledger.prove(certified_bound(instance, duals, limit, value))
         if limit == 0 and not warm:
-            ledger.warm_starts.keep(best.iterate)
-        known = ledger.best(limit)
-        if known and len(instance.tasks) <= MAX_GROUP and value - before < _WORTH_REFINING * (known.objective - value):
+            oracle.warm_starts.keep(best.iterate)
+        known = oracle.ledger.best(limit)
+        if known and spells_follow and value - before < parameters.worth_refining * (known.objective - value):
             break
         before = value
     return best
 
 
-def _prove(ledger: Books, duals: Potential, limit: float) -> float:
-    duals = potential.feasible(ledger.instance, duals)
-    ledger.prove(
-        certified_bound(ledger.instance, duals, limit, proved := potential.value(ledger.instance, duals, limit))
-    )
-    return proved
-
-
-def _price_spells(ledger: Books, duals: Potential, limit: float, idle_share: float, seconds: float) -> None:
-    clock = ledger.clock(seconds, limit, proving=True)
-    if clock() >= 1 or ledger.status(limit) == "infeasible":
+def _price_spells(
+    oracle: Run, duals: Potential, limit: float, idle_share: float, seconds: float, parameters: Parameters
+) -> None:
+    clock = oracle.clock(seconds, limit, proving=True)
+    if clock() >= 1 or oracle.ledger.status(limit) == "infeasible":
         return
-    spells, duals = Spells(ledger.instance, idle_share), potential.feasible(ledger.instance, duals)
-    for best, checkable in column_generation.find_prices(spells, spells.potential_prices(duals), limit, clock):
+    spells = Spells(oracle.instance, idle_share, parameters.label_limits)
+    duals = potential.feasible(oracle.instance, duals)
+    start = spells.potential_prices(duals)
+    for best, checkable in column_generation.find_prices(spells, start, limit, clock, parameters):
         listed = {
             "idle_share": idle_share,
             "prices": np.where(checkable.grades, checkable.values, 0),
             "grades": checkable.grades,
         }
-        ledger.prove(certified_bound(ledger.instance, duals, limit, checkable.lower_bound, listed))
-        ledger.prove(Bound(best.lower_bound, limit, proved_by="the spell search"))
+        oracle.ledger.prove(certified_bound(oracle.instance, duals, limit, checkable.lower_bound, listed))
+        oracle.ledger.prove(Bound(best.lower_bound, limit, proved_by="the spell search"))
 
 
 def _dearest_optimum(instance: dvfs.Instance) -> float:

@@ -11,11 +11,11 @@ import numpy as np
 from wattbound.core.kernel import kernel, leaf
 from wattbound.core.rounding import lowered
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import spend
 from wattbound.formulations.dvfs.bounds.potential import in_joules
 from wattbound.formulations.dvfs.bounds.spells import Spells
 from wattbound.problems import dvfs
 
-MAX_TASKS = 12
 _MAX_LABELS, _MAX_COMPARISONS = 1000, 400_000_000
 # Later than any tick. Ticks stay below 2⁵³, so floats hold them exactly.
 _NEVER = 1e18
@@ -23,6 +23,8 @@ _NEVER = 1e18
 EARLIEST, LATEST, COST = range(3)
 # Adding a task to a label and comparing the result take at most this many roundings.
 _ROUNDINGS_PER_TASK = 12
+# Seconds of work for each subset, count of late tasks, task and level.
+_SUBSET_S = 1e-7
 
 
 class _Tasks(NamedTuple):
@@ -39,6 +41,7 @@ def subset_bounds(instance: dvfs.Instance, most_late: int) -> list[float]:
     spells = Spells(instance)
     tasks = _Tasks(spells.first, spells.deadline, spells.ticks, spells.energy, spells.idle, spells.switch)
     least = np.minimum.accumulate(_search(tasks, most_late + 1))
+    spend(_SUBSET_S * 2 ** len(tasks.first) * tasks.ticks.size * (most_late + 1))
     # Only a level that draws less than off power has a negative energy, and so can cancel anything.
     cancelled = -2 * float(spells.energy.min(axis=1).clip(max=0).sum())
     safe = lowered(least, _ROUNDINGS_PER_TASK * len(spells.first), cancelled)

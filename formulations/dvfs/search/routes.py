@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, Penalty, rounds
 from wattbound.formulations.dvfs.search import moves
 from wattbound.formulations.dvfs.search.moves import FAR
@@ -26,6 +26,8 @@ _LONG_RUN, _HOTTER, _WARMER = 5000, 2.5, 2.5
 _CROWDED_HEAT = 0.1
 # The price of a late task moves by this factor a round. In the last share of a run it fades, to use up the limit.
 _PENALTY_STEP, _PENALTY_FADE = 1.15, 0.05
+# Seconds of work for a round: in any case, for each task, and for each move.
+_ROUND_S, _REBUILDING_S, _MOVE_S = 7e-4, 1.2e-6, 7e-8
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ def improve(
         start = np.empty_like(current.start)
         moves.read_starts(nodes, rng.random((len(nodes) - len(start)) // 2), start)
         current = plan(instance, start, nodes[: len(start), moves.LEVEL].copy())
+        spend(_ROUND_S + len(extra) * (_REBUILDING_S + _MOVE_S * now.steps))
         yield current
 
 

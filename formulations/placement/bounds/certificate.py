@@ -10,10 +10,10 @@ from wattbound.formulations.placement.bounds.migration import Migration, power_t
 from wattbound.problems import placement
 
 
-def migration_bound(instance: placement.Instance, table: Floats, rejection_limit: float) -> Bound:
-    """At the best price. `table` is that of `power_table`."""
-    relaxation = Migration(instance, table, rejection_limit)
-    price = relaxation.find_price()
+def migration_bound(instance: placement.Instance, rejection_limit: float, most_cells: int) -> Bound:
+    """At the best price of a rejection, if finding it takes a table of at most so many cells, and else at none."""
+    relaxation = Migration(instance, power_table(instance), rejection_limit)
+    price = relaxation.find_price(most_cells)
     return certified(
         placement.Certificate, instance, relaxation.value(price), rejection_limit, lambda: {"rejection_price": price}
     )

@@ -10,16 +10,19 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from wattbound.core.rounding import margin
-from wattbound.core.schema import Floats
+from wattbound.core.schema import Floats, derived
+from wattbound.core.timing import spend
 from wattbound.problems import placement
 from wattbound.problems.placement import segments
 from wattbound.problems.spread import least_watts
 
-# A price takes a table of segments by rejections, and a pass over the VMs for each segment. Past this, it stays 0.
-MAX_TABLE = 20_000_000
+# A price takes a table of segments by rejections, and a pass over the VMs for each segment, in which so many take as
+# long as one cell.
 _VMS_PER_CELL = 50
 # A server's watts take this many roundings, and so do the products that follow.
 _WATTS_ROUNDINGS = 16
+# Seconds of work for each cell of that table, at each price that is tried.
+_CELL_S = 1e-8
 
 
 class Migration:
@@ -44,15 +47,16 @@ class Migration:
         depth = len(cuts.ticks) + self._most + len(self._instance.servers) + _WATTS_ROUNDINGS
         return self._instance.tick_s * (paid * (1 - margin(depth, 1.0)) - refunded - margin(depth, refunded))
 
-    def find_price(self) -> float:
+    def find_price(self, most_cells: int) -> float:
         """The value is concave in the price, so Brent's method finds its top."""
         cells = len(self._cuts.ticks) * max(self._most, len(self._instance.vms) / _VMS_PER_CELL)
-        if self._most == 0 or len(self._cuts.ticks) == 1 or cells > MAX_TABLE or self.value(0) == np.inf:
+        if self._most == 0 or len(self._cuts.ticks) == 1 or cells > most_cells or self.value(0) == np.inf:
             return 0.0
         start, end = placement.lives(self._instance)
         # At this price, no VM is worth rejecting.
         dearest = float(np.diff(self._least_watts).max(initial=0) * (end - start).max()) or 1.0
         best = minimize_scalar(lambda price: -self.value(price), bounds=(0, dearest), options={"xatol": 1e-9 * dearest})
+        spend(_CELL_S * cells * best.nfev)
         return max(0.0, float(best.x), key=self.value)
 
     @cached_property
@@ -68,5 +72,6 @@ class Migration:
         return shares
 
 
+@derived
 def power_table(instance: placement.Instance) -> Floats:
     return least_watts(instance.servers, int(segments(instance).live.max(initial=0)))

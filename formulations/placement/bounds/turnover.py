@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.kernel import kernel
-from wattbound.core.ledger import Clock
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, paced
 from wattbound.formulations.subgradient import Adam
 from wattbound.problems import placement
@@ -31,6 +31,8 @@ _STEP, _OWN_TICKS = Cooling(hot=0.03, cold=1e-4), 10
 # The most that a certificate can hold.
 _DEAREST = 1e20
 _STEPS, _STEPS_PER_REPORT = 3000, 100
+# Seconds of work for a subgradient step: in any case, and for each step of dynamic programming.
+_STEP_S, _TRANSITION_S = 2e-4, 1e-9
 
 
 class Valued(NamedTuple):
@@ -85,7 +87,9 @@ class Turnover:
             np.array([rate, *[0 * rate + _OWN_TICKS * rate.mean()] * 2]),
         )
         adam, best = Adam(duals), (-math.inf, 0 * duals[1:])
+        step_s = _STEP_S + _TRANSITION_S * steps(self._instance)
         for step, done in enumerate(paced(_STEPS, 1, clock), 1):
+            spend(step_s)
             before = np.cumsum(duals[0] * self._ticks) - duals[0] * self._ticks
             value, untaken = self.value(prices := (duals[1:] + np.array([-before, before])).clip(-_DEAREST, _DEAREST))
             best = max(best, (value, prices), key=lambda pair: pair[0])

@@ -6,16 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattbound.core.kernel import kernel, leaf
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, rounds
 from wattbound.problems import placement
 from wattbound.problems.placement import segments
 
 _MOVES_PER_ROUND, _FEWEST_ROUNDS = 20_000, 30
-# Temperatures, as shares of the least energy of a VM of median lifetime. A hot run can empty a server, and a warm one
-# keeps the order in which the servers fill and empty.
-HOT, WARM = Cooling(1.0, 3e-3), Cooling(0.15, 3e-4)
+# Seconds of work for a round; for a move in it; and for each segment that a VM lives in, in each move.
+_ROUND_S, _MOVE_S, _SEGMENT_S = 3e-5, 1.5e-7, 1.2e-9
 # A VM's partner is mostly within this many places of it, by start or by end. Of 16 moves, 12 are swaps, and 2 look
 # afar.
 _NEAR_PLACES = 30
@@ -68,8 +67,10 @@ def anneal(
     )
     orders = np.array([np.lexsort((end, start)), np.lexsort((start, end))])
     per_round = max(min(_MOVES_PER_ROUND, moves // _FEWEST_ROUNDS), 1)
-    for now in rounds(Cooling(*(share * (scale or 1) for share in cooling)), moves, per_round, rng, clock):
+    move_s = _MOVE_S + _SEGMENT_S * float(np.mean(cuts.stop - cuts.first))
+    for now in rounds(cooling.scaled(scale or 1), moves, per_round, rng, clock):
         _moves(state, orders, limit, now.temperature, now.steps, now.seed)
+        spend(_ROUND_S + move_s * now.steps)
     return state.server
 
 

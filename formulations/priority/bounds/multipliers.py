@@ -9,13 +9,16 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from wattbound.core.ledger import Clock
+from wattbound.core.timing import Clock, current_pace, spend
 from wattbound.formulations.annealing import paced
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
+from wattbound.formulations.priority.parameters import DEFAULTS, Parameters
 from wattbound.problems import priority
 
-# The LP has at most this many cuts, and this many assignment variables, and it gets this long.
-MAX_CUTS, MAX_ASSIGNMENTS, _LP_SECONDS = 2000, 200_000, 10
+# Seconds of work for each nonzero of the LP: to build it, and in each iteration.
+_NONZERO_S, _ITERATION_S = 1e-6, 5e-10
+# The same for a subgradient step: in any case, and for each task or node with each kind of processor.
+_STEP_S, _CHOICE_S = 4e-5, 1e-7
 _BACKLOG_NODES = 100
 _STEPS_PER_REPORT = 50
 # A core's price follows Adam (Kingma and Ba, 2015): the decay of the mean and the square of its subgradient, a floor on
@@ -26,13 +29,13 @@ _CORE_STEP, _CORE_STEP_SHARE, _LAST_CORE_STEP = 0.3, 0.05, 0.01
 _SERVICE_STEP, _LAST_SERVICE_STEP, _LOWEST, _HIGHEST = 0.05, 0.02, 1e-6, 1e12
 
 
-def find_end_duals(instance: priority.Instance, service_limit: float) -> EndDuals:
+def find_end_duals(instance: priority.Instance, service_limit: float, parameters: Parameters = DEFAULTS) -> EndDuals:
     kinds, waiting = kinds_of(instance), priority.task_arrays(instance).waiting
     count, width = kinds.ticks.shape
-    if waiting == 0 or kinds.ticks.size > MAX_ASSIGNMENTS:
+    if waiting == 0 or kinds.ticks.size > parameters.lp_assignments:
         return EndDuals.none(kinds)
     # Late arrivals matter most, so past the limit on cuts they are kept at falling density.
-    from_the_end = np.ceil(np.geomspace(1, count, MAX_CUTS)).astype(int).clip(1, count)
+    from_the_end = np.ceil(np.geomspace(1, count, parameters.lp_cuts)).astype(int).clip(1, count)
     cuts = np.union1d(np.sort(kinds.arrival)[count - from_the_end], kinds.arrival.min())
     block = np.searchsorted(cuts, kinds.arrival, side="right") - 1
     rows, x = len(cuts) * width, np.arange(count * width)
@@ -51,14 +54,20 @@ def find_end_duals(instance: priority.Instance, service_limit: float) -> EndDual
     if priority.binds(instance, service_limit):
         upper.append([sparse.coo_array((kinds.weight[:, None] * kinds.ticks).reshape(1, -1)), None, None])
         right.append(np.array([service_limit]))
+    upper_rows = sparse.block_array(upper)
+    equal_rows = sparse.block_array(equal)
+    nonzeros = upper_rows.nnz + equal_rows.nnz
+    iteration_s = _ITERATION_S * nonzeros
+    by_work = {"maxiter": int(min(parameters.lp_seconds / iteration_s, 2**31 - 1))}
     result = linprog(
         np.concatenate([kinds.cost.ravel() / waiting, np.zeros(rows), [1]]),
-        A_ub=sparse.block_array(upper),
+        A_ub=upper_rows,
         b_ub=np.concatenate(right),
-        A_eq=sparse.block_array(equal),
+        A_eq=equal_rows,
         b_eq=np.append(np.ones(count), np.zeros(rows)),
-        options={"time_limit": _LP_SECONDS},
+        options=by_work if current_pace().counts_work else {"time_limit": parameters.lp_seconds},
     )
+    spend(_NONZERO_S * nonzeros + iteration_s * result.nit)
     if result.status != 0:
         return EndDuals.none(kinds)
     shares = (-result.ineqlin.marginals[: rows + count]).clip(0)
@@ -79,6 +88,7 @@ def find_service_duals(
     best = -np.inf, ServiceDuals.none(kinds)
     for step, done in enumerate(paced(steps, 1, clock)):
         relaxed = relaxation.value(duals := ServiceDuals(price, ticks, core_prices))
+        spend(_STEP_S + _CHOICE_S * (kinds.ticks.size + supply.size))
         best = max(best, (relaxed.value, duals), key=lambda pair: pair[0])
         if step % _STEPS_PER_REPORT == 0:
             yield best

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.kernel import leaf
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints, column, in_order
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, Penalty, rounds
+from wattbound.formulations.priority.parameters import DEFAULTS
 from wattbound.problems import priority
 
 # Rows of a state. Columns are the tasks, and then one head for each core; a core's list is a ring through its head.
 CORE, END, PREVIOUS, NEXT = range(4)
 _SWEEPS_PER_ROUND, _FEWEST_ROUNDS, _FEWEST_MOVES = 20, 300, 20
-# Temperatures, as shares of what moving one task changes.
-_HOT, _COLD = 0.3, 0.003
+# Seconds of work for a round; and for a move, in any case and times the root of the tasks, of which it shifts some.
+_ROUND_S, _MOVE_S, _SHIFT_S = 2e-5, 1e-7, 2.5e-8
 # The price of service moves by this share a round, and by up to the second share more while the run is young.
 _PENALTY_STEP, _EARLY_PENALTY_STEP = 0.02, 0.2
 # How far back in the order of arrival to look for a task of a given core.
@@ -37,6 +38,7 @@ def anneal(
     moves: int,
     rng: np.random.Generator,
     clock: Clock,
+    cooling: Cooling = DEFAULTS.cooling,
 ) -> priority.Solution:
     """The best schedule met within the limit or, if there was none, the last."""
     tasks, processor = priority.task_arrays(instance), priority.cores(instance)[0]
@@ -48,8 +50,9 @@ def anneal(
     even = scale / float(np.median(quickest * tasks.weight))
     penalty = Penalty(even, lowest=1e-4 * even, highest=1e6 * even)
     per_round = max(min(moves // _FEWEST_ROUNDS, _SWEEPS_PER_ROUND * count), _FEWEST_MOVES)
-    for now in rounds(Cooling(_HOT * scale, _COLD * scale), moves, per_round, rng, clock):
+    for now in rounds(cooling.scaled(scale), moves, per_round, rng, clock):
         least, service = _moves(setting, state, best, least, now.temperature, penalty.price, now.steps, now.seed)
+        spend(_ROUND_S + (_MOVE_S + _SHIFT_S * count**0.5) * now.steps)
         factor = 1 + _PENALTY_STEP + _EARLY_PENALTY_STEP * (1 - now.done) ** 3
         penalty.adjust(broken=service > limit, rise=factor, fall=factor)
     found = best if least < np.inf else state

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.kernel import kernel, leaf
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.problems import provisioning
 
 # The bisection ends well within what counts as optimal, or when the price is 0 for every purpose.
 _PRICE_PRECISION, _LEAST_PRICE_STEP = 1e-7, 1e-40
+# Seconds of work for each tick, in each halving of the servers.
+_LEVEL_S = 6e-9
 
 
 class Costs(NamedTuple):
@@ -67,6 +69,7 @@ def bracket(costs: Costs, allowed: int, clock: Clock) -> Bracket:
     while allowed and dear - cheap > _PRICE_PRECISION * dear > _LEAST_PRICE_STEP and clock() < 1:
         price = math.sqrt(cheap * dear) or dear / 1000
         on = best_levels(costs, price)
+        spend(_LEVEL_S * len(on) * int(costs.most[-1]).bit_length())
         if drops(costs, on).sum() > allowed:
             cheap, lean = price, on
         else:

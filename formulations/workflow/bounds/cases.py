@@ -11,12 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.schema import Ints
+from wattbound.core.timing import spend
+from wattbound.formulations.workflow.parameters import DEFAULTS
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import Graph, graph, hosts_needed, longest_after
 from wattbound.problems.workflow.windows import Windows
 
-# About the most pairs of a task and an interval, and how many times as many the leads may add.
-MAX_ENTRIES, _LEAD_ENTRIES = 400_000, 4
+# The leads may add so many times the most pairs of a task and an interval.
+_LEAD_ENTRIES = 4
+# Seconds of work to list the cases: for each, and for each entry.
+_CASE_S, _ENTRY_S = 5e-5, 2e-7
 
 
 class Decomposition(NamedTuple):
@@ -48,7 +52,7 @@ class Cases(NamedTuple):
     slot: Ints
 
 
-def decompose(instance: workflow.Instance, spans: Windows) -> Decomposition:
+def decompose(instance: workflow.Instance, spans: Windows, most_entries: int = DEFAULTS.entries) -> Decomposition:
     """Cuts at the ends of the tasks' windows, and leads from the critical path of the workflow with most work there."""
     g = graph(instance)
     paths, chains = _paths_and_chains(g)
@@ -56,14 +60,14 @@ def decompose(instance: workflow.Instance, spans: Windows) -> Decomposition:
     opens, closes = spans.earliest, spans.latest + g.ticks
     cuts = np.unique([opens, closes, spans.latest, opens + g.ticks])
     # Fewer cuts only relax the problem.
-    while len(cuts) > 2 and np.sum(np.searchsorted(cuts, closes) - np.searchsorted(cuts, opens)) > MAX_ENTRIES:
+    while len(cuts) > 2 and np.sum(np.searchsorted(cuts, closes) - np.searchsorted(cuts, opens)) > most_entries:
         cuts = np.append(cuts[:-1:2], cuts[-1])
     leads = []
     for begin, end in pairwise(cuts.tolist()):
         may = np.flatnonzero((opens < end) & (closes > begin))
         flow = np.argmax(np.bincount(g.flow[may], g.ticks[may] / (closes - opens)[may], 1))
         candidates = may[(g.flow[may] == flow) & on_path[may]]
-        most = _LEAD_ENTRIES * MAX_ENTRIES // (len(cuts) * max(len(may), 1)) + 1
+        most = _LEAD_ENTRIES * most_entries // (len(cuts) * max(len(may), 1)) + 1
         leads.append(candidates[np.argsort(-g.ticks[candidates])[:most]])
     return Decomposition(cuts, leads, paths, chains)
 
@@ -93,6 +97,7 @@ def cases_of(instance: workflow.Instance, spans: Windows, parts: Decomposition) 
     order = np.argsort(task, kind="stable")
     slot = np.unique((case * count + chain[task])[order], return_inverse=True)[1]
     first_entry = np.searchsorted(task[order], np.arange(count + 1))
+    spend(_CASE_S * len(least_hosts) + _ENTRY_S * len(task))
     return Cases(
         np.diff(parts.cuts),
         np.array(first_case),

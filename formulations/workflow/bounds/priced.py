@@ -7,7 +7,7 @@ second, plus the price of the first.
 import math
 from itertools import pairwise
 
-from wattbound.core.ledger import Clock, within
+from wattbound.core.timing import Clock, within
 from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import joules
 from wattbound.formulations.workflow.bounds.network import least_network, wave_bound

@@ -6,13 +6,13 @@ Any schedule gives such groups at no more than its own host-ticks. See docs/boun
 """
 
 import math
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from wattbound.core.schema import Ints
+from wattbound.formulations.exact import seconds_until
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import Graph, graph, longest_after, longest_before
 from wattbound.problems.workflow.windows import Windows, certain_transfers
@@ -26,6 +26,13 @@ class Relaxation(NamedTuple):
     transfers: Ints
     cores: int
     tasks: list[int]
+
+
+class Proved(NamedTuple):
+    """A bound, and whether it is the relaxation's optimum."""
+
+    host_ticks: int
+    is_optimal: bool
 
 
 def of_longest(instance: workflow.Instance, spans: Windows, among: Ints, size: int) -> Relaxation:
@@ -55,9 +62,11 @@ def _cliques(relaxation: Relaxation, tasks: list[int]) -> list[list[int]]:
     return sorted(sorted(own) for own in sets if not any(own < other for other in sets))
 
 
-def solve(emit: Callable[[int], None], relaxation: Relaxation, deadline: float) -> None:
-    """Emit rising bounds in host-ticks."""
+def solve(emit: Callable[[Proved], None], relaxation: Relaxation, deadline: float) -> None:
+    """Emit rising bounds."""
     from ortools.sat.python import cp_model
+
+    from wattbound.formulations.solvers.cpsat_limits import report_work, single_solver
 
     (g, spans, transfers, cores, tasks), model = relaxation, cp_model.CpModel()
     ticks, need, first, last = (part.tolist() for part in (g.ticks, g.cores, spans.earliest, spans.latest))
@@ -94,10 +103,10 @@ def solve(emit: Callable[[int], None], relaxation: Relaxation, deadline: float) 
         paid.append(length)
     model.minimize(sum(paid))
 
-    solver = cp_model.CpSolver()
-    solver.parameters.max_time_in_seconds = max(deadline - time.time(), 0.01)
     # One search with the full linear relaxation proves far more than a portfolio that shares the core.
-    solver.parameters.num_workers, solver.parameters.linearization_level = 1, 2
-    solver.best_bound_callback = lambda bound: emit(math.floor(bound))
-    if solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        emit(math.floor(solver.best_objective_bound))
+    solver = single_solver(seconds_until(deadline))
+    solver.parameters.linearization_level = 2
+    solver.best_bound_callback = lambda bound: emit(Proved(math.floor(bound), is_optimal=False))
+    if (status := solver.solve(model)) in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        emit(Proved(math.floor(solver.best_objective_bound), is_optimal=status == cp_model.OPTIMAL))
+    report_work(solver)

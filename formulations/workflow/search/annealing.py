@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, Penalty, rounds
 from wattbound.formulations.workflow.search import moves
 from wattbound.heuristics.workflow import engine
@@ -22,6 +22,9 @@ _TASK_MOVES_PER_ROUND, _FEWEST_ROUNDS, _FEWEST_MOVES = 200_000, 200, 20
 _HOT, _COLD = 0.02, 6e-5
 # A late tick is priced in awake ticks. The price rises faster than it falls, as only schedules on time count.
 _PENALTY_RISE, _PENALTY_FALL = 1.3, 1.05
+# Seconds of work for a dispatch, and for each of its tasks; for a round, and for each task and edge in each move.
+_DISPATCH_S, _DISPATCHED_TASK_S = 1.5e-4, 8e-7
+_ROUND_S, _PASS_S = 5e-5, 1.3e-8
 
 
 class Search:
@@ -38,6 +41,7 @@ class Search:
             urgency = self.spans.latest + noise - rng.choice([0, 0, 1]) * self.g.ticks * rng.random()
             patience = (slack * rng.choice([0, 0.1, 0.3, 1]) * rng.random()).astype(np.int64)
             rule = rng.choice([engine.EARLIEST, engine.EARLIEST, engine.HEROS, engine.ENREAL, engine.J_OPT])
+            spend(_DISPATCH_S + _DISPATCHED_TASK_S * len(slack))
             yield dispatch(
                 self.instance, int(rule), alpha=rng.random(), hindsight=Hindsight(np.argsort(urgency), patience)
             )
@@ -59,6 +63,7 @@ class Search:
         for now in rounds(Cooling(_HOT * scale, _COLD * scale), steps, per_round, self.rng, clock):
             late_price = max(now.temperature, per_tick) * penalty.price
             least, late = moves.anneal(g, setting, schedules, least, now.temperature, late_price, now.steps, now.seed)
+            spend(_ROUND_S + _PASS_S * now.steps * (len(g.ticks) + len(g.parent)))
             penalty.adjust(broken=late > 0, rise=_PENALTY_RISE, fall=_PENALTY_FALL)
             _sort(schedules[moves.CURRENT])
         best = schedules[moves.BEST if least < np.inf else moves.CURRENT]

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from wattbound.core.ledger import Clock
 from wattbound.core.schema import Flags, Ints
+from wattbound.core.timing import Clock, never, spend
 from wattbound.formulations.annealing import Cooling, part_of, rounds
 from wattbound.formulations.workflow.search import insertion, recreation
 from wattbound.formulations.workflow.search.insertion import ABSENT, ENERGY, Board, Window
@@ -39,6 +39,8 @@ _NOTABLE_NETWORK = 0.1
 _ABSENCE_BY_LENGTH, _ABSENCE = 3, 100
 # A lean that outweighs any energy, so that a task takes its earliest start.
 _AT_ONCE = 1e12
+# Seconds of work to insert a task; and for a step, for each task that a ruin begins with and each that is due.
+_INSERTION_S, _RUINED_S, _DUE_S = 3e-5, 1.5e-6, 5e-9
 
 
 def cells(instance: workflow.Instance) -> int:
@@ -96,7 +98,7 @@ class Rebuilding:
 
     def rehearse(self) -> None:
         """Call every kernel that a run may need."""
-        self.afresh(1, lambda: 0.0)
+        self.afresh(1, never)
         self._restore(self.movable)
         add_load(self.board.profiles, 0, 0, 1, 0, self.board.host_rates)
 
@@ -128,6 +130,7 @@ class Rebuilding:
         for seed in self.rng.integers(2**31, size=_REPAIR_ROUNDS):
             if (board.home[due] == ABSENT).any():
                 recreation.improve(g, board, ruin, self.record, 0.0, coldest, _STEPS_PER_ROUND, seed)
+                spend(self._step_s(ruin) * _STEPS_PER_ROUND)
         for flow in np.unique(g.flow[due & (board.home == ABSENT)]):
             self._restore(whole := self.movable & (g.flow == flow))
             due = due | whole
@@ -141,10 +144,12 @@ class Rebuilding:
         length, share = float(g.ticks[new].mean()), np.linspace(0, 1, len(board.host_rates))
         cooling = Cooling(*(board.awake_watts * (a * length + b) for a, b in zip(_BY_LENGTH, _AT_LEAST, strict=True)))
         ruin = self._ruin(due)
+        step_s = self._step_s(ruin)
         for now in rounds(cooling, steps, _STEPS_PER_ROUND, self.rng, clock):
             smoothing = _SMOOTHING.temperature(now.done)
             board.host_rates[:] = board.awake_watts * ((1 - smoothing) * (share > 0) + smoothing * np.sqrt(share))
             least = recreation.improve(g, board, ruin, self.record, least, now.temperature, now.steps, now.seed)
+            spend(step_s * now.steps)
         if least == math.inf:
             return None
         homes, movable = np.repeat(best[HOME], g.instances), np.repeat(self.movable, g.instances)
@@ -155,6 +160,9 @@ class Rebuilding:
         count, lanes = len(due), len(self.board.host_rates) / self.board.width[due].mean()
         tasks, chosen, found = (np.zeros(size, np.int64) for size in (MOST_TAKEN, count, count))
         return Ruin(np.flatnonzero(due), self.mate, 1.5 * lanes + 3, tasks, chosen, self.hosts.copy(), found)
+
+    def _step_s(self, ruin: Ruin) -> float:
+        return _RUINED_S * min(ruin.size, len(ruin.due)) + _DUE_S * len(ruin.due)
 
     def _restore(self, tasks: Flags) -> None:
         """Give a workflow its starts in the plan. The tasks that share a host there move together to one with room."""
@@ -179,6 +187,7 @@ class Rebuilding:
     def _insert(self, tasks: Ints, lean: float, *, roomy: bool) -> None:
         for task in tasks:
             recreation.insert(self.g, self.board, self.mate, task, self.hosts, lean, roomy, math.inf)
+        spend(_INSERTION_S * len(tasks))
 
     def _take(self, tasks: Ints | list[int]) -> None:
         for task in tasks:

@@ -1,17 +1,21 @@
 """The offline search: dispatching with hindsight, and then a race between annealing and ruin and recreate.
 
 Annealing shifts whole chains of tasks, and may pass through late schedules, but each move costs a pass over all tasks.
-Ruin and recreate takes the same time for a step at any size.
+Ruin and recreate takes the same time for a step at any size. A run's length is counted in tasks that are passed over.
 """
 
 import math
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.ledger import Clock, Ledger
+from wattbound.core.ledger import Ledger
+from wattbound.core.oracle_run import OracleRun
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import part_of, restart
+from wattbound.formulations.workflow.parameters import Parameters
 from wattbound.formulations.workflow.search import rebuilding
 from wattbound.formulations.workflow.search.annealing import MAX_CORES, Search
 from wattbound.problems import workflow
@@ -20,55 +24,71 @@ from wattbound.problems.workflow.windows import windows
 
 Books = Ledger[workflow.Instance, workflow.Solution]
 
-# Shares of the time left for all turns, and of a turn for dispatching and for the race.
-_TURNS_SHARE, _DISPATCH_SHARE, _RACE_SHARE = 0.97, 0.04, 0.95
-# Effort is counted in tasks that annealing passes over. A step of ruin and recreate takes about as long as so many.
-_STEP_EFFORT, _MOST_FIRST_EFFORT = 1500, 15_000_000
-# The parts of a run: a fresh start, a refinement of the best schedule, and annealing. A last run favours the winner.
-_EVEN, _REBUILDING_WON, _ANNEALING_WON = (0.45, 0.15, 0.4), (0.75, 0.17, 0.08), (0.1, 0.05, 0.85)
+# A step of ruin and recreate takes about as long as annealing's pass over so many tasks.
+_STEP_LENGTH = 1500
+_DISPATCHES_PER_TASK = 20
+# Seconds of work to write a schedule out and evaluate it, for each task and each edge.
+_OFFER_S = 1e-5
 
 
-def search(ledger: Books, seed: int) -> None:
-    instance, rng, count = ledger.instance, np.random.default_rng(seed), len(graph(ledger.instance).ticks)
+class _Shares(NamedTuple):
+    """The parts of a run: rebuilding from a fresh start, refining the best schedule, and annealing."""
+
+    afresh: float
+    refining: float
+    annealing: float
+
+
+# A last run favours the winner of the one before.
+_EVEN = _Shares(0.45, 0.15, 0.4)
+_REBUILDING_WON = _Shares(0.75, 0.17, 0.08)
+_ANNEALING_WON = _Shares(0.1, 0.05, 0.85)
+
+
+def search(
+    oracle: OracleRun[workflow.Instance, workflow.Solution], parameters: Parameters, rng: np.random.Generator
+) -> None:
+    instance = oracle.instance
     if instance.network.hosts * instance.host.cores > MAX_CORES:
         return
-    for limit, seconds in ledger.turns(_TURNS_SHARE):
-        race = _Race(ledger, limit, rng, ledger.clock(_DISPATCH_SHARE * seconds, limit))
-        most = 5000 * count**3
-        first = min(100 * count**2, _MOST_FIRST_EFFORT)
-        restart(ledger, limit, _RACE_SHARE * seconds, partial(race.run, most), first=first, most=most)
+    count = len(graph(instance).ticks)
+    first = min(parameters.first_run * count**2, parameters.most_first_run)
+    most = parameters.longest_run * count**3
+    for limit, seconds in oracle.turns(parameters.search_share):
+        race = _Race(oracle.ledger, limit, rng, oracle.clock(parameters.dispatch_share * seconds, limit))
+        restart(oracle, limit, parameters.race_share * seconds, partial(race.run, most), first=first, most=most)
 
 
 class _Race:
     """The search at one lateness limit. It begins with the best of as many dispatches as the clock allows."""
 
     def __init__(self, ledger: Books, limit: float, rng: np.random.Generator, clock: Clock) -> None:
-        self.ledger, self.limit, self.rng, self.instance = ledger, limit, rng, ledger.instance
-        self.lists, self.count = (
-            Search(self.instance, windows(self.instance, limit), rng),
-            len(graph(self.instance).ticks),
-        )
-        rivals = islice(self.lists.dispatched(clock), 20 * self.count)
+        self.ledger = ledger
+        self.limit = limit
+        self.rng = rng
+        self.instance = ledger.instance
+        self.lists = Search(self.instance, windows(self.instance, limit), rng)
+        self.count = len(graph(self.instance).ticks)
+        rivals = islice(self.lists.dispatched(clock), _DISPATCHES_PER_TASK * self.count)
         self.dispatched = min(chain([self._best()], rivals), key=self.lists.cost)
         self._offer(self.dispatched)
-        self.rebuilding_won, self.gathering = False, True
+        self.rebuilding_won = False
+        self.gathering = True
 
-    def run(self, most: int, effort: int, clock: Clock) -> None:
+    def run(self, most: int, length: int, clock: Clock) -> None:
         if self.ledger.best(self.limit) is None or rebuilding.cells(self.instance) > rebuilding.MAX_CELLS:
-            self._offer(self.lists.anneal(self.dispatched, effort // self.count, clock))
+            self._offer(self.lists.anneal(self.dispatched, length // self.count, clock))
             return
-        shares = _EVEN if effort < most else _REBUILDING_WON if self.rebuilding_won else _ANNEALING_WON
-        afresh, refining, annealing = (math.ceil(effort * share / _EVEN[-1]) for share in shares)
-        fresh = self._offer(
-            self._rebuilding(self.gathering).afresh(afresh // _STEP_EFFORT, part_of(clock, 0, shares[0]))
-        )
+        shares = _EVEN if length < most else _REBUILDING_WON if self.rebuilding_won else _ANNEALING_WON
+        afresh, refining, annealing = (math.ceil(length * share / _EVEN.annealing) for share in shares)
+        part = part_of(clock, 0, shares.afresh)
+        fresh = self._offer(self._rebuilding(self.gathering).afresh(afresh // _STEP_LENGTH, part))
         self.gathering = fresh < math.inf or not self.gathering
-        self._offer(
-            self._rebuilding(gathering=False).refined(refining // _STEP_EFFORT, part_of(clock, shares[0], shares[1]))
-        )
+        part = part_of(clock, shares.afresh, shares.refining)
+        self._offer(self._rebuilding(gathering=False).refined(refining // _STEP_LENGTH, part))
         start = self._best() if shares is _REBUILDING_WON else self.dispatched
-        annealed = self.lists.anneal(start, annealing // self.count, part_of(clock, 1 - shares[2], shares[2]))
-        self.rebuilding_won = fresh < self._offer(annealed)
+        part = part_of(clock, 1 - shares.annealing, shares.annealing)
+        self.rebuilding_won = fresh < self._offer(self.lists.anneal(start, annealing // self.count, part))
 
     def _rebuilding(self, gathering: bool) -> rebuilding.Rebuilding:
         return rebuilding.Rebuilding(self.instance, self.lists.spans, self._best(), self.rng, gathering=gathering)
@@ -80,5 +100,8 @@ class _Race:
 
     def _offer(self, plan: Plan | None) -> float:
         """The plan's energy, or infinity if it is none or too late."""
-        found = self.ledger.offer(assemble(self.instance, plan)) if plan else None
-        return found.objective if found and found.service <= self.limit else math.inf
+        if plan is None:
+            return math.inf
+        found = self.ledger.offer(assemble(self.instance, plan))
+        spend(_OFFER_S * (self.count + len(graph(self.instance).parent)))
+        return found.objective if found.service <= self.limit else math.inf

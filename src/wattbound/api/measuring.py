@@ -83,6 +83,7 @@ def bound(
     match: MethodSpec | Source | None = None,
     solver: str = "auto",
     time_limit: float = TIME_LIMIT_S,
+    effort: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -98,6 +99,7 @@ def bound(
     match: MethodSpec | Source | None = None,
     solver: str = "auto",
     time_limit: float = TIME_LIMIT_S,
+    effort: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -112,6 +114,7 @@ def bound(
     match: MethodSpec | Source | None = None,
     solver: str = "auto",
     time_limit: float = TIME_LIMIT_S,
+    effort: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -128,15 +131,18 @@ def bound(
         match: A method or a solution. Only the solutions that serve no item worse than it then count.
         solver: "auto", or "highs", "cpsat" or "pyomo:NAME" on the exact model alone.
         time_limit: Wall seconds for the search.
+        effort: Limit the work in place of the time, to about what one core does in so many seconds. The search then
+            uses one core, and gives the same result for the same seed.
         gap: Stop once the best solution is within this fraction of the bound. By default 0.001, unless a proof of the
             optimum is in reach. With 0, use all the time.
         threads: How many cores to use. By default, all.
         scheduler: The address of a Dask scheduler, on which the pieces of a long instance then run.
         certificate: Whether to go on improving the certificate once the answer is known.
-        seed: The seed of the method in `match`.
+        seed: The seed of the search, and of the method in `match`.
         model: Model files for the method in `match`.
     """
-    settings = replace(settings_of(time_limit, gap, threads, scheduler), solver=solver, certify=certificate)
+    settings = settings_of(time_limit, gap, threads, scheduler, effort=effort, seed=seed)
+    settings = replace(settings, solver=solver, certify=certificate)
     if formulation := formulation_of(instance):
         if match is not None or service_limit is not None or certificate:
             raise InputError("A model holds its own service limit, and has no certificate. Leave those arguments out.")
@@ -212,6 +218,7 @@ def gap(
     service_limit: float | None = None,
     lateness_price: float | None = None,
     time_limit: float = TIME_LIMIT_S,
+    effort: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
     proofs: FilePath | None = None,
@@ -222,13 +229,15 @@ def gap(
         instances: Instances, files, or names from the library.
         methods: Names, "FILE.py:FUNCTION" or functions. By default, the problem's main methods.
         solutions: Solutions that were made elsewhere.
-        seed: The methods' seed.
+        seed: The seed of the methods and of the searches.
         model: Model files from `train`, in place of the shipped ones.
         match: "items" serves no task, job, workflow or VM worse. "total" matches only the total service.
         service_limit: The common limit, on which `excess` rests. By default, the problem's own.
         lateness_price: What a second of lateness costs, in the objective's unit. Rows then get a `total`, by which they
             are ranked, and a `total_bound`.
         time_limit: Wall seconds for all of one instance's bounds.
+        effort: Limit the work in place of the time, to about what one core does in so many seconds. The search then
+            uses one core, and gives the same result for the same seed.
         gap: Stop once the best solution is within this fraction of the bound. By default 0.001, unless a proof of the
             optimum is in reach. With 0, use all the time.
         threads: How many cores to use. By default, all.
@@ -246,6 +255,7 @@ def gap(
         service_limit=service_limit,
         lateness_price=lateness_price,
         time_limit=time_limit,
+        effort=effort,
         gap=gap,
         threads=threads,
         certificate=proofs is not None,
@@ -269,6 +279,7 @@ def comparisons(
     service_limit: float | None = None,
     lateness_price: float | None = None,
     time_limit: float = TIME_LIMIT_S,
+    effort: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
     certificate: bool = False,
@@ -281,7 +292,7 @@ def comparisons(
     specs: list[MethodSpec] = listed(methods)
     named: list[Given] = listed(instances)
     sources: list[Source] = listed(solutions)
-    settings = replace(settings_of(time_limit, gap, threads), certify=certificate)
+    settings = replace(settings_of(time_limit, gap, threads, effort=effort, seed=seed), certify=certificate)
     terms, seed, assignments = Terms(settings, parse_match(match), lateness_price), seed_of(seed), []
     for given in map(opened, named):
         problem, instance, name = given

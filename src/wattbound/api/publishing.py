@@ -42,6 +42,7 @@ def study(
     *,
     match: str | None = None,
     lateness_price: float | None = None,
+    effort: float | None = None,
     gap: float | None = None,
     threads: int | None = None,
     proofs: FilePath | None = None,
@@ -56,6 +57,7 @@ def study(
         output: The folder of results. By default, NAME-results for NAME.toml.
         match: "items" or "total", in place of the file's own.
         lateness_price: What a second of lateness costs, in place of the file's own.
+        effort: The work of each instance's bounds, in place of the file's own effort or time limit.
         gap: The gap at which a search stops, in place of the file's own.
         threads: The threads of each worker's search, in place of the file's own.
         proofs: A folder to fill with all that a stranger needs to confirm the rows.
@@ -67,7 +69,13 @@ def study(
     from wattbound.bench.study.runner import run_study
 
     folder = Path(output or f"{Path(path).stem}-results")
-    changes = {"match": match and parse_match(match), "lateness_price": lateness_price, "gap": gap, "threads": threads}
+    changes = {
+        "match": match and parse_match(match),
+        "lateness_price": lateness_price,
+        "effort": effort,
+        "gap": gap,
+        "threads": threads,
+    }
     return run_study(
         Path(path), folder, changes, Cluster(scheduler, workers, dashboard), None if proofs is None else Path(proofs)
     )

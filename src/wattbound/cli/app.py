@@ -15,6 +15,7 @@ import typer
 from wattbound.cli import options as opt
 from wattbound.cli.auditing import audit, print_audit
 from wattbound.core.errors import BoundError, InputError, InvalidAnswer, hearing_ctrl_c
+from wattbound.core.threads import THREAD_NAME
 
 # The shell's usual status after Ctrl-C.
 INTERRUPTED = 130
@@ -144,22 +145,28 @@ def bound(
     model: opt.Models = None,
     solver: Annotated[str, typer.Option(help="auto, highs, cpsat or pyomo:NAME.")] = "auto",
     time_limit: opt.TimeLimit = 30,
+    effort: opt.Effort = None,
     gap: opt.Gap = None,
     threads: opt.Threads = None,
     scheduler: opt.Scheduler = None,
     output: opt.SolutionOut = None,
     certificate: Annotated[Path | None, typer.Option(help="Write a certificate of the bound here.")] = None,
+    history: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write the time, bound and objective of each improvement.")
+    ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Prove a lower bound, and find the best solution that time allows."""
     from wattbound import api
     from wattbound.cli import show
     from wattbound.core.outputs import planned
+    from wattbound.reporting.tables import require_csv_name, write_csv
     from wattbound.sources import opened
 
-    if len(instances) > 1 and (output or certificate):
-        raise InputError("-o and --certificate each name one file. Give one instance at a time.")
-    with planned(output, certificate):
+    if len(instances) > 1 and (output or certificate or history):
+        raise InputError("-o, --certificate and --history each name one file. Give one instance at a time.")
+    require_csv_name(history, "--history")
+    with planned(output, certificate, history):
         waiting = [opened(instance) for instance in instances]
         while waiting:
             result = api.bound(
@@ -168,6 +175,7 @@ def bound(
                 match=match,
                 solver=solver,
                 time_limit=time_limit,
+                effort=effort,
                 gap=gap,
                 threads=threads,
                 scheduler=scheduler,
@@ -185,6 +193,8 @@ def bound(
                 elif path:
                     why = "no solution exists" if result.status == "infeasible" else f"no {kind} was found in the time"
                     show.note(f"{path} was not written: {why}.")
+            if history:
+                write_csv([step._asdict() for step in result.history], history)
             show.bounded(given, result, as_json)
             if result.interrupted:
                 show.note(f"{given.name}: interrupted, so this is what was found so far.")
@@ -225,6 +235,7 @@ def gap(
     service_limit: opt.ServiceLimit = None,
     lateness_price: opt.LatenessPrice = None,
     time_limit: opt.TimeLimit = 30,
+    effort: opt.Effort = None,
     gap: opt.Gap = None,
     threads: opt.Threads = None,
     proofs: opt.Proofs = None,
@@ -252,6 +263,7 @@ def gap(
             service_limit=service_limit,
             lateness_price=lateness_price,
             time_limit=time_limit,
+            effort=effort,
             gap=gap,
             threads=threads,
             certificate=proofs is not None,
@@ -291,6 +303,7 @@ def study(
     ] = None,
     match: opt.Match = None,
     lateness_price: opt.LatenessPrice = None,
+    effort: opt.Effort = None,
     gap: opt.Gap = None,
     threads: Annotated[int | None, typer.Option(metavar="N", help="The cores of each worker (default: 2).")] = None,
     proofs: opt.Proofs = None,
@@ -314,6 +327,7 @@ def study(
                 output,
                 match=match,
                 lateness_price=lateness_price,
+                effort=effort,
                 gap=gap,
                 threads=threads,
                 proofs=proofs,
@@ -431,7 +445,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     status = invoke(sys.argv[1:])
-    if any(thread.name == "oracle" for thread in threading.enumerate()):
+    if any(thread.name == THREAD_NAME for thread in threading.enumerate()):
         # An oracle that missed its deadline may be inside native code, which a normal shutdown could crash.
         sys.stdout.flush()
         sys.stderr.flush()

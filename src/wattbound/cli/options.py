@@ -15,6 +15,10 @@ ServiceLimit = Annotated[
     float | None, typer.Option(help="The worst service allowed, such as late tasks (default: the problem's own).")
 ]
 TimeLimit = Annotated[float, typer.Option(help="Wall seconds for each instance's bounds.")]
+Effort = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="Limit the work instead, to about N seconds of one core. The result is repeatable."),
+]
 SolutionOut = Annotated[Path | None, typer.Option("--output", "-o", help="Write the solution here.")]
 Models = Annotated[list[Path] | None, typer.Option(help="A model file from `train`, in place of the shipped one.")]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]

@@ -149,7 +149,8 @@ def bounded(given: Opened, result: Bounded[Answer], as_json: bool) -> None:
     if as_json:
         lines([result.as_dict()])
         return
-    print(f"{result.instance}: {result.status} ({result.solver}, {result.seconds:.1f} s)")
+    effort = "" if result.effort is None else f"effort {result.effort:g}, "
+    print(f"{result.instance}: {result.status} ({result.solver}, {effort}{result.seconds:.1f} s)")
     if result.match:
         print(f"Only solutions that serve no worse than {result.match} count.")
     unit, service = given.problem.measures.unit(given.instance), given.problem.measures.service

@@ -1,38 +1,40 @@
-"""The books of one search: the best solutions and bounds so far, and the time that is left."""
+"""The books of one search: the best solutions and bounds so far, and when each came."""
 
 import math
 import threading
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple
 
 from wattbound.core.errors import BelowTheBound, BoundError
 from wattbound.core.problem import Problem
 from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
-from wattbound.core.settings import DEFAULT_GAP, Settings
+from wattbound.core.timing import now
 
 OPTIMAL_GAP = 1e-6
-# Once the answer is known, a certificate is improved for at most so many seconds, or until it is within this share.
-_PROOF_S, _PROOF_GAP = 1.0, 0.002
-# A search has stalled if its gap has not shrunk by this share for so many seconds, and this share of its time so far.
-_NOTICEABLE, _STALL_S, _STALL_SHARE = 0.01, 5.0, 0.7
 
 Status = Literal["optimal", "feasible", "bounded", "infeasible", "unknown"]
-# The share of some allotted time that has passed.
-Clock = Callable[[], float]
 # How a solver in a child process hands in a solution, or a bound as a number.
 Emit = Callable[[SolutionT | float], None]
-# What the default rules for stopping give way to: a proof that may come, or one that an exact method will bring.
-Aim = Literal["likely", "exact"]
-T = TypeVar("T")
 
 
-def within(seconds: float, outer: Clock = lambda: 0.0) -> Clock:
-    """A clock for so many seconds from now, which also runs out when an outer one does."""
-    start = time.monotonic()
-    return lambda: (time.monotonic() - start) / seconds if seconds > 0 and outer() < 1 else 1.0
+class Improvement(NamedTuple):
+    """The bound and the best objective after so many seconds of search. A figure that does not exist is None."""
+
+    seconds: float
+    lower_bound: float | None
+    objective: float | None
+
+    @classmethod
+    def of(cls, seconds: float, lower_bound: float, best: "Found[SolutionT] | None") -> "Improvement":
+        return cls(seconds, lower_bound if math.isfinite(lower_bound) else None, best.objective if best else None)
+
+    @property
+    def gap(self) -> float:
+        if self.objective is None or self.lower_bound is None or self.lower_bound <= 0:
+            return math.inf
+        return self.objective / self.lower_bound - 1
 
 
 @dataclass(frozen=True)
@@ -51,56 +53,24 @@ def scored(problem: Problem[InstanceT, SolutionT], instance: InstanceT, solution
     return Found(solution, score.objective, score.service)
 
 
-class WarmStarts:
-    """What one search leaves for the next, on an instance that differs by matching alone: one value of each type.
-
-    These only steer a search. Every bound is valued afresh on its own instance.
-    """
-
-    def __init__(self) -> None:
-        self._values: dict[type, object] = {}
-
-    def keep(self, value: object) -> None:
-        self._values[type(value)] = value
-
-    def get(self, kind: type[T]) -> T | None:
-        value = self._values.get(kind)
-        return value if isinstance(value, kind) else None
-
-
 class Ledger(Generic[InstanceT, SolutionT]):
-    """Oracles `offer` solutions and `prove` bounds, from any thread, until the search is `over`.
+    """Oracles `offer` solutions and `prove` bounds, from any thread.
 
     Service limits are whole numbers or infinity. A bound serves every smaller one, and a solution every larger one.
     """
 
-    def __init__(
-        self,
-        problem: Problem[InstanceT, SolutionT],
-        instance: InstanceT,
-        limits: Iterable[float],
-        *,
-        settings: Settings | None = None,
-        warm_starts: WarmStarts | None = None,
-    ) -> None:
+    def __init__(self, problem: Problem[InstanceT, SolutionT], instance: InstanceT, limits: Iterable[float]) -> None:
         self.problem = problem
         self.instance = instance
         self.limits = sorted(set(limits))
-        self.settings = settings or Settings()
-        self.warm_starts = warm_starts or WarmStarts()
-        self.threads = self.settings.threads
-        self.interrupted = False
-        self.failure: BaseException | None = None
-        self._deadline = -math.inf
+        self.floors = {limit: problem.rules.floor(instance, limit) for limit in self.limits}
         self._lock = threading.Lock()
         self._closed = False
+        self._opened_at: float | None = None
+        self._earlier_s = 0.0
         self._found: list[Found[SolutionT]] = []
         self._bounds: list[Bound] = []
-        self._aims: dict[float, Aim] = {}
-        self._proving_since: dict[float, float] = {}
-        # By limit: the gap when it last shrank noticeably, and the time.
-        self._last_move = dict.fromkeys(self.limits, (math.inf, time.monotonic()))
-        self.floors = {limit: problem.rules.floor(instance, limit) for limit in self.limits}
+        self._history: dict[float, list[Improvement]] = {limit: [] for limit in self.limits}
         for limit, floor in self.floors.items():
             self.prove(Bound(floor, limit, proved_by="the floor"))
 
@@ -118,6 +88,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
                     found,
                 ]
                 self._audit()
+                self._record()
         return found
 
     def prove(self, bound: Bound) -> None:
@@ -131,6 +102,7 @@ class Ledger(Generic[InstanceT, SolutionT]):
             if not self._closed and not any(_covers(old, bound) for old in self._bounds):
                 self._bounds = [*(old for old in self._bounds if not _covers(bound, old)), bound]
                 self._audit()
+                self._record()
 
     def prove_least_service(self, service: int) -> None:
         """No solution has better service than this."""
@@ -149,7 +121,8 @@ class Ledger(Generic[InstanceT, SolutionT]):
 
     def strongest(self, limit: float) -> Bound:
         """The best bound, or a certified one that is as good for all purposes."""
-        lower, certified = self.lower(limit), self.certified(limit)
+        lower = self.lower(limit)
+        certified = self.certified(limit)
         if certified and certified.lower_bound >= lower - OPTIMAL_GAP * abs(lower) / 2:
             return certified
         return max((b for b in self._bounds if b.service_limit >= limit), key=lambda b: b.lower_bound)
@@ -172,105 +145,43 @@ class Ledger(Generic[InstanceT, SolutionT]):
         best, lower = self.best(limit), self.lower(limit)
         return best.objective / lower - 1 if best and lower > 0 else math.inf
 
-    def aim_at_proof(self, limit: float, aim: Aim) -> None:
-        """Go on past the default gap and, if an exact method is at work, past a stall too."""
-        self._aims[limit] = aim
-
-    def finished(self, limit: float) -> bool:
-        """Whether the answer is known as well as was asked."""
-        enough = self.settings.gap
-        if enough is None:
-            enough = 0.0 if limit in self._aims else DEFAULT_GAP
-        return self.settled(limit) or self.gap(limit) <= enough
-
-    def stalled(self, limit: float, since: float) -> bool:
-        """Whether neither side has moved for a good while. A search that began at `since` asks between its runs."""
-        if self.settings.gap == 0 or self._aims.get(limit) == "exact" or self.best(limit) is None:
-            return False
-        now = time.monotonic()
-        return now - max(self._last_move[limit][1], since) > max(_STALL_S, _STALL_SHARE * (now - since))
-
-    def needs_proof(self, limit: float) -> bool:
-        """Whether there is still a point in better duals."""
-        if not self.finished(limit):
-            return True
-        lower, certified, thorough = self.lower(limit), self.certified(limit), self.settings.certify
-        if lower == math.inf or certified is None:
-            return lower < math.inf
-        if certified.lower_bound >= lower * (1 - (OPTIMAL_GAP if thorough else _PROOF_GAP)):
-            return False
-        return thorough or time.monotonic() - self._proving_since.get(limit, math.inf) < _PROOF_S
-
-    def open(self, seconds: float) -> None:
-        """Start the clock."""
-        self._deadline, self._closed = time.monotonic() + seconds, False
-
-    def turns(self, share: float = 1.0, *, proving: bool = False) -> Iterable[tuple[float, float]]:
-        """Each open service limit in rising order, with an equal part of `share` of the time left.
-
-        For whoever is `proving`, a limit is open until its certificate is good too.
-        """
-        end = time.monotonic() + share * self.seconds_left()
-        for index, limit in enumerate(self.limits):
-            waiting = [
-                one for one in self.limits[index:] if (self.needs_proof(one) if proving else not self.finished(one))
-            ]
-            if limit in waiting and not self.over:
-                yield limit, max(0.0, end - time.monotonic()) / len(waiting)
-
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+    def history(self, limit: float) -> list[Improvement]:
+        """Each improvement of the bound or of the best objective, at one of the ledger's limits."""
+        return list(self._history[limit])
 
     @property
-    def over(self) -> bool:
-        return self.seconds_left() <= 0
+    def seconds(self) -> float:
+        """For how long the books have been open to a search, in all."""
+        opened_at = self._opened_at
+        return self._earlier_s + (0.0 if opened_at is None else now() - opened_at)
 
-    def clock(self, seconds: float, limit: float | None = None, *, proving: bool = False) -> Clock:
-        """The share of `seconds` that has passed; 1 at once when the search is over, or `limit` is no longer open."""
-        start = time.monotonic()
-
-        def passed() -> float:
-            if limit is not None and self.finished(limit):
-                if proving:
-                    self._proving_since.setdefault(limit, time.monotonic())
-                if not (proving and self.needs_proof(limit)):
-                    return 1.0
-            return (time.monotonic() - start) / seconds if seconds > 0 and not self.over else 1.0
-
-        return passed
-
-    def stop(self) -> None:
-        """Ask the oracles to hand in what they have."""
-        self._deadline = min(self._deadline, time.monotonic())
+    def open(self) -> None:
+        """A search begins, or goes on."""
+        with self._lock:
+            self._closed = False
+            self._opened_at = now()
 
     def close(self) -> None:
-        """Accept nothing more."""
-        self.stop()
+        """Accept nothing until the books are opened again, so that a thread which overran changes no result."""
         with self._lock:
             self._closed = True
+            self._earlier_s = self.seconds
+            self._opened_at = None
 
-    def start(self, work: Callable[[], None]) -> threading.Thread:
-        """Run `work` in a thread. Its failure ends the search, and the driver raises it."""
-
-        def guarded() -> None:
-            try:
-                work()
-            except BaseException as error:
-                self.failure = self.failure or error
-                self.stop()
-
-        thread = threading.Thread(target=guarded, name="oracle", daemon=True)
-        thread.start()
-        return thread
-
-    def together(self, *works: Callable[[], None]) -> None:
-        for thread in [self.start(work) for work in works]:
-            thread.join()
+    def _record(self) -> None:
+        seconds = self.seconds
+        for limit, steps in self._history.items():
+            if not any(bound.service_limit >= limit for bound in self._bounds):
+                continue
+            step = Improvement.of(seconds, self.lower(limit), self.best(limit))
+            if steps and steps[-1]._replace(seconds=seconds) == step:
+                continue
+            if steps and steps[-1].seconds == seconds:
+                steps[-1] = step
+            else:
+                steps.append(step)
 
     def _audit(self) -> None:
-        for limit, (gap, _) in self._last_move.items():
-            if self._found and self.gap(limit) < (1 - _NOTICEABLE) * gap:
-                self._last_move[limit] = self.gap(limit), time.monotonic()
         for bound in self._bounds:
             best = self.best(bound.service_limit)
             if best is not None and best.objective < bound.lower_bound:

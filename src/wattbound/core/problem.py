@@ -6,7 +6,8 @@ A catalogue entry names its heavy modules through `Lazy`, so that commands start
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from wattbound.core.errors import InputError, unknown
@@ -14,7 +15,7 @@ from wattbound.core.extras import require_extra
 from wattbound.core.lazy import Lazy
 from wattbound.core.methods import Method, Trainer
 from wattbound.core.options import parameters
-from wattbound.core.results import Formulation, Score
+from wattbound.core.results import Bound, Formulation, Score
 from wattbound.core.schema import Certificate, Fields, InstanceT, SolutionT
 
 if TYPE_CHECKING:
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
     from wattbound.core.files import FilePath
-    from wattbound.core.ledger import Emit, Ledger
+    from wattbound.core.ledger import Emit
     from wattbound.core.settings import Settings
+    from wattbound.core.stopping import Aim
 
 
 CertificateT = TypeVar("CertificateT", bound=Certificate)
@@ -89,24 +91,33 @@ class Certificates(Generic[InstanceT, CertificateT]):
     value: Callable[[InstanceT, CertificateT], float]
 
 
+class Opening(NamedTuple):
+    """What a search at one service limit starts from: its `aim` at a proof, and a quick bound with a certificate."""
+
+    aim: Aim | None
+    plain_bound: Bound
+
+
 @dataclass(frozen=True)
 class Oracle(Generic[InstanceT, SolutionT]):
     """How a problem is bounded and solved.
 
     Attributes:
-        auto: The default search.
+        opening: `opening(instance, limit, parameters)`. The driver books every limit's aim, and then the bounds.
+        auto: `auto(oracle, parameters)` is the default search.
         milp: The exact model. It may leave out whatever some optimum does without.
         certificates: How its certificates are read and valued.
-        rehearsals: Functions that together call every kernel of the oracle, on tiny input.
+        rehearsals: `rehearsals(instance)` lists functions that call, on tiny input, each kernel that its search needs.
         whole_milp: The exact model for a user to add to, if `milp` leaves solutions out.
         priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
         cpsat: `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
     """
 
-    auto: Callable[[Ledger[InstanceT, SolutionT]], None]
+    opening: Callable[..., Opening]
+    auto: Callable[..., None]
     milp: Callable[[InstanceT, float], Formulation[SolutionT]]
     certificates: Certificates[InstanceT, Any]
-    rehearsals: Lazy
+    rehearsals: Callable[[InstanceT], Sequence[Callable[[], None]]]
     whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
     cpsat: Callable[[Emit[SolutionT], InstanceT, float, float], None] | None = None
@@ -124,12 +135,18 @@ class Oracle(Generic[InstanceT, SolutionT]):
 
         optional = {"whole_milp": "milp:build_whole", "priced": "bounds.priced:total_bound", "cpsat": "cpsat:solve"}
         return cls(
+            opening=part("auto:opening"),
             auto=part("auto:auto"),
             milp=part("milp:build"),
             certificates=Certificates(certificate, part("bounds.certificate:value")),
-            rehearsals=Lazy(f"formulations.{folder}.rehearsals:REHEARSALS"),
+            rehearsals=Lazy(f"formulations.{folder}.rehearsals:rehearsals"),
             **{name: part(optional[name]) for name in extras},
         )
+
+    def with_parameters(self, parameters: object) -> Self:
+        """The same oracle, with another value of its `Parameters` dataclass."""
+        opening = partial(self.opening, parameters=parameters)
+        return replace(self, opening=opening, auto=partial(self.auto, parameters=parameters))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field
 
 TIME_LIMIT_S = 30.0
-DEFAULT_GAP = 0.001
 
 
 def cores() -> int:
@@ -19,6 +18,7 @@ class Settings:
     """A search stops at a `gap`. If that is None, it is the default, which spares instances that could be proved.
 
     With `certify`, the certificate is improved for as long as it can be, even once the optimum is known.
+    If the search is limited `by_effort`, its `seconds` are those of reported work, and it has one thread.
     """
 
     seconds: float = TIME_LIMIT_S
@@ -27,3 +27,13 @@ class Settings:
     solver: str = "auto"
     certify: bool = False
     scheduler: str | None = None
+    seed: int = 0
+    by_effort: bool = False
+
+    def __post_init__(self) -> None:
+        if self.by_effort:
+            object.__setattr__(self, "threads", 1)
+
+    @property
+    def effort(self) -> float | None:
+        return self.seconds if self.by_effort else None

@@ -11,6 +11,7 @@ from wattbound.core.files import FilePath
 from wattbound.core.ledger import OPTIMAL_GAP
 from wattbound.core.schema import Answer, Document
 from wattbound.reporting import ranking, solution_figures, study_figures, summary, table_figures
+from wattbound.reporting.history_figure import has_history, history
 from wattbound.reporting.pages import embedded, write_page
 from wattbound.reporting.wording import gap_cells, header, interval, summary_tables, verdict, worded
 from wattbound.running.gaps import Comparison
@@ -90,6 +91,7 @@ def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: b
         (solved and first.problem.measures.service, "The price of service", lambda: solution_figures.frontier(first)),
         (solved, "What lies above the floor", lambda: solution_figures.breakdown(first)),
         (solved, "Two schedules", lambda: solution_figures.timeline(first)),
+        (has_history(first), "The course of the search", lambda: history(first)),
         *((solved, caption, partial(draw, first)) for caption, draw in first.problem.displays.figures.items()),
     ]
     for applies, caption, draw in wanted:

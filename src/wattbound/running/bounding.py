@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Generic, Literal
 
-from wattbound.core.ledger import Ledger, Status
+from wattbound.core.ledger import Improvement, Ledger, Status
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.problem import Problem
 from wattbound.core.schema import Certificate, InstanceT, SolutionT, fingerprint
 from wattbound.core.settings import Settings
+from wattbound.core.timing import counting_work, now
 from wattbound.formulations.driver import drive
 from wattbound.formulations.exact import require_solver
 from wattbound.running.compiling import prepare
@@ -28,7 +30,8 @@ class Bounded(Generic[SolutionT]):
 
     With `match`, the bound is that on the solutions which serve no item worse than the named one. `solution` and its
     `service` are always those on the instance as it was given. `certified_bound` is what the `certificate` proves,
-    and `lower_bound` may rest on the word of whatever it is `proved_by`.
+    and `lower_bound` may rest on the word of whatever it is `proved_by`. `history` has each improvement, timed in
+    seconds of search or, if an `effort` was given, in its units. `seconds` are always those of the wall clock.
     """
 
     instance: str
@@ -48,13 +51,15 @@ class Bounded(Generic[SolutionT]):
     solution: SolutionT | None = field(repr=False)
     proof: Proof | None = field(repr=False)
     subject: Subject = "the objective"
+    effort: float | None = None
+    history: Sequence[Improvement] = field(default=(), repr=False)
 
     @property
     def certificate(self) -> Certificate | None:
         return self.proof() if self.proof else None
 
     def as_dict(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("solution", "proof")}
+        return {name: value for name, value in vars(self).items() if name not in ("solution", "proof", "history")}
 
 
 def find_bound(
@@ -64,37 +69,42 @@ def find_bound(
     settings: Settings,
     name: str = "",
 ) -> Bounded[SolutionT]:
-    require_solver(settings.solver)
+    require_solver(settings)
     if settings.solver == "auto":
-        prepare([problem])
+        prepare([(problem, target.instance)])
     started = time.perf_counter()
-    ledger = Ledger(problem, target.instance, [target.limit], settings=settings)
-    if target.reference is not None:
-        ledger.offer(problem.rules.carry(target.instance, target.reference))
-    drive([ledger], settings.seconds - (time.perf_counter() - started))
-    return summed_up(ledger, instance, target, name, time.perf_counter() - started)
+    with counting_work(settings.by_effort):
+        end = now() + settings.seconds
+        oracle = OracleRun(Ledger(problem, target.instance, [target.limit]), settings)
+        if target.reference is not None:
+            oracle.ledger.offer(problem.rules.carry(target.instance, target.reference))
+        drive([oracle], end - now())
+    return summed_up(oracle, instance, target, name, time.perf_counter() - started)
 
 
-def search_in_turn(ledgers: Sequence[Ledger[InstanceT, SolutionT]], seconds: float) -> bool:
-    """Share the time among the ledgers by their open limits. Returns whether Ctrl-C cut it short.
+def search_in_turn(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float) -> bool:
+    """Share the time among the oracles by their open limits. Returns whether Ctrl-C cut it short.
 
     The first goes alone, and leaves warm starts for the others. Those go side by side, as far as each gets two threads.
+    Under `--effort`, the caller must be `counting_work`.
     """
-    if not ledgers:
+    if not oracles:
         return False
-    end, (first, *others), threads = time.monotonic() + seconds, ledgers, ledgers[0].settings.threads
+    end = now() + seconds
+    first, *others = oracles
+    threads = first.settings.threads
     width = max(threads // 2, 1)
     turns = [[first], *(others[place : place + width] for place in range(0, len(others), width))]
-    shares = [max(sum(map(ledger.needs_proof, ledger.limits)) for ledger in turn) for turn in turns]
+    shares = [max(sum(map(oracle.needs_proof, oracle.limits)) for oracle in turn) for turn in turns]
     for index, turn in enumerate(turns):
-        for ledger in turn:
-            ledger.threads = threads // len(turn)
+        for oracle in turn:
+            oracle.threads = threads // len(turn)
             # A solution that serves every item in time does so under any matching too.
-            if index and (on_time := first.best(0)):
-                ledger.offer(ledger.problem.rules.carry(ledger.instance, on_time.solution))
-        if (left := end - time.monotonic()) <= 0:
-            # An oracle's first act is to certify a plain bound, so that no row is left without a proof.
-            drive(rest := [ledger for later in turns[index:] for ledger in later], 0)
+            if index and (on_time := first.ledger.best(0)):
+                oracle.ledger.offer(oracle.problem.rules.carry(oracle.instance, on_time.solution))
+        if (left := end - now()) <= 0:
+            # The driver's first act is to certify a plain bound, so that no row is left without a proof.
+            drive(rest := [oracle for later in turns[index:] for oracle in later], 0)
             return rest[0].interrupted
         if shares[index]:
             title = f"Bounding {index + 1} of {len(turns)}" if len(turns) > 1 else "Bounding"
@@ -105,14 +115,16 @@ def search_in_turn(ledgers: Sequence[Ledger[InstanceT, SolutionT]], seconds: flo
 
 
 def summed_up(
-    ledger: Ledger[InstanceT, SolutionT],
+    oracle: OracleRun[InstanceT, SolutionT],
     instance: InstanceT,
     target: Target[InstanceT, SolutionT],
     name: str,
     seconds: float,
 ) -> Bounded[SolutionT]:
+    ledger = oracle.ledger
     rules, limit = ledger.problem.rules, target.limit
-    best, lower = ledger.best(limit), finite(ledger.lower(limit))
+    best = ledger.best(limit)
+    lower = finite(ledger.lower(limit))
     solution, service = (best.solution, best.service) if best else (None, None)
     if solution is not None and target.is_matched:
         solution = rules.carry(instance, solution)
@@ -129,11 +141,13 @@ def summed_up(
         floor=finite(ledger.floors[limit]),
         service_limit=finite(limit),
         match=target.label,
-        solver=ledger.settings.solver,
+        solver=oracle.settings.solver,
         seconds=seconds,
-        interrupted=ledger.interrupted,
+        interrupted=oracle.interrupted,
         solution=solution,
         proof=proof_of(ledger, instance, target) if lower is not None else None,
+        effort=oracle.settings.effort,
+        history=ledger.history(limit),
     )
 
 

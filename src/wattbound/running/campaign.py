@@ -55,7 +55,7 @@ def run_campaign(
 ) -> Iterator[Comparison[Any, Any]]:
     interrupted = False
     try:
-        prepare([assignment.problem for assignment in assignments])
+        prepare([(assignment.problem, assignment.instance) for assignment in assignments])
     except KeyboardInterrupt:
         interrupted = True
     for assignment in assignments:

@@ -6,18 +6,23 @@ from contextlib import suppress
 
 from wattbound.core.errors import LOG
 from wattbound.core.problem import AnyProblem
+from wattbound.core.schema import Document
 from wattbound.core.settings import cores
 from wattbound.formulations.solvers.child import ChildDied, in_child
 
 _ready: set[Callable[[], None]] = set()
 
 
-def prepare(problems: Iterable[AnyProblem]) -> None:
-    """Numba compiles on one core at a time, so child processes fill its cache, from which this one then loads."""
+def prepare(searches: Iterable[tuple[AnyProblem, Document]]) -> None:
+    """Compile what the searches of these instances need.
+
+    Numba compiles on one core at a time, so child processes fill its cache, from which this one then loads.
+    """
     from wattbound.core.kernel import NotCached, cached_only, can_cache
 
     cold = []
-    for rehearsal in dict.fromkeys(one for problem in problems for one in problem.oracle.rehearsals.load()):
+    needed = (one for problem, instance in searches for one in problem.oracle.rehearsals(instance))
+    for rehearsal in dict.fromkeys(needed):
         try:
             if rehearsal not in _ready:
                 with cached_only():

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, NotRequired, TypedDict, cast
 
 from wattbound.core.errors import BoundError, InputError, Stuck
-from wattbound.core.ledger import Status
+from wattbound.core.ledger import Improvement, Status
 from wattbound.core.methods import USER, Method
 from wattbound.core.problem import Problem
 from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.settings import Settings
+from wattbound.core.timing import counting_work, now
 from wattbound.core.training import Part
 from wattbound.running.bounding import Bounded, Proof, above, finite, proof_of, search_in_turn, summed_up
 from wattbound.running.compiling import prepare
@@ -85,8 +86,8 @@ class FrontierPoint(NamedTuple):
 class Comparison(Generic[InstanceT, SolutionT]):
     """The gap table of one instance. `oracle` is the result at the common service limit.
 
-    `best` has the best solution known for each row, and `proofs` its certificate. `frontier` has the service limits
-    bounded on the instance itself.
+    `best` has the best solution known for each row, `proofs` its certificate, and `histories` the course of its search.
+    `frontier` has the service limits bounded on the instance itself.
     """
 
     problem: Problem[InstanceT, SolutionT]
@@ -95,6 +96,7 @@ class Comparison(Generic[InstanceT, SolutionT]):
     rows: list[GapRow]
     best: Sequence[SolutionT | None]
     proofs: Sequence[Proof | None]
+    histories: Sequence[Sequence[Improvement]]
     oracle: Bounded[SolutionT]
     frontier: list[FrontierPoint]
     terms: Terms
@@ -180,7 +182,7 @@ class Contest(Generic[InstanceT, SolutionT]):
     ) -> Comparison[InstanceT, SolutionT]:
         """The table as the books now stand."""
         ledger, carry = self.ledgers[self.common], self.problem.rules.carry
-        oracle = summed_up(ledger, self.instance, self.common, name, seconds)
+        oracle = summed_up(self.ledgers.oracle(self.common), self.instance, self.common, name, seconds)
         found = [self.ledgers[target].best(target.limit) if target else None for target in self.targets]
         return Comparison(
             self.problem,
@@ -191,6 +193,7 @@ class Contest(Generic[InstanceT, SolutionT]):
             proofs=[
                 proof_of(self.ledgers[target], self.instance, target) if target else None for target in self.targets
             ],
+            histories=[self.ledgers[target].history(target.limit) if target else () for target in self.targets],
             terms=self.terms,
             oracle=replace(oracle, interrupted=interrupted),
             frontier=[
@@ -255,22 +258,25 @@ def compare(
     common: Target[InstanceT, SolutionT],
     terms: Terms,
 ) -> Comparison[InstanceT, SolutionT]:
-    prepare([problem])
-    started, seconds = time.perf_counter(), terms.settings.seconds
-    contest = Contest(problem, instance, entries, common, terms)
-    try:
-        if terms.lateness_price is not None:
-            contest.total_bound = total_bound(problem, instance, terms.lateness_price, seconds)
-        interrupted = search_in_turn(contest.ledgers.all(), seconds - (time.perf_counter() - started))
-    except KeyboardInterrupt:
-        interrupted = True
+    prepare([(problem, instance)])
+    started = time.perf_counter()
+    with counting_work(terms.settings.by_effort):
+        end = now() + terms.settings.seconds
+        contest = Contest(problem, instance, entries, common, terms)
+        try:
+            if terms.lateness_price is not None:
+                contest.total_bound = total_bound(problem, instance, terms.lateness_price, terms.settings)
+            interrupted = search_in_turn(contest.ledgers.oracles(), end - now())
+        except KeyboardInterrupt:
+            interrupted = True
     return contest.comparison(name, time.perf_counter() - started, interrupted=interrupted)
 
 
 def total_bound(
-    problem: Problem[InstanceT, SolutionT], instance: InstanceT, lateness_price: float, seconds: float
+    problem: Problem[InstanceT, SolutionT], instance: InstanceT, lateness_price: float, settings: Settings
 ) -> float:
-    """A bound on the objective plus the price of all lateness, found in a share of these seconds."""
+    """A bound on the objective plus the price of all lateness, found in a share of the settings' seconds."""
     assert problem.oracle.priced is not None
-    found = problem.oracle.priced(instance, lateness_price, _TOTAL_SHARE * seconds)
+    with counting_work(settings.by_effort):
+        found = problem.oracle.priced(instance, lateness_price, _TOTAL_SHARE * settings.seconds)
     return Bound(max(found, problem.rules.floor(instance, math.inf)), math.inf).shaved().lower_bound

@@ -28,14 +28,34 @@ def service_limit_of(problem: Problem[InstanceT, SolutionT], given: float | None
     return math.floor(given)
 
 
-def settings_of(time_limit: float, gap: float | None, threads: int | None, scheduler: str | None = None) -> Settings:
+def settings_of(
+    time_limit: float,
+    gap: float | None,
+    threads: int | None,
+    scheduler: str | None = None,
+    *,
+    effort: float | None = None,
+    seed: int = 0,
+) -> Settings:
+    """An `effort` takes the place of the time limit."""
     if not 0 < time_limit <= MAX_SECONDS:
         raise InputError(f"--time-limit must be a positive number of seconds, up to {MAX_SECONDS:,}, not {time_limit}.")
+    if effort is not None and not 0 < effort <= MAX_SECONDS:
+        raise InputError(f"--effort must be a positive number, up to {MAX_SECONDS:,}, not {effort}.")
+    if effort is not None and scheduler is not None:
+        raise InputError("--effort counts the work of one core, so --scheduler does not apply. Leave out one of them.")
     if gap is not None and not 0 <= gap < 1:
         raise InputError(f"--gap is a fraction from 0 to below 1, such as 0.01 for 1%, not {gap}.")
     if threads is not None and not (isinstance(threads, int | np.integer) and 1 <= threads <= MAX_THREADS):
         raise InputError(f"--threads must be a whole number from 1 to {MAX_THREADS:,}, not {threads}.")
-    return Settings(time_limit, gap, int(threads or cores()), scheduler=scheduler)
+    return Settings(
+        time_limit if effort is None else effort,
+        gap,
+        int(threads or cores()),
+        scheduler=scheduler,
+        seed=seed_of(seed),
+        by_effort=effort is not None,
+    )
 
 
 def lateness_price_of(problem: Problem[InstanceT, SolutionT], given: float | None) -> float | None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Generic, Literal
 
 from wattbound.core.errors import InputError, unknown
-from wattbound.core.ledger import Ledger, WarmStarts
+from wattbound.core.ledger import Ledger
+from wattbound.core.oracle_run import OracleRun
 from wattbound.core.problem import Problem
 from wattbound.core.schema import MAX_TICK, InstanceT, SolutionT, fingerprint
 from wattbound.core.settings import Settings
+from wattbound.core.warm_starts import WarmStarts
 from wattbound.running.limits import service_limit_of
 from wattbound.running.methods import Outcome, find_method, run_method
 
@@ -70,7 +72,7 @@ def common_target(
 
 
 class Ledgers(Generic[InstanceT, SolutionT]):
-    """One ledger for each distinct instance among some targets. Their searches share warm starts."""
+    """One ledger for each distinct instance among some targets, each with its oracle. Those share warm starts."""
 
     def __init__(
         self,
@@ -81,19 +83,16 @@ class Ledgers(Generic[InstanceT, SolutionT]):
         alike, warm_starts = defaultdict(list), WarmStarts()
         for target in targets:
             alike[fingerprint(target.instance)].append(target)
-        self.by_fingerprint = {
-            name: Ledger(
-                problem,
-                group[0].instance,
-                [target.limit for target in group],
-                settings=settings,
-                warm_starts=warm_starts,
-            )
+        self._oracles = {
+            name: OracleRun(Ledger(problem, group[0].instance, [one.limit for one in group]), settings, warm_starts)
             for name, group in alike.items()
         }
 
     def __getitem__(self, target: Target[InstanceT, SolutionT]) -> Ledger[InstanceT, SolutionT]:
-        return self.by_fingerprint[fingerprint(target.instance)]
+        return self.oracle(target).ledger
 
-    def all(self) -> list[Ledger[InstanceT, SolutionT]]:
-        return list(self.by_fingerprint.values())
+    def oracle(self, target: Target[InstanceT, SolutionT]) -> OracleRun[InstanceT, SolutionT]:
+        return self._oracles[fingerprint(target.instance)]
+
+    def oracles(self) -> list[OracleRun[InstanceT, SolutionT]]:
+        return list(self._oracles.values())

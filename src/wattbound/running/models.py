@@ -11,13 +11,15 @@ import numpy as np
 from pyomo.core import Objective
 
 from wattbound.core.errors import LOG, BoundError, InputError
-from wattbound.core.ledger import OPTIMAL_GAP, Found, Status
+from wattbound.core.ledger import OPTIMAL_GAP, Found, Improvement, Status
 from wattbound.core.problem import Problem
 from wattbound.core.progress import progress
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Floats, InstanceT, SolutionT
 from wattbound.core.settings import Settings
-from wattbound.formulations.exact import GRACE_S, NAMES, back_end, heard_from, require_solver, rising
+from wattbound.core.threads import on_one_core
+from wattbound.core.timing import counting_work, now
+from wattbound.formulations.exact import GRACE_S, NAMES, back_end, heard_from, require_solver, rising, seconds_until
 from wattbound.formulations.solvers.child import in_child
 from wattbound.formulations.solvers.matrix import Compiled, Listener, Matrices, compile_model
 from wattbound.running.bounding import Bounded, Subject, above, find_bound, finite
@@ -42,13 +44,13 @@ _NOT_WHOLE = (
 def bound_of_model(
     problem: Problem[InstanceT, SolutionT], instance: InstanceT, formulation: Formulation[SolutionT], settings: Settings
 ) -> Bounded[SolutionT]:
-    require_solver(settings.solver)
+    require_solver(settings)
     search = _Search(problem, instance, formulation, settings)
     # Loading the solver takes a second that is not the time limit's.
     list(in_child(_load, (search.solver,), lambda: False))
     started = time.monotonic()
     interrupted = True
-    with suppress(KeyboardInterrupt), progress("Solving the model", None):
+    with suppress(KeyboardInterrupt), progress("Solving the model", None), counting_work(settings.by_effort):
         search.run()
         interrupted = False
     if not formulation.is_whole and search.status() != "optimal":
@@ -72,6 +74,8 @@ def bound_of_model(
         solution=best.solution if best else None,
         proof=None,
         subject=search.subject(),
+        effort=settings.effort,
+        history=search.history,
     )
 
 
@@ -99,9 +103,8 @@ class _Search(Generic[InstanceT, SolutionT]):
         self.lower = -math.inf
         self.proved_by = "nothing"
         self.best: Found[SolutionT] | None = None
-        # A relaxation's optimum may lie below the floor, and its user asks for that optimum.
-        if not self._is_relaxed():
-            self._prove(self.floor * (1 - OPTIMAL_GAP / 100), "the floor")
+        self.history: list[Improvement] = []
+        self._began = 0.0
 
     def subject(self) -> Subject:
         if self._is_users_objective:
@@ -114,7 +117,11 @@ class _Search(Generic[InstanceT, SolutionT]):
         return "optimal" if self._is_within(OPTIMAL_GAP) else "feasible"
 
     def run(self) -> None:
-        end = time.monotonic() + self._settings.seconds
+        self._began = now()
+        end = self._began + self._settings.seconds
+        # A relaxation's optimum may lie below the floor, and its user asks for that optimum.
+        if not self._is_relaxed():
+            self._prove(self.floor * (1 - OPTIMAL_GAP / 100), "the floor")
         matrices = self._compiled.matrices
         if not len(matrices.cost):
             self._offer(matrices.cost)
@@ -157,22 +164,24 @@ class _Search(Generic[InstanceT, SolutionT]):
         enough = max(self._settings.gap or 0, OPTIMAL_GAP)
 
         def abandoned() -> bool:
-            return self._is_within(enough) or time.monotonic() > end + GRACE_S
+            return self._is_within(enough) or now() > end + GRACE_S
 
         if abandoned():
             return
-        arguments = matrices, self.solver, max(self.floor, 0), time.time() + end - time.monotonic()
-        for item in heard_from(_solve_in_child, arguments, abandoned):
-            if not isinstance(item, float):
-                self._offer(item)
-            elif proves:
-                self._prove(item, NAMES.get(self.solver, self.solver))
+        arguments = matrices, self.solver, max(self.floor, 0), end
+        with on_one_core(self._settings.threads == 1):
+            for item in heard_from(_solve_in_child, arguments, abandoned):
+                if not isinstance(item, float):
+                    self._offer(item)
+                elif proves:
+                    self._prove(item, NAMES.get(self.solver, self.solver))
 
     def _prove(self, lower: float, by: str) -> None:
         if lower > self.lower:
             self.lower = lower
             self.proved_by = by
             self._audit()
+            self.history.append(Improvement.of(now() - self._began, self.lower, self.best))
 
     def _offer(self, values: Floats) -> None:
         is_fractional = np.abs(values - np.rint(values))[self._must_be_whole] > _AGREEMENT
@@ -188,6 +197,7 @@ class _Search(Generic[InstanceT, SolutionT]):
         if self.best is None or objective < self.best.objective:
             self.best = Found(solution, objective, score.service)
             self._audit()
+            self.history.append(Improvement.of(now() - self._began, self.lower, self.best))
 
     def _audit(self) -> None:
         if self.best is None or self.lower <= self.best.objective + 1e-12 * abs(self.lower):
@@ -225,4 +235,4 @@ def _solve_in_child(
 ) -> None:
     prove = rising(emit)
     listener = Listener(emit, lambda bound: prove(bound - matrices.cancellation))
-    back_end(solver)(matrices, magnitude, max(deadline - time.time(), 0.01), listener)
+    back_end(solver)(matrices, magnitude, seconds_until(deadline), listener)

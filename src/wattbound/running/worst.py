@@ -14,12 +14,12 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from wattbound.core.errors import InputError
-from wattbound.core.ledger import Clock, within
 from wattbound.core.methods import Method
 from wattbound.core.problem import Problem
 from wattbound.core.progress import progress
 from wattbound.core.schema import Fields, InstanceT, SolutionT
 from wattbound.core.settings import Settings
+from wattbound.core.timing import Clock, within
 from wattbound.core.training import Part
 from wattbound.running.bounding import above, find_bound
 from wattbound.running.compiling import prepare
@@ -109,7 +109,7 @@ def find_worst(
     workloads = [sample.model_dump(mode="json", include={field})[field] for sample in samples]
     judge = _Judge(problem, samples[0], method, seed, models, replace(settings, seconds=_TRIAL_S, gap=_TRIAL_GAP))
     judge.entry(samples[0])
-    prepare([problem])
+    prepare([(problem, sample) for sample in samples])
     clock, end = within(settings.seconds), time.monotonic() + settings.seconds
     drawn = [worst := judge.trial(workloads[0])]
     interrupted = True

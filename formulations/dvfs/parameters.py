@@ -1,0 +1,59 @@
+"""What can be tuned in the default oracle of `dvfs`. No value can make a bound wrong."""
+
+from dataclasses import dataclass
+
+from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, SEARCH_LIMITS, LabelLimits
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A share is of the time that is left when its step begins.
+
+    Attributes:
+        exact_variables: HiGHS gets the exact model up to this size.
+        likely_tasks: Up to so many tasks, the spell bound often meets the best schedule, so a proof is the aim.
+        subset_tasks: Up to so many tasks, every subset of them is tried as a spell.
+        solver_delay_s: HiGHS waits this long, as the search most often meets the subset bound before it could start.
+        bounds_share: For all bounds, which leaves some time to hand in.
+        potential_share: Of one limit's time for bounds, for its potential.
+        coarse_arcs: The coarsest grid pays only on instances with so many arcs.
+        max_arcs: The most arcs of a grid, which keeps it in memory.
+        worth_refining: Where spells can take over, grids stop once one closes less than this share of the gap.
+        spell_group: The most tasks of a group whose spells are searched.
+        spell_tasks: The most rows of the master programme, which has one for each task. The smallest groups go first.
+        label_limits: When the search of a group's spells gives up.
+        search_share: For all the runs of annealing.
+        short_run: The length of the first runs, in moves for each task.
+        short_share: The most that one of those may take.
+        waiting_share: The longest wait for the potential that guides the second.
+        multistart_tasks: Past so many tasks, luck evens out, and one long run beats many short ones.
+        multistart_share: For the many short runs of a core that is done with bounds.
+        multistart_run_share: Of that time, for one of them.
+        piece_tasks: The size of a long instance's pieces.
+        fewest_pieces: An instance is split only if it makes so many.
+    """
+
+    exact_variables: int = 30_000
+    likely_tasks: int = 100
+    subset_tasks: int = 12
+    solver_delay_s: float = 0.5
+    bounds_share: float = 0.93
+    potential_share: float = 0.4
+    coarse_arcs: int = 1_000_000
+    max_arcs: int = 30_000_000
+    worth_refining: float = 0.03
+    spell_group: int = MAX_GROUP
+    spell_tasks: int = 4000
+    label_limits: LabelLimits = SEARCH_LIMITS
+    search_share: float = 0.97
+    short_run: int = 200
+    short_share: float = 0.25
+    waiting_share: float = 0.75
+    multistart_tasks: int = 5000
+    multistart_share: float = 0.9
+    multistart_run_share: float = 0.15
+    piece_tasks: int = 4000
+    fewest_pieces: int = 6
+
+
+DEFAULTS = Parameters()

@@ -1,0 +1,49 @@
+"""What can be tuned in the default oracle of `workflow`. No value can make a bound wrong."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A share is of the time that is left when its step begins.
+
+    Attributes:
+        exact_variables: CP-SAT gets the time-indexed model up to this size.
+        likely_tasks: Up to so many tasks, the bounds often meet the best schedule, so a proof is the aim.
+        prices_share: For the prices of the bound on host time.
+        entries: About the most pairs of a task and an interval in that bound.
+        price_steps: Its subgradient steps,
+        price_steps_per_task: and so many more for each task.
+        first_stretches: The task instances of the first relaxation of stretches.
+        stretches_growth: The least growth from one to the next.
+        quick_stretches_s: After one that took less than this, the next is half as large again.
+        most_stretches: The task instances of the largest.
+        stretches_share: Of one limit's time, for one relaxation.
+        search_share: For the search at all limits.
+        dispatch_share: Of one limit's time, for dispatching with hindsight.
+        race_share: The same, for the race between annealing and ruin and recreate.
+        first_run: The tasks that the race's first run passes over, for each pair of tasks,
+        most_first_run: and at most in all.
+        longest_run: The same for its last run, times the cube of the tasks.
+    """
+
+    exact_variables: int = 5000
+    likely_tasks: int = 100
+    prices_share: float = 0.3
+    entries: int = 400_000
+    price_steps: int = 1000
+    price_steps_per_task: int = 100
+    first_stretches: int = 8
+    stretches_growth: int = 4
+    quick_stretches_s: float = 0.3
+    most_stretches: int = 160
+    stretches_share: float = 0.5
+    search_share: float = 0.97
+    dispatch_share: float = 0.04
+    race_share: float = 0.95
+    first_run: int = 100
+    most_first_run: int = 15_000_000
+    longest_run: int = 5000
+
+
+DEFAULTS = Parameters()
