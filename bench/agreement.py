@@ -24,7 +24,8 @@ def tiny(problem: AnyProblem) -> ModuleType:
 def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[str]:
     """Whatever contradicts floor ≤ bound ≤ optimum ≤ every method, or fails to prove the optimum."""
     problem = catalogue.problem(instance.problem)
-    search, certificates = tiny(problem), problem.oracle.certificates
+    search = tiny(problem)
+    certificates = problem.oracle.certificates
     optimum = search.optimum(instance, limit)
     for solver in SOLVERS:
         try:

@@ -58,7 +58,9 @@ def highest_confirmed(instance: Document, limit: float, tries: int, rng: np.rand
     found = find_bound(catalogue.problem(instance.problem), instance, Target(instance, limit), Settings(_SECONDS))
     if found.certificate is None:
         return 0.0, 0
-    given, highest, valued = problems.read_instance(instance.model_dump(mode="json")), 0.0, 0
+    given = problems.read_instance(instance.model_dump(mode="json"))
+    highest = 0.0
+    valued = 0
     best: Fields = found.certificate.model_dump(mode="json")
     last = best
     for attempt in range(tries):
@@ -67,7 +69,8 @@ def highest_confirmed(instance: Document, limit: float, tries: int, rng: np.rand
             proved = problems.value(given, problems.read_certificate(given, candidate))
         except problems.Rejected:
             continue
-        value, valued = math.inf if proved is None else float(proved), valued + 1
+        value = math.inf if proved is None else float(proved)
+        valued += 1
         last = candidate if attempt % 2 else last
         if value >= highest:
             highest, best = value, candidate

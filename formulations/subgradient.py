@@ -4,14 +4,18 @@ import numpy as np
 
 from wattbound.core.schema import Floats
 
-_MEAN_DECAY, _SQUARE_DECAY, _SQUARE_FLOOR = 0.9, 0.99, 1e-12
+_MEAN_DECAY = 0.9
+_SQUARE_DECAY = 0.99
+_SQUARE_FLOOR = 1e-12
 
 
 class Adam:
     """Running means of the subgradients and of their squares."""
 
     def __init__(self, duals: Floats) -> None:
-        self._mean, self._square, self._steps = np.zeros_like(duals), np.zeros_like(duals), 0
+        self._mean = np.zeros_like(duals)
+        self._square = np.zeros_like(duals)
+        self._steps = 0
 
     def direction(self, subgradient: Floats) -> Floats:
         """The next step, in which each entry is about 1 at most."""

@@ -29,11 +29,14 @@ class Simulator:
     """Jobs arrive one by one, in the instance's order, and none ever moves."""
 
     def __init__(self, instance: dispatch.Instance) -> None:
-        self._instance, self._bare = instance, instance.replace(jobs=(), meta=None)
-        self._jobs, self._center = np.zeros(len(instance.centers), np.int64), list[int]()
+        self._instance = instance
+        self._bare = instance.replace(jobs=(), meta=None)
+        self._jobs = np.zeros(len(instance.centers), np.int64)
+        self._center: list[int] = []
 
     def view(self) -> View | None:
-        jobs, done = self._instance.jobs, len(self._center)
+        jobs = self._instance.jobs
+        done = len(self._center)
         return View(jobs[done], read_only(self._jobs), self._bare) if done < len(jobs) else None
 
     def step(self, center: Action) -> None:

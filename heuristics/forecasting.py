@@ -44,7 +44,8 @@ def tendency(series: Floats, ahead: int, span: int = 20) -> Floats:
 
     The paper cites Zhang et al. without detail, so this reading is ours. It sees as many values as the network does.
     """
-    padded, lag = np.append(np.full(span, series[:1].sum()), series), (span - 1) / 2 - np.arange(span)
+    padded = np.append(np.full(span, series[:1].sum()), series)
+    lag = (span - 1) / 2 - np.arange(span)
     mean, slope = (lfilter(weights, 1, padded)[span:] for weights in (np.full(span, 1 / span), lag / (lag @ lag)))
     return (_before(mean)[:, None] + _before(slope)[:, None] * (lag[0] + np.arange(1, ahead + 1))).clip(0)
 

@@ -18,27 +18,33 @@ _INERTIA, _PULL = 0.4, 1.5
 
 def archive(instance: dispatch.Fields, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """The swarm's final assignments, and their (delay, energy). A coordinate's whole part is its job's centre."""
-    top, shape = np.nextafter(len(instance.centers), 0), (PARTICLES, len(instance.jobs))
+    top = np.nextafter(len(instance.centers), 0)
+    shape = (PARTICLES, len(instance.jobs))
 
     def measure(position: Floats) -> Floats:
         return np.column_stack(delay_and_energy(dispatch.alone(instance), position.astype(np.int64)))
 
-    position, velocity = rng.uniform(0, top, shape), np.zeros(shape)
+    position = rng.uniform(0, top, shape)
+    velocity = np.zeros(shape)
     points = measure(position)
-    own, own_points = position.copy(), points.copy()
+    personal_best = position.copy()
+    personal_points = points.copy()
     kept, kept_points = _pruned(position, points)
     for iteration in range(_ITERATIONS):
-        rivals, room = rng.integers(len(kept), size=(2, PARTICLES)), _crowding(kept_points)
+        rivals = rng.integers(len(kept), size=(2, PARTICLES))
+        room = _crowding(kept_points)
         leader = kept[np.where(room[rivals[0]] >= room[rivals[1]], *rivals)]
         velocity = _INERTIA * velocity + _PULL * (
-            rng.random(shape) * (own - position) + rng.random(shape) * (leader - position)
+            rng.random(shape) * (personal_best - position) + rng.random(shape) * (leader - position)
         )
         mutated = rng.random(shape) < (2 - 1.5 * iteration / _ITERATIONS) / max(shape[1], 4)
         position = np.where(mutated, rng.uniform(0, top, shape), (position + velocity).clip(0, top))
         points = measure(position)
-        better, worse = (points <= own_points).all(axis=1), (points >= own_points).all(axis=1)
+        better = (points <= personal_points).all(axis=1)
+        worse = (points >= personal_points).all(axis=1)
         moved = better | (~worse & (rng.random(PARTICLES) < 0.5))
-        own[moved], own_points[moved] = position[moved], points[moved]
+        personal_best[moved] = position[moved]
+        personal_points[moved] = points[moved]
         kept, kept_points = _pruned(np.vstack([kept, position]), np.vstack([kept_points, points]))
     return kept.astype(np.int64), kept_points
 

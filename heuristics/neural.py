@@ -9,14 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import inner, kernel
 from wattbound.core.schema import Floats
 
 _INPUTS, _HIDDEN = 20, 10
 _RATE = 0.3
 _SAMPLES, _PASSES = 720, 2
 # The first training: so many walks, each with noise and steps of a size up to these.
-_WALKS, _WALK_NOISE, _WALK_STEP = 100_000, 0.05, 0.02
+_WALKS = 100_000
+_WALK_NOISE = 0.05
+_WALK_STEP = 0.02
 
 
 @dataclass
@@ -42,7 +44,9 @@ class Neural:
 @kernel
 def _run(series: Floats, weights: Floats, window: int, threshold: float, table: Floats, seed: int) -> int:
     np.random.seed(seed)
-    hidden, recent, errors = np.empty(_HIDDEN), np.empty(_INPUTS + table.shape[1]), np.zeros(len(series) + 1)
+    hidden = np.empty(_HIDDEN)
+    recent = np.empty(_INPUTS + table.shape[1])
+    errors = np.zeros(len(series) + 1)
     trainings, trained_at = 1, 0
     _pretrain(weights, np.empty(_INPUTS + 1), hidden)
     for now in range(1, len(series)):
@@ -60,17 +64,19 @@ def _run(series: Floats, weights: Floats, window: int, threshold: float, table: 
     return trainings
 
 
-@leaf
+@inner
 def _pretrain(weights: Floats, walk: Floats, hidden: Floats) -> None:
     for _ in range(_WALKS):
-        level, noise, step = np.random.random(), _WALK_NOISE * np.random.random(), _WALK_STEP * np.random.random()
+        level = np.random.random()
+        noise = _WALK_NOISE * np.random.random()
+        step = _WALK_STEP * np.random.random()
         for k in range(len(walk)):
             level += step * (2 * np.random.random() - 1)
             walk[k] = min(max(level + noise * (2 * np.random.random() - 1), 0), 1)
         _learn(weights, walk[:_INPUTS], walk[_INPUTS], hidden)
 
 
-@leaf
+@inner
 def _unit(weights: Floats, inputs: Floats) -> float:
     total = weights[-1]
     for k in range(len(inputs)):
@@ -78,7 +84,7 @@ def _unit(weights: Floats, inputs: Floats) -> float:
     return 1 / (1 + np.exp(-total))
 
 
-@leaf
+@inner
 def _output(weights: Floats, inputs: Floats, hidden: Floats) -> float:
     """Each row of `weights` is a unit, with its bias last. The last row is the output unit."""
     for unit in range(_HIDDEN):
@@ -86,14 +92,14 @@ def _output(weights: Floats, inputs: Floats, hidden: Floats) -> float:
     return _unit(weights[_HIDDEN], hidden)
 
 
-@leaf
+@inner
 def _learn(weights: Floats, inputs: Floats, target: float, hidden: Floats) -> None:
     output = _output(weights, inputs, hidden)
     step = _RATE * (target - output) * output * (1 - output)
     for unit in range(_HIDDEN):
-        inner = step * weights[_HIDDEN, unit] * hidden[unit] * (1 - hidden[unit])
+        hidden_step = step * weights[_HIDDEN, unit] * hidden[unit] * (1 - hidden[unit])
         weights[_HIDDEN, unit] += step * hidden[unit]
         for k in range(_INPUTS):
-            weights[unit, k] += inner * inputs[k]
-        weights[unit, -1] += inner
+            weights[unit, k] += hidden_step * inputs[k]
+        weights[unit, -1] += hidden_step
     weights[_HIDDEN, -1] += step

@@ -61,7 +61,8 @@ class Simulator:
         return self.present._replace(now=self._instance.vms[self._waiting[-1]].start) if self._waiting else None
 
     def step(self, server: Action) -> None:
-        vms, index = self._vms, self._waiting.pop()
+        vms = self._vms
+        index = self._waiting.pop()
         if server is not None and (type(server) is not int or not 0 <= server < len(vms)):
             server = whole_number(server, "the server", 0, len(vms) - 1)
         if server is not None and vms[server] < self._slots[server]:

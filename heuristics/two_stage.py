@@ -41,20 +41,24 @@ class Simulator:
     """Jobs arrive one by one, in the instance's order, and neither they nor their VMs ever move."""
 
     def __init__(self, instance: two_stage.Instance) -> None:
-        self._instance, self._bare = instance, instance.replace(jobs=(), meta=None)
-        self._jobs, self._center = np.zeros(len(instance.centers), np.int64), list[int]()
+        self._instance = instance
+        self._bare = instance.replace(jobs=(), meta=None)
+        self._jobs = np.zeros(len(instance.centers), np.int64)
+        self._center: list[int] = []
         self._sites = [Servers.empty(site.servers) for site in instance.centers]
         self._shown = tuple(one._replace(vms=read_only(one.vms), slots=read_only(one.slots)) for one in self._sites)
 
     def view(self) -> View | None:
-        jobs, done = self._instance.jobs, len(self._center)
+        jobs = self._instance.jobs
+        done = len(self._center)
         return View(jobs[done], read_only(self._jobs), self._shown, self._bare) if done < len(jobs) else None
 
     def step(self, action: Action) -> None:
         if not isinstance(action, Action):
             raise WrongAction("a wattbound.two_stage.Action", action)
         center = whole_number(action.center, "center", 0, len(self._sites) - 1)
-        site, job = self._sites[center], self._instance.jobs[len(self._center)]
+        site = self._sites[center]
+        job = self._instance.jobs[len(self._center)]
         servers = whole_numbers(action.servers, "servers", len(site.slots) - 1)
         np.add.at(site.vms, servers, 1)
         if len(servers) != job.vms or (site.vms > site.slots).any():
@@ -74,7 +78,8 @@ def repaired(instance: two_stage.Instance, wish: Ints) -> Ints:
     vms = column(instance.jobs, "vms")
     slots = np.array(two_stage.slots_per_center(instance))
     for tightest in (False, True):
-        center, room = wish.copy(), slots.copy()
+        center = wish.copy()
+        room = slots.copy()
         for job in np.argsort(-vms, kind="stable"):
             if tightest:
                 center[job] = np.argmin(np.where(room >= vms[job], room, np.inf))
@@ -88,7 +93,8 @@ def repaired(instance: two_stage.Instance, wish: Ints) -> Ints:
 
 def in_turn(instance: two_stage.Instance, wish: Ints) -> Ints:
     """Each job in turn stays if its centre has room, and else moves to the one with the most. None moves again."""
-    center, room = wish.copy(), np.array(two_stage.slots_per_center(instance))
+    center = wish.copy()
+    room = np.array(two_stage.slots_per_center(instance))
     for index, job in enumerate(instance.jobs):
         if room[center[index]] < job.vms:
             center[index] = np.argmax(room)
@@ -107,11 +113,14 @@ def solve(
     streams = rng.spawn(len(instance.centers))
     center = (in_turn if online else repaired)(instance, dispatcher(instance, rng))
     needed = zip(instance.centers, two_stage.vms_per_center(instance, center), streams, strict=True)
-    return two_stage.assemble(instance, center, [_place(site.servers, vms, placer, own) for site, vms, own in needed])
+    return two_stage.assemble(
+        instance, center, [_place(site.servers, vms, placer, stream) for site, vms, stream in needed]
+    )
 
 
 def _place(servers: Sequence[placement.Server], vms: int, placer: Placer, rng: np.random.Generator) -> list[int]:
-    policy, view = placer(servers, rng), Servers.empty(servers)
+    policy = placer(servers, rng)
+    view = Servers.empty(servers)
     for _ in range(vms):
         view.vms[policy(view)] += 1
     return view.vms.tolist()

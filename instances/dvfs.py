@@ -58,8 +58,12 @@ def generate(
             raise InputError("--tasks and --arrivals describe synthetic tasks. Leave them out, or leave out --trace.")
         window = window or 100_000
         log = read_window(trace, start, window, max_runtime, columns)
-        ids, submit, work = log.jobs.id.tolist(), log.jobs.submit.to_numpy(), log.jobs.run_time.to_numpy()
-        slack, meta, notes = log.jobs.slack.to_numpy(), log.meta, log.notes
+        ids = log.jobs.id.tolist()
+        submit = log.jobs.submit.to_numpy()
+        work = log.jobs.run_time.to_numpy()
+        slack = log.jobs.slack.to_numpy()
+        meta = log.meta
+        notes = log.notes
         if given := np.count_nonzero(~np.isnan(slack)):
             notes.append(f"{given:,} deadlines are the log's own, and {len(ids) - given:,} are drawn.")
     else:
@@ -67,9 +71,12 @@ def generate(
             raise InputError("--start and --columns describe a job log. Give --trace too, or leave them out.")
         count = 100 if tasks is None else tasks
         window = window or _SECONDS_PER_SYNTHETIC_TASK * max(count, 1)
-        ids, submit = [f"t{index}" for index in range(count)], _arrival_times(rng, arrivals, count, window)
+        ids = [f"t{index}" for index in range(count)]
+        submit = _arrival_times(rng, arrivals, count, window)
         work = np.ceil(rng.lognormal(np.log(60), 1.0, count)).clip(1, max_runtime or 600).astype(np.int64)
-        slack, meta, notes = np.full(count, np.nan), {}, []
+        slack = np.full(count, np.nan)
+        meta = {}
+        notes = []
 
     # The shift lets a cold cluster boot before the first arrival.
     arrival = submit + cluster.boot.ticks

@@ -52,8 +52,10 @@ def generate(
         if churn or vms is not None:
             raise InputError("--churn and --vms describe synthetic VMs. Leave them out, or leave out --trace.")
         log = read_window(trace, start, window, max_runtime, columns)
-        begin, end = log.jobs.submit.to_numpy(), (log.jobs.submit + log.jobs.run_time).to_numpy()
-        ids, meta = log.jobs.id.tolist(), log.meta | {"notes": log.notes}
+        begin = log.jobs.submit.to_numpy()
+        end = (log.jobs.submit + log.jobs.run_time).to_numpy()
+        ids = log.jobs.id.tolist()
+        meta = log.meta | {"notes": log.notes}
     elif start is not None or columns or max_runtime:
         raise InputError(
             "--start, --columns and --max-runtime describe a job log. Give --trace too, or leave them out."
@@ -71,7 +73,8 @@ def generate(
 
 def _churn(rng: np.random.Generator, count: int, peak: int) -> tuple[Ints, Ints]:
     """Poisson arrivals, over about the shortest span in which no more than `peak` VMs are alive at once."""
-    share, life = np.sort(rng.random(count)), np.ceil(rng.exponential(_MEAN_LIFETIME, count)).astype(int).clip(1)
+    share = np.sort(rng.random(count))
+    life = np.ceil(rng.exponential(_MEAN_LIFETIME, count)).astype(int).clip(1)
     span = 1.0
     while peak_overlap(begin := (share * span).astype(int), begin + life) > max(peak, 1) and span < 1e10:
         span *= 1.02

@@ -40,13 +40,16 @@ def generate(
     kinds = [_KINDS[0] | {"price_per_s": fast_price}, _KINDS[1] | {"price_per_s": 1}]
     machines = [kinds[k % 2] | {"cores": cores, "site": k // 2 % sites} for k in range(processors)]
     fields: dict[str, Any] = {"tick_s": 1, "objective": objective, "processors": machines, "tasks": []}
-    fields, meta = with_hardware(hardware, priority.Instance, fields, "processors"), dict[str, Any]()
+    fields = with_hardware(hardware, priority.Instance, fields, "processors")
+    meta = dict[str, Any]()
     if trace is not None:
         if tasks is not None:
             raise InputError("--tasks describes synthetic tasks. Leave it out, or leave out --trace.")
         log = read_window(trace, start, window, max_runtime, columns)
         jobs, meta = log.jobs, log.meta | {"notes": log.notes}
-        ids, arrival, length = jobs.id.tolist(), jobs.submit.to_numpy(), _SLOW * jobs.run_time.to_numpy()
+        ids = jobs.id.tolist()
+        arrival = jobs.submit.to_numpy()
+        length = _SLOW * jobs.run_time.to_numpy()
         used = (jobs.run_time / jobs.requested.where(jobs.requested > 0)).to_numpy()
         level = np.select([used >= 0.7, used <= 0.2], ["high", "low"], "medium")
     else:
@@ -56,7 +59,8 @@ def generate(
             )
         count = 15 if tasks is None else tasks
         speed = sum(machine["speed"] * machine["cores"] for machine in fields["processors"])
-        ids, length = [f"t{k}" for k in range(count)], rng.integers(_SLOW, (2 * _MEAN_SECONDS - 1) * _SLOW, count)
+        ids = [f"t{k}" for k in range(count)]
+        length = rng.integers(_SLOW, (2 * _MEAN_SECONDS - 1) * _SLOW, count)
         arrival = np.cumsum(rng.exponential(_MEAN_SECONDS * _SLOW / (load * speed), count)).astype(np.int64)
         level = rng.choice(list(priority.WEIGHTS), count)
     rows = zip(ids, arrival.tolist(), length.tolist(), level.tolist(), strict=True)

@@ -48,16 +48,20 @@ def generate(
         "shutdown": {"ticks": math.ceil(10 / tick), "watts": 150},
         "load": [],
     }
-    own = ("capacity", "idle_watts", "peak_watts", "off_watts", "boot", "shutdown")
-    fields = with_hardware(hardware, provisioning.Instance, fields, *own)
+    hardware_fields = ("capacity", "idle_watts", "peak_watts", "off_watts", "boot", "shutdown")
+    fields = with_hardware(hardware, provisioning.Instance, fields, *hardware_fields)
     cluster = provisioning.Instance.parse(fields, "generate provisioning")
     if trace is None:
         if step is not None or start is not None:
             raise InputError("--step and --start describe a trace. Give --trace too, or leave them out.")
-        counts, step_s, meta = _diurnal(rng, _ticks(window or _DAY_S, tick), tick), tick, {}
+        counts = _diurnal(rng, _ticks(window or _DAY_S, tick), tick)
+        step_s = tick
+        meta = {}
     else:
         series = _cut(read_series(trace, step), start, window, trace)
-        counts, step_s, meta = series.counts, series.step_s, _account(series)
+        counts = series.counts
+        step_s = series.step_s
+        meta = _account(series)
     load = scaled_load(counts, step_s / tick, servers * cluster.capacity)
     enough = -(-int(load[: cluster.boot.ticks].max(initial=0)) // cluster.capacity)
     return cluster.replace(load=load, initially_on=enough if initially_on is None else initially_on, meta=meta)
@@ -102,7 +106,8 @@ def _cut(series: Series, start: str | float | None, window: float | None, trace:
 
 
 def _account(series: Series) -> dict[str, Any]:
-    requests, outages = round(float(series.counts.sum())), series.outages()
+    requests = round(float(series.counts.sum()))
+    outages = series.outages()
     notes = [f"Read {series.rows:,} rows, and kept {requests:,} requests in steps of {series.step_s:g} s."]
     notes += [f"{count:,} × {what}." for what, count in (+series.oddities).items()]
     if len(outages):

@@ -79,7 +79,8 @@ def download(trace: Trace) -> Path:
         return path
     if trace.source is None:
         raise InputError(f'"{trace.name}" cannot be fetched. {_by_hand(trace)}')
-    target, url = data_folder() / trace.file, ADDRESS + trace.source
+    target = data_folder() / trace.file
+    url = ADDRESS + trace.source
     try:
         downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_S)
         return Path(pooch.retrieve(url, f"sha256:{trace.sha256}", target.name, target.parent, downloader=downloader))

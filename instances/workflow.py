@@ -66,7 +66,9 @@ def generate(
         "workflows": [],
     }
     fields = with_hardware(hardware, workflow.Instance, fields, "host", "network")
-    hosts, cores, oddities = fields["network"]["hosts"], fields["host"]["cores"], Counter[str]()
+    hosts = fields["network"]["hosts"]
+    cores = fields["host"]["cores"]
+    oddities = Counter[str]()
     if trace:
         dags = [dag for path in trace for dag in read_workflows(path, oddities)]
         if not dags:
@@ -89,10 +91,12 @@ def generate(
     def size(known: int | None) -> int:
         return known if known is not None else edge_bytes * (rng.random() < data_probability)
 
-    flows, seen = [], Counter[str]()
+    flows = []
+    seen = Counter[str]()
     for dag, release in zip(dags, releases, strict=True):
         seen[dag.name] += 1
-        name, at = dag.name + f"#{seen[dag.name]}" * (seen[dag.name] > 1), round(release / tick)
+        name = f"{dag.name}#{seen[dag.name]}" if seen[dag.name] > 1 else dag.name
+        at = round(release / tick)
         waves = {key: _waves(key, step, tick, hosts, cores, oddities) for key, step in dag.steps.items()}
         talks = {key: step.instances > 1 and bool(rng.random() < chatty) for key, step in dag.steps.items()}
         edges = [(waves[a][-1], waves[b][0], size(known)) for (a, b), known in dag.edges.items()]
@@ -123,7 +127,8 @@ def _require_size(tasks: float) -> None:
 
 
 def _totals(dags: list[Dag]) -> str:
-    tasks, edges = sum(len(dag.steps) for dag in dags), sum(len(dag.edges) for dag in dags)
+    tasks = sum(len(dag.steps) for dag in dags)
+    edges = sum(len(dag.edges) for dag in dags)
     return f"{tasks:,} tasks and {edges:,} edges" + f", in {len(dags):,} workflows" * (len(dags) > 1)
 
 
@@ -166,7 +171,8 @@ def _network(hosts: int, bandwidth: str, tick: float) -> dict[str, Any]:
 
 
 def _with_deadlines(instance: workflow.Instance, slack: float) -> workflow.Instance:
-    g, response = graph(instance), np.zeros(len(instance.workflows), np.int64)
+    g = graph(instance)
+    response = np.zeros(len(instance.workflows), np.int64)
     np.maximum.at(response, g.flow, earliest_finish(instance).start + g.ticks - g.release)
     flows = zip(instance.workflows, response.tolist(), strict=True)
     return instance.replace(

@@ -35,7 +35,9 @@ def greedy(values: Forward, observation: Floats, mask: Flags) -> int:
 
 class Agent:
     def __init__(self, network: torch.nn.Module, settings: Settings, rng: np.random.Generator) -> None:
-        self.network, self.settings, self._rng = network, settings, rng
+        self.network = network
+        self.settings = settings
+        self._rng = rng
         self._target = copy.deepcopy(network)
         self.values = forward_of(network)
         self.optimiser = (
@@ -58,7 +60,8 @@ class Agent:
     def explore(self, env: Any, chance: Any, reward_scale: float = 1.0) -> Iterator[None]:
         """Play one episode into the memory, pausing after each step. `chance()` is that of a random legal action."""
         state, _ = env.reset()
-        mask, over = self._allowed(env), False
+        mask = self._allowed(env)
+        over = False
         while not over:
             if self._rng.random() < chance():
                 allowed = np.flatnonzero(mask)
@@ -66,7 +69,8 @@ class Agent:
             else:
                 action = greedy(self.values, state, mask)
             next_state, reward, terminated, truncated, _ = env.step(action)
-            mask, over = self._allowed(env), terminated or truncated
+            mask = self._allowed(env)
+            over = terminated or truncated
             self.remember(state, action, reward * reward_scale, next_state, mask, not terminated)
             state = next_state
             yield

@@ -28,7 +28,8 @@ class Episodes(gymnasium.Env[Singles, Any]):
         self._draw, self._make = draw, make
         self.instance = draw(np.random.default_rng(0))
         self._env = make(self.instance)
-        self.observation_space, self.action_space = self._env.observation_space, self._env.action_space
+        self.observation_space = self._env.observation_space
+        self.action_space = self._env.action_space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -24,8 +24,12 @@ from wattbound.problems import dispatch
 from wattbound.problems.assignments import costs
 
 _HIDDEN = [(64, 48, 48, 32), (56, 56, 40, 40), (48, 48, 48, 48), (72, 48, 32, 32), (40, 64, 40, 32)]
-_EPISODES, _TRAINING_SETS, _VALIDATION_SETS = 500, 400, 100
-_MEMORY, _BATCH, _INTERVAL = 1024, 128, 10
+_EPISODES = 500
+_TRAINING_SETS = 400
+_VALIDATION_SETS = 100
+_MEMORY = 1024
+_BATCH = 128
+_INTERVAL = 10
 _LEARNING_RATE = {"hddl": 0.01, "hddl-plus": 0.001, "hddl-taught": 0.001}
 _MUTANTS = 20
 
@@ -57,7 +61,8 @@ def dispatcher(instance: dispatch.Fields, rng: np.random.Generator, *, learner: 
 
 
 def train(brief: Brief, learner: str) -> list[Part]:
-    like, rng = brief.instance(dispatch.Fields), brief.rng
+    like = brief.instance(dispatch.Fields)
+    rng = brief.rng
     if not like.jobs:
         raise InputError("Training needs at least one job.")
     sets = [_drawn(like, rng, ordered=learner != "hddl") for _ in range(_TRAINING_SETS + _VALIDATION_SETS)]
@@ -71,9 +76,11 @@ def train(brief: Brief, learner: str) -> list[Part]:
     checked = np.arange(_TRAINING_SETS, len(sets))
     optima = best_of(np.array([[_optimum(sets[row]) for row in checked]]), checked)[1]
     taught = np.array([_optimum(one) for one in sets[:_TRAINING_SETS]]) if learner == "hddl-taught" else None
-    memory_rows, memory_choices = np.zeros(_MEMORY, np.int64), np.zeros((_MEMORY, len(like.jobs)), np.int64)
+    memory_rows = np.zeros(_MEMORY, np.int64)
+    memory_choices = np.zeros((_MEMORY, len(like.jobs)), np.int64)
     best_met = np.zeros((_TRAINING_SETS, len(like.jobs)), np.int64)
-    curve, stored = Curve(learner, brief, brief.episodes or _EPISODES), 0
+    curve = Curve(learner, brief, brief.episodes or _EPISODES)
+    stored = 0
     with seeded(rng):
         ensemble = _Ensemble(len(like.jobs), len(like.centers))
         ensemble.get_buffer("mean")[:] = tensor(sizes[:_TRAINING_SETS].mean(axis=(0, 1)))
@@ -85,8 +92,10 @@ def train(brief: Brief, learner: str) -> list[Part]:
                 if learner == "hddl-plus":
                     choices = best_of(np.array([choices, best_met[rows]]), rows)[0]
                     choices = best_met[rows] = best_of(_mutants(choices, len(like.centers), rng), rows)[0]
-                places, stored = (stored + np.arange(_INTERVAL)) % _MEMORY, stored + _INTERVAL
-                memory_rows[places], memory_choices[places] = rows, choices
+                places = (stored + np.arange(_INTERVAL)) % _MEMORY
+                stored = stored + _INTERVAL
+                memory_rows[places] = rows
+                memory_choices[places] = choices
                 if stored >= _BATCH:
                     batch = rng.integers(min(stored, _MEMORY), size=_BATCH)
                     _learn(ensemble, optimiser, sizes[memory_rows[batch]], memory_choices[batch])
@@ -131,7 +140,8 @@ def _drawn(like: dispatch.Fields, rng: np.random.Generator, *, ordered: bool) ->
     known = _sizes(like)
     low, high = JOB_BYTES
     if known[:, 0].min() < low or known[:, 0].max() > high:
-        low, high = int(0.9 * known[:, 0].min()) + 1, int(1.1 * known[:, 0].max()) + 1
+        low = int(0.9 * known[:, 0].min()) + 1
+        high = int(1.1 * known[:, 0].max()) + 1
     sizes = rng.integers(low, high, len(known), endpoint=True)
     per_byte = rng.choice(known[:, 1] / known[:, 0], len(known))
     jobs = [

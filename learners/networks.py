@@ -55,9 +55,11 @@ def weights_of(network: torch.nn.Module, prefix: str = "") -> dict[str, Floats]:
 
 
 def restore(network: torch.nn.Module, weights: Mapping[str, Floats], prefix: str = "") -> None:
-    own = {name.removeprefix(prefix): torch.tensor(value) for name, value in weights.items() if name.startswith(prefix)}
+    tensors = {
+        name.removeprefix(prefix): torch.tensor(value) for name, value in weights.items() if name.startswith(prefix)
+    }
     try:
-        network.load_state_dict(own)
+        network.load_state_dict(tensors)
     except RuntimeError:
         raise InputError(
             "The model's weights do not match its learner. Make it again with `wattbound train`."

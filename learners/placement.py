@@ -82,7 +82,8 @@ def _policy(network: torch.nn.Module) -> Policy:
 
 
 def _watts_while_filling(servers: Sequence[placement.Server], policy: Policy, counts: list[int]) -> list[float]:
-    view, watts = View.empty(servers), []
+    view = View.empty(servers)
+    watts = []
     for count in counts:
         while view.vms.sum() < count:
             view.vms[policy(view)] += 1

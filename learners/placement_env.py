@@ -32,7 +32,7 @@ class PlacementEnv(Environment[placement.Solution]):
             raise InputError("An episode needs at least one VM.")
         self.instance = instance
         self.observation_space = gymnasium.spaces.Box(0, 1, (len(instance.servers),), np.float32)
-        self._rises = {own: np.diff(placement.curve(own, own.slots)).tolist() for own in set(instance.servers)}
+        self._rises = {kind: np.diff(placement.curve(kind, kind.slots)).tolist() for kind in set(instance.servers)}
         self.action_space = gymnasium.spaces.Discrete(len(instance.servers))
         self._simulator = Simulator(instance)
 
@@ -44,8 +44,10 @@ class PlacementEnv(Environment[placement.Solution]):
         return self._simulator.present.load.astype(np.float32), {}
 
     def _step(self, action: int) -> Step:
-        present, server = self._simulator.present, self.instance.servers[action]
-        vms, reward = int(present.vms[action]), -PLACED_REWARD
+        present = self._simulator.present
+        server = self.instance.servers[action]
+        vms = int(present.vms[action])
+        reward = -PLACED_REWARD
         if vms < server.slots:
             reward = PLACED_REWARD - POWER_WEIGHT * self._rises[server][vms]
         self._simulator.step(action)

@@ -34,7 +34,8 @@ def count(instance: dispatch.Fields) -> float:
 
 def cheapest(instance: dispatch.Fields, cost: Callable[[Ints], Floats]) -> Ints:
     """Try every assignment, a few thousand at a time."""
-    jobs, centers = len(instance.jobs), len(instance.centers)
+    jobs = len(instance.jobs)
+    centers = len(instance.centers)
     if count(instance) > MAX_ASSIGNMENTS:
         raise DoesNotApply(
             f"{centers}^{jobs} assignments are more than the {MAX_ASSIGNMENTS:,} that can be enumerated."
@@ -45,12 +46,14 @@ def cheapest(instance: dispatch.Fields, cost: Callable[[Ints], Floats]) -> Ints:
     # Column-major, so that each reduction over jobs runs along whole columns.
     choices = np.zeros((centers**inner, jobs), np.int16, order="F")
     choices[:, :inner] = list(np.ndindex((centers,) * inner))
-    best, least = choices[0].copy(), np.inf
+    best = choices[0].copy()
+    least = np.inf
     for outer in np.ndindex((centers,) * (jobs - inner)):
         choices[:, inner:] = outer
         values = cost(choices)
         if values.min() < least:
-            best, least = choices[values.argmin()].copy(), values.min()
+            best = choices[values.argmin()].copy()
+            least = values.min()
     return best.astype(np.int64)
 
 

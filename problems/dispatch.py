@@ -107,7 +107,8 @@ class Costs(NamedTuple):
 def weighted_costs(instance: Fields) -> Costs:
     """With no VMs."""
     seconds, joules = alone(instance)
-    vms, power = np.zeros(len(instance.jobs), np.int64), np.zeros((len(instance.centers), 1))
+    vms = np.zeros(len(instance.jobs), np.int64)
+    power = np.zeros((len(instance.centers), 1))
     return Costs(instance.delay_weight * seconds, instance.energy_weight * joules, vms, power, 0)
 
 
@@ -123,7 +124,8 @@ def centers_of(instance: Fields, choices: Sequence[Choice]) -> Ints:
 
 
 def score(instance: Fields, center: Ints, **more_parts: float) -> Score:
-    jobs, sharing = np.arange(len(center)), np.bincount(center)[center]
+    jobs = np.arange(len(center))
+    sharing = np.bincount(center)[center]
     delay_s = float(np.max(sharing * alone(instance).seconds[jobs, center], initial=0))
     joules = math.fsum(sharing * alone(instance).joules[jobs, center])
     parts = {"delay": instance.delay_weight * delay_s, "energy": instance.energy_weight * joules}

@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from wattbound.core import schema
 from wattbound.core.results import Score
 from wattbound.core.schema import Amount, Flags, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
+from wattbound.core.ticks import union
 
 CountT = TypeVar("CountT", float, Floats)
 
@@ -156,8 +157,9 @@ class Segments(NamedTuple):
 @schema.derived
 def segments(instance: Instance) -> Segments:
     start, end = lives(instance)
-    cuts = np.union1d(start, end)
-    first, stop = np.searchsorted(cuts, start), np.searchsorted(cuts, end)
+    cuts = union(start, end)
+    first = np.searchsorted(cuts, start)
+    stop = np.searchsorted(cuts, end)
     live = np.cumsum(np.bincount(first, minlength=len(cuts)) - np.bincount(stop, minlength=len(cuts)))
     return Segments(np.diff(cuts), live[:-1], first, stop)
 
@@ -165,7 +167,8 @@ def segments(instance: Instance) -> Segments:
 def unavoidable_rejections(instance: Instance) -> Flags:
     """The fewest VMs to reject: whenever the slots overflow, the live one that ends last. The rest all fit."""
     start, end = (part.tolist() for part in lives(instance))
-    slots, rejected = sum(server.slots for server in instance.servers), np.zeros(len(start), bool)
+    slots = sum(server.slots for server in instance.servers)
+    rejected = np.zeros(len(start), bool)
     ending: list[tuple[int, int]] = []
     longest: list[tuple[int, int]] = []
     live = 0

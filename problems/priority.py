@@ -111,7 +111,10 @@ def evaluate(instance: Instance, solution: Solution) -> Score:
     violations = violations or list(_broken_runs(instance, solution))
     if violations:
         return Score(violations=violations)
-    busy, completion, service, last_end = [0] * len(instance.processors), 0, 0, 0
+    busy = [0] * len(instance.processors)
+    completion = 0
+    service = 0
+    last_end = 0
     for task, run in zip(instance.tasks, schema.in_order(instance.tasks, solution.tasks), strict=True):
         end = run.start + instance.duration(task.length, run.processor)
         busy[run.processor] += end - run.start
@@ -195,8 +198,10 @@ def latest_ends(instance: Instance, service_limit: float, last_tick: int | None 
 
 def packed(instance: Instance, core: Ints, order: Ints) -> Solution:
     """Each core runs its tasks in this order, as early as it can."""
-    tasks, processor = task_arrays(instance), cores(instance)[0]
-    start, free = np.zeros_like(core), np.zeros_like(processor)
+    tasks = task_arrays(instance)
+    processor = cores(instance)[0]
+    start = np.zeros_like(core)
+    free = np.zeros_like(processor)
     for task in order:
         start[task] = max(free[core[task]], tasks.arrival[task])
         free[core[task]] = start[task] + tasks.ticks[task, processor[core[task]]]
@@ -205,8 +210,10 @@ def packed(instance: Instance, core: Ints, order: Ints) -> Solution:
 
 def on_cores(instance: Instance, processor: Ints, start: Ints) -> Ints:
     """For each task, the core of its processor that has been free longest when it starts."""
-    owner, ticks = cores(instance)[0], task_arrays(instance).ticks
-    core, free = np.zeros_like(start), np.zeros_like(owner)
+    owner = cores(instance)[0]
+    ticks = task_arrays(instance).ticks
+    core = np.zeros_like(start)
+    free = np.zeros_like(owner)
     for task in np.argsort(start):
         core[task] = np.argmin(np.where(owner == processor[task], free, 2**62))
         free[core[task]] = start[task] + ticks[task, processor[task]]

@@ -80,7 +80,8 @@ def evaluate(instance: Instance, solution: Solution) -> Score:
     off = instance.servers - on - booting - shutting
     if violations := list(_shortages(on, off)):
         return Score(violations=violations)
-    served, requests = int(np.minimum(load, on * instance.capacity).sum()), int(load.sum())
+    served = int(np.minimum(load, on * instance.capacity).sum())
+    requests = int(load.sum())
     watt_ticks = {
         "work": served * instance.request_watts,
         "idle": on.sum() * instance.idle_watts,

@@ -24,8 +24,10 @@ def best_counts(servers: Sequence[placement.Server], vms: int) -> list[int]:
     """Each server's share of the VMs. Halving the servers finds it without keeping a table for each."""
     if len(servers) == 1 or vms == 0:
         return [vms] * len(servers)
-    first, second = servers[: len(servers) // 2], servers[len(servers) // 2 :]
-    left, right = least_watts(first, vms), least_watts(second, vms)
+    first = servers[: len(servers) // 2]
+    second = servers[len(servers) // 2 :]
+    left = least_watts(first, vms)
+    right = least_watts(second, vms)
     shares = np.arange(vms - len(right) + 1, len(left))
     share = int(shares[np.argmin(left[shares] + right[vms - shares])])
     return best_counts(first, share) + best_counts(second, vms - share)

@@ -159,7 +159,7 @@ def test_a_rerun_never_shows_what_other_code_made(folder, monkeypatch):
     assert len(stored(folder)) == 4
 
     # Another build of wattbound reuses nothing, and refuses workers that do not have it.
-    monkeypatch.setattr(code, "own_code", lambda: "another build")
+    monkeypatch.setattr(code, "this_build", lambda: "another build")
     assert "another build of wattbound" in wattbound.study(folder / "s.toml", folder / "out", workers=1).table.error[0]
 
 
@@ -174,7 +174,7 @@ def test_a_methods_neighbours_travel_with_it(tmp_path):
     (tmp_path / "s.toml").write_text('methods = ["mine.py:f"]\n[[instances]]\nfiles = ["dispatch-small"]')
     [case] = plan.cases(plan.read_plan(tmp_path / "s.toml"), tmp_path / "s.toml")
     shutil.rmtree(tmp_path / "helper")
-    record = jobs.run_cell(code.own_code(), case.instance, case.methods[0], 0, 60)
+    record = jobs.run_cell(code.this_build(), case.instance, case.methods[0], 0, 60)
     assert [job["center"] for job in record["solution"]["jobs"][:3]] == [1, 1, 2]
 
 

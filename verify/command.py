@@ -47,7 +47,8 @@ def main(argv: Optional[list[str]] = None) -> int:
 
 
 def _check_folder(path: Path, as_json: bool) -> int:
-    folder, rows = Folder(path), []
+    folder = Folder(path)
+    rows = []
     for number, claim in enumerate(folder.claims, start=1):
         try:
             rows.append(folder.check(claim))

@@ -61,7 +61,9 @@ class Curve:
         Its slope grows only where the start meets a fall of the rate, or the run's end meets a rise.
         """
         ticks, first, last = window
-        nodes, rates, at = self.nodes, self.rates, self.at
+        nodes = self.nodes
+        rates = self.rates
+        at = self.at
         starts = [first, last]
         starts += [nodes[i] for i in self._between(first, last) if rates[i] < rates[i - 1]]
         starts += [nodes[i] - ticks for i in self._between(first + ticks, last + ticks) if rates[i] > rates[i - 1]]

@@ -40,7 +40,8 @@ class Costs:
     def __init__(self, instance: Instance, budget: Budget) -> None:
         jobs, centers = instance.jobs, instance.centers
         budget.spend(STEPS_TO_FIND_COSTS * len(jobs) * len(centers))
-        vms, power = [0] * len(jobs), [[Fraction(0)] for _ in centers]
+        vms = [0] * len(jobs)
+        power = [[Fraction(0)] for _ in centers]
         if isinstance(instance, TwoStageInstance):
             vms = [job.vms for job in instance.jobs]
             tables = [least_watts(center.servers, sum(vms), budget) for center in instance.centers]
@@ -68,7 +69,8 @@ def bound(instance: Instance, certificate: Certificate, budget: Budget) -> Fract
 
     costs = Costs(instance, budget)
     any_rest = max(_tangent_bound(costs, certificate.tangents), 0)
-    low, bounds = _least_delay(costs), []
+    low = _least_delay(costs)
+    bounds = []
     for each in certificate.ranges:
         cap = None if each.high is None else scaled(each.high, costs.scale)
         bounds.append(low + max(any_rest, _rest(costs, each, cap, budget)))

@@ -94,7 +94,8 @@ class Placed(NamedTuple):
 def score(instance: Instance, solution: Solution) -> Score:
     """The joules of a solution, and its late tasks."""
     placed = _placed(instance, solution)
-    runs, spells = defaultdict(list), defaultdict(list)
+    runs = defaultdict(list)
+    spells = defaultdict(list)
     for run in placed:
         runs[run.server].append(run)
     for spell in solution.power:
@@ -118,7 +119,8 @@ def matched(instance: Instance, solution: Solution) -> Instance:
 
 
 def _placed(instance: Instance, solution: Solution) -> list[Placed]:
-    top, placed = top_mhz(instance.levels), []
+    top = top_mhz(instance.levels)
+    placed = []
     for task, run in paired(instance.tasks, solution.tasks, "tasks"):
         require(run.level < len(instance.levels), f"task {quote(task.id)} has no such level")
         require(run.start >= task.arrival, f"task {quote(task.id)} starts before it arrives")
@@ -129,7 +131,9 @@ def _placed(instance: Instance, solution: Solution) -> list[Placed]:
 
 def _server_watt_ticks(instance: Instance, spells: Sequence[Spell], runs: Sequence[Placed]) -> Fraction:
     waiting = deque(sorted(runs, key=lambda run: run.start))
-    off_since, off_ticks, watt_ticks = 0, instance.horizon, Fraction(0)
+    off_since = 0
+    off_ticks = instance.horizon
+    watt_ticks = Fraction(0)
     for spell in sorted(spells, key=lambda spell: (spell.boot is not None, spell.boot, spell.shutdown)):
         begin, on = (0, 0) if spell.boot is None else (spell.boot, spell.boot + instance.boot.ticks)
         require(off_since <= begin, f"its spells overlap at {begin}")

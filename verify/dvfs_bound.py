@@ -69,7 +69,8 @@ def _spell_bound(
     prices: list[Optional[int]] = [None] * len(costs.tasks)
     reduced_costs = 0
     for group in _groups(costs, idle):
-        tasks, grade = [costs.tasks[j] for j in group], spells.grades[group[0]]
+        tasks = [costs.tasks[j] for j in group]
+        grade = spells.grades[group[0]]
         if grade in TOLERANCES:
             require(len(group) <= LARGEST_SEARCHED_GROUP, f"a searched group has over {LARGEST_SEARCHED_GROUP} tasks")
             group_prices = [scaled(spells.prices[j], costs.scale) for j in group]
@@ -94,7 +95,8 @@ def _given_potential(certificate: Certificate, scale: int, more_nodes: Iterable[
     values = {tick: scaled(value, scale) for tick, value in zip(ticks, certificate.potential)}
     for tick in set(more_nodes) - values.keys():
         after = bisect_right(ticks, tick)
-        left, right = ticks[max(after - 1, 0)], ticks[min(after, len(ticks) - 1)]
+        left = ticks[max(after - 1, 0)]
+        right = ticks[min(after, len(ticks) - 1)]
         values[tick] = values[left]
         if left < right:
             values[tick] += (values[right] - values[left]) * (tick - left) // (right - left)

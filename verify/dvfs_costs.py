@@ -53,7 +53,8 @@ class Costs:
         for task in instance.tasks:
             modes = []
             for level in instance.levels:
-                ticks, watts = run_ticks(task.work, level, top), scaled(level.watts, scale)
+                ticks = run_ticks(task.work, level, top)
+                watts = scaled(level.watts, scale)
                 modes.append(Mode(ticks, gross=ticks * watts, energy=ticks * (watts - self.base)))
             self.tasks.append(Demand(max(task.arrival, first_on), task.deadline, modes))
 

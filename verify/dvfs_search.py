@@ -34,8 +34,12 @@ class Search:
     def __init__(
         self, tasks: Sequence[Demand], prices: Sequence[int], switch: int, idle: int, tolerance: int, budget: Budget
     ) -> None:
-        self.tasks, self.prices, self.budget = tasks, prices, budget
-        self.switch, self.idle, self.tolerance = switch, idle, tolerance
+        self.tasks = tasks
+        self.prices = prices
+        self.budget = budget
+        self.switch = switch
+        self.idle = idle
+        self.tolerance = tolerance
         self.shortest = [min(mode.ticks for mode in task.modes) for task in tasks]
         self.last_start = [task.deadline - ticks for task, ticks in zip(tasks, self.shortest)]
         budget.spend(len(tasks) ** 2)
@@ -73,7 +77,8 @@ class Search:
         """Follow the label by task j at each level. `cost` is that of the label and of the wait for the task."""
         task = self.tasks[j]
         self.budget.spend(STEPS_TO_MAKE_A_LABEL * len(task.modes))
-        first_start, last_free_start = max(label.earliest, task.earliest), max(label.latest, task.earliest)
+        first_start = max(label.earliest, task.earliest)
+        last_free_start = max(label.latest, task.earliest)
         remembered = [j, *(label.memory & self.neighbours[j])]
         for mode in task.modes:
             earliest = first_start + mode.ticks

@@ -18,7 +18,8 @@ MOST_DIGITS = 310
 def inside(folder: Path, name: str) -> Path:
     """The path of a named file, which must be in the folder even after links are followed."""
     try:
-        root, path = folder.resolve(), (folder / name).resolve()
+        root = folder.resolve()
+        path = (folder / name).resolve()
     except (OSError, RuntimeError, ValueError):
         raise Rejected("it is not a usable path") from None
     require(not Path(name).is_absolute() and root in path.parents, "it is not a path inside the folder")

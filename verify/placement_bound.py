@@ -31,8 +31,10 @@ def bound(instance: Instance, certificate: Certificate, budget: Budget) -> Optio
 
 def _turnover_bound(instance: Instance, certificate: Certificate, budget: Budget) -> Fraction:
     """Any prices are valid, so they are rounded to whole numbers first. Watts are rounded down."""
-    starts, ends = Counter(vm.start for vm in instance.vms), Counter(vm.end for vm in instance.vms)
-    cuts, kinds = sorted({*starts, *ends}), Counter(instance.servers)
+    starts = Counter(vm.start for vm in instance.vms)
+    ends = Counter(vm.end for vm in instance.vms)
+    cuts = sorted({*starts, *ends})
+    kinds = Counter(instance.servers)
     require_length(certificate.start_prices, len(cuts), "start_prices")
     require_length(certificate.end_prices, len(cuts), "end_prices")
     live = list(accumulate(starts[cut] - ends[cut] for cut in cuts))
@@ -48,7 +50,9 @@ def _turnover_bound(instance: Instance, certificate: Certificate, budget: Budget
     worth = sorted((start_price[vm.start] + end_price[vm.end] for vm in instance.vms), reverse=True)
     total = sum(worth) - sum(max(each, 0) for each in worth[: min(certificate.limit, len(worth))])
     for server, count in kinds.items():
-        watts, costs = [scaled(each, scale) for each in curves[server]], [0]  # By the VMs that the server holds.
+        # Both are by the VMs that the server holds.
+        watts = [scaled(each, scale) for each in curves[server]]
+        costs = [0]
         for cut, until, alive in zip(cuts, [*cuts[1:], cuts[-1]], live):
             costs = [
                 min(cost - gone * end_price[cut] for gone, cost in enumerate(costs[held : held + ends[cut] + 1]))
@@ -69,7 +73,9 @@ def _turnover_bound(instance: Instance, certificate: Certificate, budget: Budget
 def _migration_bound(instance: Instance, certificate: Certificate, budget: Budget) -> Optional[Fraction]:
     """The least watts and each VM's share of the price are rounded down, and the refund is exact."""
     allowed = min(certificate.limit, len(instance.vms))
-    alive, starting, ending = Usage(), defaultdict(list), defaultdict(list)
+    alive = Usage()
+    starting = defaultdict(list)
+    ending = defaultdict(list)
     for vm in instance.vms:
         alive.hold(vm.start, vm.end)
     budget.spend(sum(1 + min(allowed, segment.amount) for segment in alive.stretches()))
@@ -99,7 +105,8 @@ def _migration_bound(instance: Instance, certificate: Certificate, budget: Budge
 def least_watts(servers: Servers, most_vms: int, budget: Budget) -> Sequence[Fraction]:
     """W(m), rounded down, for each m from 0 to the less of `most_vms` and the servers' slots."""
     for server, slots in zip(servers, accumulate(server.slots for server in servers)):
-        entries, choices = min(slots, most_vms) + 1, min(server.slots, most_vms) + 1
+        entries = min(slots, most_vms) + 1
+        choices = min(server.slots, most_vms) + 1
         budget.spend(entries * (STEPS_PER_ENTRY + choices // SUMS_PER_STEP) + choices * STEPS_TO_FIND_WATTS)
     return _least_watts(tuple(servers), most_vms)
 

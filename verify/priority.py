@@ -92,7 +92,9 @@ class Certificate(Proof):
 def score(instance: Instance, solution: Solution) -> Score:
     """The energy or cost of a solution, and its weighted response time."""
     cores: dict[tuple[int, int], Usage] = defaultdict(Usage)
-    objective, service, last_end = Fraction(0), 0, 0
+    objective = Fraction(0)
+    service = 0
+    last_end = 0
     for task, run in paired(instance.tasks, solution.tasks, "tasks"):
         with within(f"task {quote(task.id)}"):
             require(run.processor < len(instance.processors), "there is no such processor")

@@ -47,7 +47,9 @@ class LastEnd:
 
 def bound(instance: Instance, certificate: Certificate, budget: Budget) -> Fraction:
     """The bound, in the objective's unit."""
-    tasks, kinds, price = instance.tasks, _kinds(instance), certificate.service_price  # μ
+    tasks = instance.tasks
+    kinds = _kinds(instance)
+    price = certificate.service_price  # μ
     require(certificate.limit != NO_LIMIT or price == 0, "with no limit, service_price must be 0")
     require_length(certificate.by_task, len(tasks), "by_task")
     if not tasks:
@@ -62,7 +64,8 @@ def bound(instance: Instance, certificate: Certificate, budget: Budget) -> Fract
     for kind, curve in zip(kinds, core_prices):
         budget.spend(sum(curve.steps(_starts(task, kind, curve, scale)) for task in tasks))
 
-    last_end, waiting = LastEnd(instance, certificate, kinds), instance.waiting_cost()  # ω
+    last_end = LastEnd(instance, certificate, kinds)
+    waiting = instance.waiting_cost()  # ω
     busy = [instance.busy_cost(kind) for kind in kinds]
     total = waiting * last_end.fixed
     for j, task in enumerate(tasks):
@@ -93,5 +96,6 @@ def _starts(task: Task, kind: Processor, core_price: Curve, scale: int) -> Windo
 
 def _least_service(task: Task, kind: Processor, core_price: Curve, scale: int) -> Fraction:
     """The least, over starts, of the task's weighted response time plus the price of its core."""
-    weight, window = WEIGHTS[task.priority], _starts(task, kind, core_price, scale)
+    weight = WEIGHTS[task.priority]
+    window = _starts(task, kind, core_price, scale)
     return Fraction(core_price.cheapest(window, weight * scale), scale) + weight * (window.ticks - task.arrival)

@@ -54,10 +54,13 @@ class Certificate(Proof):
 
 def score(instance: Instance, solution: Solution) -> Score:
     """The joules of a solution, and the requests that it drops."""
-    ticks, boot, shutdown = len(instance.load), instance.boot, instance.shutdown
+    ticks = len(instance.load)
+    boot = instance.boot
+    shutdown = instance.shutdown
     require_length(solution.boot, ticks, "boot")
     require_length(solution.shutdown, ticks, "shutdown")
-    on, off = instance.initially_on, instance.servers - instance.initially_on
+    on = instance.initially_on
+    off = instance.servers - instance.initially_on
     on_ticks = off_ticks = served = 0
     for tick, load in enumerate(instance.load):
         booted = solution.boot[tick - boot.ticks] if tick >= boot.ticks else 0
@@ -100,14 +103,19 @@ def bound(instance: Instance, certificate: Certificate, budget: Budget) -> Fract
 
 def _cheapest_lives(instance: Instance, prices: Sequence[int], scale: int) -> int:
     """What all the servers pay, if each earns a tick's price by being on in it."""
-    ticks, boot, shutdown = len(prices), instance.boot, instance.shutdown
-    idle_watts, off_watts = scaled(instance.idle_watts, scale), scaled(instance.off_watts, scale)
-    boot_watts, shutdown_watts = scaled(boot.watts, scale), scaled(shutdown.watts, scale)
+    ticks = len(prices)
+    boot = instance.boot
+    shutdown = instance.shutdown
+    idle_watts = scaled(instance.idle_watts, scale)
+    off_watts = scaled(instance.off_watts, scale)
+    boot_watts = scaled(boot.watts, scale)
+    shutdown_watts = scaled(shutdown.watts, scale)
     on, off = [0] * (ticks + 1), [0] * (ticks + 1)
     for tick in reversed(range(ticks)):
         on[tick] = idle_watts - prices[tick] + on[tick + 1]
         off[tick] = off_watts + off[tick + 1]
-        booted, stopped = min(tick + boot.ticks, ticks), min(tick + shutdown.ticks, ticks)
+        booted = min(tick + boot.ticks, ticks)
+        stopped = min(tick + shutdown.ticks, ticks)
         on[tick] = min(on[tick], shutdown_watts * (stopped - tick) + off[stopped])
         off[tick] = min(off[tick], boot_watts * (booted - tick) + on[booted])
         if stopped == tick:

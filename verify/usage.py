@@ -26,7 +26,8 @@ class Usage:
 
     def stretches(self) -> Iterator[Stretch]:
         """The amounts, in order of time, from the first tick that was named to the last."""
-        ticks, amount = sorted(self._changes), 0
+        ticks = sorted(self._changes)
+        amount = 0
         for begin, end in zip(ticks, ticks[1:]):
             amount += self._changes[begin]
             yield Stretch(begin, end, amount)

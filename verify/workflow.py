@@ -54,7 +54,8 @@ class Network:
 
     def watts(self, parts: Collection[Part]) -> Fraction:
         """What the parts draw while they are held."""
-        switches, ports = sum(part.switches for part in parts), sum(part.ports for part in parts)
+        switches = sum(part.switches for part in parts)
+        ports = sum(part.ports for part in parts)
         return switches * self.switch_watts + ports * self.port_watts
 
     def transfer_ticks(self, edge: "Edge") -> int:
@@ -104,7 +105,8 @@ class Workflow:
     def __post_init__(self) -> None:
         require(self.release <= self.deadline, "the deadline is before the release")
         require_unique((task.id for task in self.tasks), "tasks")
-        pairs, ids = {(edge.parent, edge.child) for edge in self.edges}, {task.id for task in self.tasks}
+        pairs = {(edge.parent, edge.child) for edge in self.edges}
+        ids = {task.id for task in self.tasks}
         require(len(pairs) == len(self.edges), "an edge appears twice")
         require(all(ids.issuperset(pair) for pair in pairs), "an edge names an unknown task")
         self.parents_first()

@@ -37,14 +37,17 @@ class PriceBound:
 
     def __init__(self, instance: Instance, certificate: Certificate, graph: Graph) -> None:
         self.nodes = nodes = graph.nodes
-        self.cores, self.hosts = instance.host.cores, instance.network.hosts  # K and M
-        self.cuts, self.leads = certificate.cuts, certificate.leads
+        self.cores = instance.host.cores  # K
+        self.hosts = instance.network.hosts  # M
+        self.cuts = certificate.cuts
+        self.leads = certificate.leads
         self.scale = fine_scale(certificate.prices)
         self.prices = [scaled(price, self.scale) for price in certificate.prices]
         self.widths = [node.task.width for node in nodes]
         self.profitable = [price * self.cores > width * self.scale for price, width in zip(self.prices, self.widths)]
 
-        begin, end = min(node.first for node in nodes), max(node.last_end for node in nodes)
+        begin = min(node.first for node in nodes)
+        end = max(node.last_end for node in nodes)
         require(bool(self.cuts) and self.cuts[0] <= begin and end <= self.cuts[-1], "the cuts do not span the windows")
         require_length(self.leads, len(self.cuts) - 1, "leads")
         self.kinship = Kinship(graph, certificate.paths)
@@ -63,7 +66,8 @@ class PriceBound:
         cases_before = list(accumulate((len(leads) + 1 for leads in self.leads), initial=0))
         budget.spend(STEPS_PER_CASE * cases_before[-1])
         for u, node in enumerate(nodes):
-            first_interval, after_last = bisect_right(cuts, node.first) - 1, bisect_left(cuts, node.last_end)
+            first_interval = bisect_right(cuts, node.first) - 1
+            after_last = bisect_left(cuts, node.last_end)
             entering[first_interval].append(u)
             budget.spend(cases_before[after_last] - cases_before[first_interval])
 
@@ -137,7 +141,8 @@ def _network_bound(instance: Instance, graph: Graph, budget: Budget) -> Fraction
         heaviest[node.workflow] = max(heaviest.get(node.workflow, Fraction(0)), path_to[u])
         ends[node.workflow] = max(ends.get(node.workflow, 0), node.last_end)
 
-    rising_ends, best_of_first = sorted(ends.values()), [Fraction(0)]
+    rising_ends = sorted(ends.values())
+    best_of_first = [Fraction(0)]
     for workflow in sorted(ends, key=ends.__getitem__):
         ended_before = bisect_right(rising_ends, instance.workflows[workflow].release)
         best_of_first.append(max(best_of_first[-1], best_of_first[ended_before] + heaviest[workflow]))

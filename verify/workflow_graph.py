@@ -107,7 +107,8 @@ class Kinship:
 
     def unrelated(self, lead: int, tasks: Sequence[int]) -> list[int]:
         """Those of the tasks that are neither the lead, nor its ancestors, nor its descendants."""
-        place, workflow = self._place[lead], self._nodes[lead].workflow
+        place = self._place[lead]
+        workflow = self._nodes[lead].workflow
         return [
             u
             for u in tasks

@@ -17,7 +17,7 @@ _PACKAGE = Path(wattbound.__file__).parent
 
 
 @cache
-def own_code() -> str:
+def this_build() -> str:
     """A hash of wattbound's source and shipped models, which tells apart even builds of one version."""
     digest = hashlib.sha256()
     for folder, _, names in sorted(os.walk(_PACKAGE, followlinks=True)):
@@ -28,9 +28,9 @@ def own_code() -> str:
 
 @cache
 def _installed_folders() -> tuple[Path, ...]:
-    own = [_PACKAGE, *(path for path in _PACKAGE.iterdir() if path.is_symlink())]
+    ours = [_PACKAGE, *(path for path in _PACKAGE.iterdir() if path.is_symlink())]
     libraries = [Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    return tuple(folder.resolve() for folder in (*own, *libraries))
+    return tuple(folder.resolve() for folder in (*ours, *libraries))
 
 
 def is_users(path: Path) -> bool:
@@ -51,7 +51,9 @@ def file_hash(path: str) -> str | None:
 
 def sources_of(file: Path) -> tuple[dict[str, str], list[str]]:
     """A method's file and the modules beside it that it imports, by relative path; and the libraries' versions."""
-    folder, sources, libraries = file.parent, dict[str, str](), set[str]()
+    folder = file.parent
+    sources = dict[str, str]()
+    libraries = set[str]()
     waiting = [file]
     while waiting:
         path = waiting.pop()

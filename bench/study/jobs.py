@@ -44,7 +44,7 @@ class Wanted(NamedTuple):
 
 
 def _provenance(client_code: str) -> dict[str, str]:
-    if code.own_code() != client_code:
+    if code.this_build() != client_code:
         raise InputError("a worker has another build of wattbound than this command. Install the same on both.")
     return {
         "version": version("wattbound"),
@@ -56,7 +56,8 @@ def _provenance(client_code: str) -> dict[str, str]:
 
 def run_cell(client_code: str, instance: Document, method: Portable, seed: int, seconds: float) -> Fields:
     """One method's result; a failure is a result too. It runs in a child, which may die or be stopped harmlessly."""
-    record, end = _provenance(client_code), float("inf")
+    record = _provenance(client_code)
+    end = float("inf")
     outcome: Fields = {"error": f"The method was stopped at the method_time_limit of {seconds:g} s."}
 
     def overdue() -> bool:
@@ -110,7 +111,8 @@ def _users_files(method: Portable) -> Iterator[tuple[str, dict[str, str | None]]
             for name, text in method.sources.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(text, encoding="utf-8")
-        opened, before = set[str](), set(sys.modules)
+        opened = set[str]()
+        before = set(sys.modules)
         try:
             with watching_reads(opened.add):
                 yield method.located(folder), reads

@@ -74,7 +74,7 @@ class Portable:
     @property
     def identity(self) -> list[object]:
         models = [hashlib.sha256(model).hexdigest() for model in self.models]
-        return [code.own_code(), self.spec, dict(self.sources), list(self.libraries), models]
+        return [code.this_build(), self.spec, dict(self.sources), list(self.libraries), models]
 
     def located(self, folder: Path) -> str:
         """The spec, with the method's file in this folder."""
@@ -111,7 +111,8 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
         try:
             telling = telling_options(plan.instances, source.problem)
             for instance, labels, seeds in instances(source, source.seeds or plan.seeds, folder, plan.labels, telling):
-                problem, specs = catalogue.problem(instance.problem), source.methods or plan.methods
+                problem = catalogue.problem(instance.problem)
+                specs = source.methods or plan.methods
                 service_limit_of(problem, plan.service_limit)
                 lateness_price_of(problem, plan.lateness_price)
                 methods = [portable(problem.name, name) for name in dict.fromkeys(specs or problem.main_methods())]
@@ -130,12 +131,14 @@ def _file_of(spec: str) -> str:
 
 
 def _portable(problem_name: str, spec: str, *, folder: Path, models: tuple[bytes, ...]) -> Portable:
-    problem, file = catalogue.problem(problem_name), _file_of(spec)
+    problem = catalogue.problem(problem_name)
+    file = _file_of(spec)
     if file.endswith(".py"):
         path = (folder / file).absolute()
         find_method(problem, f"{path}{spec.removeprefix(file)}")
         return Portable(spec, True, (), path.parent, *code.sources_of(path))
-    method, point = find_method(problem, spec), entry_points_of(problem).get(split_options(spec)[0])
+    method = find_method(problem, spec)
+    point = entry_points_of(problem).get(split_options(spec)[0])
     # An installed package's record lists a hash of each of its files.
     record = (
         [f"{point.dist.name} {point.dist.version}", point.dist.read_text("RECORD") or ""]

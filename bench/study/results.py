@@ -60,7 +60,7 @@ class Results:
 
 def _set_aside_earlier_tables(folder: Path, study: Path, name: str) -> None:
     """Tables of another study, or of another build of wattbound, may have been cited. This run cannot make them."""
-    author = f"{code.own_code()}\n{key(str(study.resolve()), name)}\n"
+    author = f"{code.this_build()}\n{key(str(study.resolve()), name)}\n"
     made_by = folder / _MADE_BY
     earlier = [folder / table for table in TABLES if (folder / table).exists()]
     if earlier and not (made_by.exists() and made_by.read_text() == author):

@@ -29,11 +29,13 @@ def run_study(path: Path, folder: Path, changes: Fields, cluster: Cluster, proof
         )
         if proofs:
             require_room_for_proofs(proofs)
-        listed, store = list(cases(plan, path)), Store(folder)
+        listed = list(cases(plan, path))
+        store = Store(folder)
         terms = plan.terms(certify=proofs is not None)
         bounds = StoredBounds(store, terms.settings)
         works = [Work(case, plan, store, bounds, terms) for case in listed]
-        stored, missing = sum(work.stored_cells for work in works), sum(len(work.missing_cells()) for work in works)
+        stored = sum(work.stored_cells for work in works)
+        missing = sum(len(work.missing_cells()) for work in works)
         LOG.warning("%d cells are stored, and %d are to run.", stored, missing)
         if missing or any(work.missing_bounds() or work.lacks_total_bound() for work in works):
             with connect(cluster) as client, progress(plan.name, missing + len(works)) as update:
@@ -55,7 +57,7 @@ def _complete(client: "Client", works: list[Work]) -> Iterator[None]:
     def submit(
         work: Work, about: Cell | list[jobs.Wanted] | None, job: Callable[..., object], *arguments: object
     ) -> None:
-        running.add(future := client.submit(job, code.own_code(), *arguments, pure=False))
+        running.add(future := client.submit(job, code.this_build(), *arguments, pure=False))
         purpose[future.key] = work, about
 
     def submit_bounds(work: Work) -> None:
@@ -69,7 +71,8 @@ def _complete(client: "Client", works: list[Work]) -> Iterator[None]:
         if work.lacks_total_bound():
             submit(work, None, jobs.run_total_bound, work.case.instance, work.terms)
     for future in running:
-        (work, about), failure = purpose.pop(future.key), None
+        (work, about) = purpose.pop(future.key)
+        failure = None
         try:
             result = future.result()
         except BoundError:

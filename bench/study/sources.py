@@ -66,7 +66,7 @@ class Drawn(NamedTuple):
 
 def telling_options(sources: Sequence[Source], problem: str | None) -> set[str]:
     alike = [source.options for source in sources if source.problem == problem]
-    return {key for own in alike for key in own if any(other.get(key) != own[key] for other in alike)}
+    return {key for options in alike for key in options if any(other.get(key) != options[key] for other in alike)}
 
 
 def instances(
@@ -92,11 +92,13 @@ def instances(
         windows = _starts(problem, options, source) if source.windows else []
         for start in windows if source.windows else [None]:
             picked = swept | ({} if start is None else {"start": start})
-            own = options | ({} if start is None else {"start": start})
-            if own.get("signal_start") is not None and "start" in picked:
-                own["signal_start"] = _advanced(own, windows or source.sweep["start"])
+            in_window = options | ({} if start is None else {"start": start})
+            if in_window.get("signal_start") is not None and "start" in picked:
+                in_window["signal_start"] = _advanced(in_window, windows or source.sweep["start"])
             for seed in dict.fromkeys(seeds):
-                yield Drawn(make_instance(problem, seed, own), _labels(source, picked, seed, names, telling), (seed,))
+                yield Drawn(
+                    make_instance(problem, seed, in_window), _labels(source, picked, seed, names, telling), (seed,)
+                )
 
 
 def _advanced(options: Fields, starts: Sequence[object]) -> list[float]:
@@ -111,9 +113,9 @@ def _advanced(options: Fields, starts: Sequence[object]) -> list[float]:
     zone = zone_of(options["timezone"])
     first = moment(options["signal_start"], "signal_start", zone)
     seconds = sorted(moment(start, "start", zone) for start in starts)
-    own = moment(options["start"], "start", zone)
-    in_step = np.arange(first + own - seconds[0], max(first - _YEAR_S, 0), -_YEAR_S).tolist()
-    return [*in_step, first + seconds.index(own) * seconds_in(options["window"], "window")]
+    window_start = moment(options["start"], "start", zone)
+    in_step = np.arange(first + window_start - seconds[0], max(first - _YEAR_S, 0), -_YEAR_S).tolist()
+    return [*in_step, first + seconds.index(window_start) * seconds_in(options["window"], "window")]
 
 
 def _labels(
@@ -168,10 +170,8 @@ def _starts(problem: AnyProblem, options: Fields, source: Source) -> list[int]:
         options["trace"], Path
     ):
         raise InputError(f"`windows` picks starts in a job log, which {problem.name} does not read.")
-    jobs, length = (
-        read_job_log(options["trace"], options["columns"]).jobs,
-        seconds_in(options["window"] or _USUAL_WINDOW_S, "window"),
-    )
+    jobs = read_job_log(options["trace"], options["columns"]).jobs
+    length = seconds_in(options["window"] or _USUAL_WINDOW_S, "window")
     submit = np.sort(
         jobs.submit[(jobs.submit >= 0) & jobs.run_time.between(0, options.get("max_runtime") or np.inf, "right")]
     )

@@ -21,7 +21,11 @@ Cell = tuple[Portable, int]
 
 class Work:
     def __init__(self, case: Case, plan: Plan, store: Store, stored: StoredBounds, terms: Terms) -> None:
-        self.case, self.plan, self._store, self._stored, self.terms = case, plan, store, stored, terms
+        self.case = case
+        self.plan = plan
+        self._store = store
+        self._stored = stored
+        self.terms = terms
         self.name = folder_of(case.instance)
         self.bounding_error: str | None = None
         self._common = common_target(case.problem, case.instance, plan.service_limit)
@@ -67,11 +71,11 @@ class Work:
         """Timed searches are shared. One under an effort serves only the same task, so that a result is repeatable."""
         settings = self.terms.settings
         if not settings.by_effort:
-            return code.own_code()
+            return code.this_build()
         solutions = [entry.outcome.solution for entry in contest.entries]
         starts = [solution and solution.model_dump_json(exclude={"meta"}) for solution in solutions]
         terms = [settings.effort, settings.gap, settings.certify, contest.match, self.plan.service_limit]
-        return key(code.own_code(), self.name, terms, starts)
+        return key(code.this_build(), self.name, terms, starts)
 
     def _is_proved(self, ledger: Ledger[Document, Answer], limit: float) -> bool:
         return ledger.settled(limit) and ledger.certified(limit) is not None and not self.terms.settings.certify
@@ -88,7 +92,7 @@ class Work:
 
     def _total_key(self) -> str:
         settings = self.terms.settings
-        return key(code.own_code(), self.terms.lateness_price, settings.seconds, settings.by_effort)
+        return key(code.this_build(), self.terms.lateness_price, settings.seconds, settings.by_effort)
 
     def keep_bounds(self, wanted: list[Wanted], records: list[Fields]) -> None:
         name = self._search_name(self._contest())
@@ -104,7 +108,8 @@ class Work:
         contest.total_bound = self.stored_total_bound()
         found = contest.comparison(str(self.case.labels["instance"]))
         for index, entry in enumerate(found.entries):
-            row, record = found.rows[index], self._cells[entry.name, entry.seed][0]
+            row = found.rows[index]
+            record = self._cells[entry.name, entry.seed][0]
             labels = {
                 **self.case.labels,
                 "label": self.plan.label_of(entry.name),

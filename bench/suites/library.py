@@ -28,7 +28,8 @@ def run(lab: Lab) -> Iterator[Row]:
             instance = api.load(name)
         else:
             keep(instance := api.generate(kind, **options), name, "instance")
-        found, known = api.bound(instance, time_limit=_SECONDS, gap=0, certificate=True), best.setdefault(name, {})
+        found = api.bound(instance, time_limit=_SECONDS, gap=0, certificate=True)
+        known = best.setdefault(name, {})
         assert found.objective is not None and found.lower_bound is not None
         if found.objective < known.get("objective", math.inf):
             keep(found.solution, name, "solution")

@@ -40,7 +40,10 @@ _WEAK = {
 
 def agreement(lab: Lab) -> Iterator[Row]:
     for name in catalogue.NAMES:
-        search, faults, valued, false = tiny(catalogue.problem(name)), 0, 0, 0
+        search = tiny(catalogue.problem(name))
+        faults = 0
+        valued = 0
+        false = 0
         with progress(name, _INSTANCES) as update:
             for seed in range(_INSTANCES):
                 instance, limit = search.draw(rng := np.random.default_rng(seed))
@@ -49,7 +52,8 @@ def agreement(lab: Lab) -> Iterator[Row]:
                     faults += 1
                 if (optimum := search.optimum(instance, limit)) < math.inf:
                     confirmed, count = highest_confirmed(instance, limit, _FORGERIES, rng)
-                    valued, false = valued + count, false + int(confirmed > optimum * (1 + EVALUATION_ERROR))
+                    valued += count
+                    false += int(confirmed > optimum * (1 + EVALUATION_ERROR))
                 update(seed + 1, "")
         cells = {"Instances": _INSTANCES, "Disagreements": faults, "Certificates valued": valued, "False bounds": false}
         yield entry("agreement", {"Problem": f"`{name}`", **cells})

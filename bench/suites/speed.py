@@ -98,7 +98,8 @@ def against_the_release(lab: Lab) -> Iterator[Row]:
     for words in ("--help", "gap dvfs-small", "run lcg.json --method planner", *bounds):
         cells: Row = {}
         for side, variables in sides.items():
-            started, printed = time.perf_counter(), _command(words, work, **variables)
+            started = time.perf_counter()
+            printed = _command(words, work, **variables)
             cells[f"{side}: seconds"] = time.perf_counter() - started
             cells[f"{side}: gap (%)"] = percent(json.loads(printed)["gap"]) if words in bounds else None
         yield entry("release", {"Command": f"`{words.removesuffix(' --json')}`", **cells})

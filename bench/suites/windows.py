@@ -23,7 +23,8 @@ def spread(lab: Lab, each: int, part: tuple[float, float]) -> Iterator[Any]:
     """For each log, `each` evenly spaced windows in that `part` of its time with 100 or more short jobs."""
     for log in LOGS:
         whole = read_window(Path(located(log)), None, 10**10, SHORT_S)
-        first, span = whole.meta["start"], whole.meta["last_submit"] - whole.meta["start"]
+        first = whole.meta["start"]
+        span = whole.meta["last_submit"] - whole.meta["start"]
         starts = np.arange(int(part[0] * span), part[1] * span - WINDOW_S, WINDOW_S)
         starts = starts[np.diff(np.searchsorted(whole.jobs.submit, [starts, starts + WINDOW_S]), axis=0)[0] >= 100]
         for start in first + starts[np.unique(np.linspace(0, len(starts) - 1, each).astype(int))].astype(int):

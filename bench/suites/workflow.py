@@ -15,9 +15,10 @@ def run(lab: Lab) -> Iterator[Row]:
     for label, names in (("small", (*_SMALL, *_MEDIUM)), ("large", _LARGE)):
         found = []
         for name in names:
-            found += (own := [lab.proof(lab.make("workflow", trace=name, cores=k), gap=_ENOUGH) for k in _CORES])
-            cells = {f"{cores} cores": row["Gap (%)"] for cores, row in zip(_CORES, own, strict=True)}
-            yield entry("pegasus", {"Workflow": name, **cells, "Certified, at worst": _worst(own, "Certified (%)")})
+            proofs = [lab.proof(lab.make("workflow", trace=name, cores=k), gap=_ENOUGH) for k in _CORES]
+            found += proofs
+            cells = {f"{cores} cores": row["Gap (%)"] for cores, row in zip(_CORES, proofs, strict=True)}
+            yield entry("pegasus", {"Workflow": name, **cells, "Certified, at worst": _worst(proofs, "Certified (%)")})
         yield figure(f"worst-{label}", _worst(found, "Gap (%)"))
         yield figure(f"certified-{label}", _worst(found, "Certified (%)"))
     found = []

@@ -12,7 +12,8 @@ from wattbound.problems import dispatch
 
 
 def fields(rng: np.random.Generator) -> dict[str, Any]:
-    sizes, proportional = rng.integers(1, 9, rng.integers(0, 6)) * 10**8, rng.random() < 0.5
+    sizes = rng.integers(1, 9, rng.integers(0, 6)) * 10**8
+    proportional = rng.random() < 0.5
     return {
         "delay_weight": rng.choice([0, 0.1, 0.5, 1, 1]),
         "energy_weight": rng.choice([0, 0.001, 0.5, 0.9]),
@@ -42,7 +43,8 @@ def cost(instance: dispatch.Fields, choice: tuple[int, ...]) -> float:
         center = instance.centers[k]
         send = 8 * job.bytes * choice.count(k) / center.bits_per_s
         run = job.cycles * choice.count(k) / center.cycles_per_s
-        delay, energy = max(delay, send + run), energy + send * center.link_watts + run * center.run_watts
+        delay = max(delay, send + run)
+        energy = energy + send * center.link_watts + run * center.run_watts
     return instance.delay_weight * delay + instance.energy_weight * energy
 
 

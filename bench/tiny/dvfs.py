@@ -38,7 +38,9 @@ def draw(rng: np.random.Generator) -> tuple[dvfs.Instance, float]:
 
 def optimum(instance: dvfs.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     """Every split of the tasks among the servers, and every life of each server."""
-    tasks, boot, shutdown = instance.tasks, instance.boot, instance.shutdown
+    tasks = instance.tasks
+    boot = instance.boot
+    shutdown = instance.shutdown
     slowest = sum(max(instance.duration(t.work, k) for k in range(len(instance.levels))) for t in tasks)
     end = (
         max([instance.horizon, ban.last_tick, *(t.deadline for t in tasks)])

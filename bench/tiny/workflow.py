@@ -14,7 +14,8 @@ def draw(rng: np.random.Generator) -> tuple[workflow.Instance, float]:
     k, hosts = [(2, 1), (2, 2), (4, 2), (4, 3)][rng.integers(4)]
     flows = []
     for index, size in enumerate([[], [1], [2], [3], [3], [2, 1], [1, 1], [2, 0, 1], [2, 2]][rng.integers(9)]):
-        release, ticks = int(rng.integers(3)), rng.integers(1, 3, size)
+        release = int(rng.integers(3))
+        ticks = rng.integers(1, 3, size)
         shapes = [(rng.choice([1, 1, 2]), rng.integers(1, 3), bool(rng.random() < 0.5)) for _ in ticks]
         flow: dict[str, Any] = {
             "id": f"w{index}",
@@ -85,7 +86,9 @@ def optimum(instance: workflow.Instance, limit: float, ban: Ban = NO_BAN) -> flo
 
 def _routes(instance: workflow.Instance, hosts: tuple[int, ...], ticks: range) -> set[Any]:
     """(name, watts, tick) for all that lies on the path between any two of the hosts."""
-    network, half, found = instance.network, instance.network.k // 2, set()
+    network = instance.network
+    half = instance.network.k // 2
+    found = set()
     for a, b in product(set(hosts), repeat=2):
         if a != b:
             found |= {(f"port {a}", network.port_watts), (f"edge {a // half}", network.switch_watts)}

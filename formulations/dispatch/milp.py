@@ -44,7 +44,8 @@ def build_two_stage(instance: two_stage.Instance, service_limit: float) -> Formu
 
 
 def _dispatch_model(instance: dispatch.Fields) -> pyo.ConcreteModel:
-    jobs, centers = len(instance.jobs), len(instance.centers)
+    jobs = len(instance.jobs)
+    centers = len(instance.centers)
     # The delay rows have a term for every pair of a job's options, and ten terms weigh about one variable.
     require_size(jobs * (jobs * centers) ** 2 / 20)
     model = pyo.ConcreteModel(instance.problem)

@@ -74,7 +74,8 @@ def _each_task_runs_once(model: pyo.ConcreteModel, instance: dvfs.Instance) -> N
 
 
 def _servers_are_conserved(model: pyo.ConcreteModel, instance: dvfs.Instance, ticks: int) -> None:
-    entering, leaving = defaultdict(list), defaultdict(list)
+    entering = defaultdict(list)
+    leaving = defaultdict(list)
     for (task, level, start), run in model.run.items():
         leaving["on", start].append(run)
         entering["on", _end(instance, task, level, start)].append(run)
@@ -131,7 +132,8 @@ def _decode(model: pyo.ConcreteModel, instance: dvfs.Instance, ticks: int) -> dv
         starting[task_start].append(task)
     on_at: defaultdict[int, list[int]] = defaultdict(list, {0: list(range(instance.initially_on))})
     off_at: defaultdict[int, list[int]] = defaultdict(list, {0: list(range(instance.initially_on, instance.servers))})
-    booted, spells = dict.fromkeys(on_at[0], -1), []
+    booted = dict.fromkeys(on_at[0], -1)
+    spells = []
     for tick in range(ticks + 1):
         on, off = on_at[tick], off_at[tick]
         boots, shutdowns = (whole(arcs[tick]) if tick in arcs else 0 for arcs in (model.boot, model.shutdown))

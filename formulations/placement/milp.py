@@ -50,7 +50,8 @@ def _few_vms_are_rejected(model: pyo.ConcreteModel, instance: placement.Instance
 
 
 def _counts_are_true(model: pyo.ConcreteModel, instance: placement.Instance) -> None:
-    cuts, options = segments(instance), defaultdict(list)
+    cuts = segments(instance)
+    options = defaultdict(list)
     for (g, s, count), holds in model.holds.items():
         options[g, s].append((count, holds))
     live = [np.flatnonzero((cuts.first <= g) & (g < cuts.stop)).tolist() for g in range(len(cuts.ticks))]

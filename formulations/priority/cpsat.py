@@ -17,9 +17,12 @@ def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_li
     if service_limit < least_service(instance):
         emit(math.inf)
         return
-    tasks, model = priority.task_arrays(instance), cp_model.CpModel()
+    tasks = priority.task_arrays(instance)
+    model = cp_model.CpModel()
     require_size(tasks.ticks.size * (5 + len(instance.tasks) / 20))
-    arrival, ticks, latest = tasks.arrival.tolist(), tasks.ticks.tolist(), latest_ends(instance, service_limit).tolist()
+    arrival = tasks.arrival.tolist()
+    ticks = tasks.ticks.tolist()
+    latest = latest_ends(instance, service_limit).tolist()
     start = [model.new_int_var(a, b, "") for a, b in zip(arrival, latest, strict=True)]
     on = [[model.new_bool_var("") for _ in instance.processors] for _ in start]
     last_end = model.new_int_var(0, horizon(instance), "")
@@ -44,6 +47,7 @@ def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_li
         ticks = np.array([value(s) for s in start], np.int64)
         emit(packed(instance, on_cores(instance, processor, ticks), np.argsort(ticks)))
 
-    terms, costs = [*(flag for row in on for flag in row), last_end], np.append(tasks.cost, tasks.waiting)
+    terms = [*(flag for row in on for flag in row), last_end]
+    costs = np.append(tasks.cost, tasks.waiting)
     upper = np.append(np.ones(tasks.cost.size), horizon(instance))
     minimise(model, terms, costs, upper, seconds_until(deadline), on_solution=decode, on_bound=rising(emit))

@@ -32,7 +32,8 @@ def build_whole(instance: priority.Instance, service_limit: float) -> Formulatio
 
 def _assignment(instance: priority.Instance, last_tick: int) -> Formulation[priority.Solution]:
     """With service free, each core does best to take its tasks in order of arrival."""
-    tasks, processor = priority.task_arrays(instance), priority.cores(instance)[0]
+    tasks = priority.task_arrays(instance)
+    processor = priority.cores(instance)[0]
     count = len(instance.tasks)
     require_size(len(processor) * count * (1 + count / 20))
     model = pyo.ConcreteModel("priority")
@@ -50,7 +51,8 @@ def _assignment(instance: priority.Instance, last_tick: int) -> Formulation[prio
 
 def _time_indexed(instance: priority.Instance, service_limit: float, last_tick: int) -> Formulation[priority.Solution]:
     """A processor's cores are alike, so it is enough that it never runs more tasks than it has cores."""
-    tasks, count = priority.task_arrays(instance), len(instance.tasks)
+    tasks = priority.task_arrays(instance)
+    count = len(instance.tasks)
     last_start = latest_ends(instance, service_limit, last_tick)[:, None] - tasks.ticks
     require_size(float(np.sum((last_start - tasks.arrival[:, None] + 1).clip(0) * (1 + tasks.ticks / 10))))
     ends = {

@@ -23,7 +23,8 @@ def _bound() -> None:
 
 
 def _search() -> None:
-    instance, rng = _small(), np.random.default_rng(0)
+    instance = _small()
+    rng = np.random.default_rng(0)
     anneal(instance, min_turnaround(instance, rng), np.inf, 1, rng, never)
 
 

@@ -46,7 +46,9 @@ def _servers_are_conserved(model: pyo.ConcreteModel, instance: provisioning.Inst
 
 
 def _the_excess_is_dropped(model: pyo.ConcreteModel, instance: provisioning.Instance) -> None:
-    load, capacity, needed = instance.load, instance.capacity, provisioning.needed(instance).tolist()
+    load = instance.load
+    capacity = instance.capacity
+    needed = provisioning.needed(instance).tolist()
     busy = [t for t, requests in enumerate(load) if requests]
     model.excess_dropped = pyo.Constraint(busy, rule=lambda m, t: m.dropped[t] + capacity * m.on[t] >= load[t])
     # Servers are whole: without the last one that a tick needs, all of its share is dropped.

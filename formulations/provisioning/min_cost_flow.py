@@ -8,10 +8,14 @@ from wattbound.core.rounding import margin
 from wattbound.core.schema import Ints
 from wattbound.problems import provisioning
 
+# The roundings of a scaled cost: its watts times its ticks, the scale, and their product.
+_COST_ROUNDINGS = 3
+
 
 def solve(emit: Emit[provisioning.Solution], instance: provisioning.Instance) -> None:
     """Node t is (on, t), node end + t is (off, t), and node 2 × end is where all servers arrive after the last tick."""
-    end, needed = len(instance.load), provisioning.needed(instance)
+    end = len(instance.load)
+    needed = provisioning.needed(instance)
     t = np.arange(end)
 
     def node(base: int, ticks: int) -> Ints:
@@ -24,7 +28,7 @@ def solve(emit: Emit[provisioning.Solution], instance: provisioning.Instance) ->
     costs = np.concatenate(states + [change.watts * np.minimum(change.ticks, end - t) for change in (boot, shutdown)])
     scale = 10.0 ** np.floor(np.log10(2**58 / (2 * end + 2) / (instance.servers + 8) / max(costs.max(), 1e-9)))
     # Round down: rounding up could lift the bound above the optimum. The nudge keeps 88.9 × 10 from becoming 888.
-    scaled = np.floor(costs * scale * (1 + margin(3, 1.0))).astype(np.int64)
+    scaled = np.floor(costs * scale * (1 + margin(_COST_ROUNDINGS, 1.0))).astype(np.int64)
     # The servers that each tick needs are sent along its arc beforehand.
     supply = np.zeros(2 * end + 1, np.int64)
     supply[[0, end, 2 * end]] = instance.initially_on, instance.servers - instance.initially_on, -instance.servers

@@ -40,11 +40,13 @@ _FAILED = (
 
 def solve(name: str, matrices: Matrices, magnitude: float, seconds: float, listener: Listener) -> None:
     logging.getLogger("pyomo").setLevel(logging.CRITICAL)
-    started, scale = time.monotonic(), matrices.scale(magnitude)
+    started = time.monotonic()
+    scale = matrices.scale(magnitude)
     model = _model(matrices, scale)
     options = {option: TOLERANCE for family, option in _GAP_OPTION.items() if family in name}
     limit = max(int(_TIME_SHARE * seconds - _HANDOVERS * (time.monotonic() - started)), 1)
-    started, results = time.monotonic(), _results(name, model, limit, options)
+    started = time.monotonic()
+    results = _results(name, model, limit, options)
     condition = results.solver.termination_condition
     if condition in _INFEASIBLE:
         # CBC also says so when its time runs out in preprocessing.
@@ -90,12 +92,14 @@ def _model(matrices: Matrices, scale: float) -> pyo.ConcreteModel:
         domain=lambda m, k: pyo.Integers if matrices.integer[k] else pyo.Reals,
         bounds=lambda m, k: (float(matrices.lower[k]), float(matrices.upper[k])),
     )
-    x, rows = list(model.x.values()), matrices.rows
+    x = list(model.x.values())
+    rows = matrices.rows
 
     def row(m: pyo.ConcreteModel, index: int) -> object:
         span = slice(rows.indptr[index], rows.indptr[index + 1])
         terms = LinearExpression(linear_coefs=rows.data[span].tolist(), linear_vars=[x[k] for k in rows.indices[span]])
-        low, high = float(matrices.row_lower[index]), float(matrices.row_upper[index])
+        low = float(matrices.row_lower[index])
+        high = float(matrices.row_upper[index])
         return terms == low if low == high else (low, terms, high)
 
     model.rows = pyo.Constraint(range(rows.shape[0]), rule=row)

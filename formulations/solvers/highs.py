@@ -10,7 +10,9 @@ from wattbound.formulations.solvers.matrix import TOLERANCE, Listener, Matrices
 
 # Seconds of work for each nonzero: up to the first callback, and from one to the next at the root and in the tree.
 # Callbacks do not tell the simplex iterations of a search, but they come at the same points of it on every run.
-_FIRST_S, _ROOT_S, _TREE_S = 1e-5, 6e-6, 1e-6
+_FIRST_S = 1e-5
+_ROOT_S = 6e-6
+_TREE_S = 1e-6
 # The same for an iteration on a model with no integers, which has no such callbacks.
 _ITERATION_S = 1e-8
 

@@ -19,7 +19,9 @@ from wattbound.formulations.modelling import row
 TOLERANCE = 2e-7
 # Their tolerances are absolute, of up to this much. So the optimum is scaled to about the second figure, as far as
 # that keeps the largest cost within the third.
-_ABSOLUTE_TOLERANCE, _SCALED_OPTIMUM, _SCALED_LARGEST_COST = 1e-6, 1e4, 1e9
+_ABSOLUTE_TOLERANCE = 1e-6
+_SCALED_OPTIMUM = 1e4
+_SCALED_LARGEST_COST = 1e9
 # The most roundings that a model's builder takes for one cost.
 COST_ROUNDINGS = 16
 

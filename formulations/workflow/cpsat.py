@@ -17,13 +17,15 @@ from wattbound.problems.workflow.windows import windows
 
 
 def solve(emit: Emit[workflow.Solution], instance: workflow.Instance, lateness_limit: float, deadline: float) -> None:
-    spans, g = windows(instance, lateness_limit), graph(instance)
+    spans = windows(instance, lateness_limit)
+    g = graph(instance)
     if not spans.possible:
         emit(math.inf)
         return
     require_size(10 * instance.network.hosts * (len(g.ticks) + 3 * len(g.parent)))
     model = _Model(instance, spans.earliest.tolist(), spans.latest.tolist())
-    work, prove = workflow.work_watt_ticks(instance), rising(emit)
+    work = workflow.work_watt_ticks(instance)
+    prove = rising(emit)
     minimise(
         model.cp,
         model.ticks_on,
@@ -46,8 +48,11 @@ class _Holder(NamedTuple):
 
 class _Model:
     def __init__(self, instance: workflow.Instance, earliest: list[int], latest: list[int]) -> None:
-        self.instance, self.g, self.cp = instance, graph(instance), cp_model.CpModel()
-        self.hosts, self.tasks = range(instance.network.hosts), range(len(earliest))
+        self.instance = instance
+        self.g = graph(instance)
+        self.cp = cp_model.CpModel()
+        self.hosts = range(instance.network.hosts)
+        self.tasks = range(len(earliest))
         self.horizon = int(np.max(latest + self.g.ticks, initial=0))
         self.start = [self.cp.new_int_var(a, b, "") for a, b in zip(earliest, latest, strict=True)]
         room = np.minimum(self.g.instances, instance.host.cores // self.g.cores).tolist()
@@ -111,7 +116,8 @@ class _Model:
 
         It sleeps in intervals that take its whole capacity, and n holders leave at most n + 1 of those.
         """
-        cp, on = self.cp, self.cp.new_int_var(0, self.horizon, "")
+        cp = self.cp
+        on = self.cp.new_int_var(0, self.horizon, "")
         intervals = [
             cp.new_optional_fixed_size_interval_var(start, ticks, present, "") for start, ticks, present, _ in holders
         ]
@@ -122,7 +128,8 @@ class _Model:
             sleep = cp.new_int_var(0, self.horizon, "")
             intervals.append(cp.new_interval_var(woke, sleep, begin, ""))
             # Spells in use come first and never touch, so that each schedule has one form.
-            was_busy, busy = busy, self._reaches(length, 1)
+            was_busy = busy
+            busy = self._reaches(length, 1)
             cp.add(begin == self.horizon).only_enforce_if(~busy)
             if was_busy is not None:
                 cp.add(sleep >= 1).only_enforce_if(busy)

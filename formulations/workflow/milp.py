@@ -23,7 +23,8 @@ def build_whole(instance: workflow.Instance, lateness_limit: float) -> Formulati
 
 
 def _build(instance: workflow.Instance, spans: Windows, *, is_whole: bool) -> Formulation[workflow.Solution]:
-    g, hosts = graph(instance), range(instance.network.hosts)
+    g = graph(instance)
+    hosts = range(instance.network.hosts)
     choices = np.maximum(spans.latest - spans.earliest + 1, 0).astype(float)
     traffic = communications(instance)
     terms = choices @ g.ticks + sum(2 * (choices[t.task] + t.ticks) * min(choices[t.task], t.ticks) for t in traffic)
@@ -56,7 +57,8 @@ def _build(instance: workflow.Instance, spans: Windows, *, is_whole: bool) -> Fo
 def _each_task_runs_once(
     model: pyo.ConcreteModel, instance: workflow.Instance, starts: list[range], room: list[int]
 ) -> None:
-    instances, hosts = graph(instance).instances.tolist(), range(instance.network.hosts)
+    instances = graph(instance).instances.tolist()
+    hosts = range(instance.network.hosts)
     model.starts_once = pyo.Constraint(
         range(len(starts)), rule=lambda m, u: row(m, sum(m.start[u, t] for t in starts[u]) == 1)
     )
@@ -92,7 +94,8 @@ def _hosts_are_awake_and_hold_their_tasks(
 def _communications_hold_their_subtrees(
     model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Communication], starts: list[range]
 ) -> None:
-    network, numbers = instance.network, range(len(traffic))
+    network = instance.network
+    numbers = range(len(traffic))
     groups = [(tier, group) for tier in range(4) for group in network.groups(tier)]
     model.touches = pyo.Var([(f, *group) for f in numbers for group in groups], domain=pyo.Binary)
     model.crosses = pyo.Var(numbers, [HOST, RACK, POD], domain=pyo.Binary)
@@ -123,7 +126,8 @@ def _communications_hold_their_subtrees(
 def _children_wait(
     model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Communication], starts: list[range]
 ) -> None:
-    g, number = graph(instance), {(message.other, message.task): f for f, message in enumerate(traffic)}
+    g = graph(instance)
+    number = {(message.other, message.task): f for f, message in enumerate(traffic)}
     model.precedence = pyo.ConstraintList()
     for parent, child, transfer in zip(g.parent.tolist(), g.child.tolist(), g.transfer.tolist(), strict=True):
         for t, wait in product(starts[child], {0, transfer}):

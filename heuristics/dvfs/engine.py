@@ -5,11 +5,11 @@ An allocator binds a task to a server, a start and a level in the period in whic
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import inner, kernel, leaf
 from wattbound.core.schema import Floats, Ints
 
-# With OWN, the engine only counts the arrivals, and a policy binds them.
-ETA, FF, BFD, OWN = range(4)
+# With POLICY, the engine only counts the arrivals, and a policy binds them.
+ETA, FF, BFD, POLICY = range(4)
 NEVER = 2**62
 
 # Rows of `servers`. A server is POWERED from the order to boot until the order to shut down. FREE is the first tick
@@ -68,7 +68,7 @@ def allocate(clock: Ints, setup: Ints, servers: Ints, tasks: Ints, watts: Floats
     now = clock[NOW]
     while clock[SEEN] < len(tasks) and tasks[clock[SEEN], VISIBLE] <= now:
         task = tasks[clock[SEEN]]
-        if setup[ALLOCATOR] != OWN:
+        if setup[ALLOCATOR] != POLICY:
             server = _choose(setup, servers, task, watts, now)
             if not servers[POWERED, server]:
                 boot(servers, setup, server, now)
@@ -83,7 +83,9 @@ def bind(clock: Ints, servers: Ints, task: Ints, server: int, start: int, level:
     if 0 <= servers[LAST_END, server] < clock[NOW]:
         servers[GAP_SUM, server] += clock[NOW] - servers[LAST_END, server]
         servers[GAPS, server] += 1
-    task[SERVER], task[START], task[LEVEL] = server, start, level
+    task[SERVER] = server
+    task[START] = start
+    task[LEVEL] = level
     servers[FREE, server] = servers[LAST_END, server] = start + task[TICKS + level]
     clock[LATE] += servers[FREE, server] > task[DEADLINE]
 
@@ -96,7 +98,7 @@ def shut_down_idle(clock: Ints, setup: Ints, servers: Ints, spells: Ints, count:
         shut_down(clock, setup, servers, spells, server)
 
 
-@leaf
+@inner
 def _choose(setup: Ints, servers: Ints, task: Ints, watts: Floats, now: int) -> int:
     allocator = setup[ALLOCATOR]
     latest_start = task[DEADLINE] - task[-1]
@@ -111,7 +113,8 @@ def _choose(setup: Ints, servers: Ints, task: Ints, watts: Floats, now: int) -> 
     if chosen >= 0:
         return chosen
 
-    warm, cold = _earliest(servers, 1, now), _earliest(servers, 0, now)
+    warm = _earliest(servers, 1, now)
+    cold = _earliest(servers, 0, now)
     if warm < 0 or cold < 0:
         return max(warm, cold)
     warm_start = max(now, servers[FREE, warm])
@@ -120,12 +123,13 @@ def _choose(setup: Ints, servers: Ints, task: Ints, watts: Floats, now: int) -> 
         return warm if warm_start <= cold_start else cold
     if (warm_start <= latest_start) != (cold_start <= latest_start):
         return warm if warm_start <= latest_start else cold
-    warm_level, cold_level = _level(task, warm_start), _level(task, cold_start)
+    warm_level = _level(task, warm_start)
+    cold_level = _level(task, cold_start)
     warm_energy = task[TICKS + warm_level] * watts[warm_level]
     return warm if warm_energy < task[TICKS + cold_level] * watts[cold_level] + watts[-1] else cold
 
 
-@leaf
+@inner
 def _level(task: Ints, start: int) -> int:
     """The slowest level from the optimal one up that meets the deadline, or else the top one."""
     level = 0
@@ -134,7 +138,7 @@ def _level(task: Ints, start: int) -> int:
     return level
 
 
-@leaf
+@inner
 def _earliest(servers: Ints, powered: int, now: int) -> int:
     """Among the powered servers, or the others, the first to be free from `now` on; -1 if there is none."""
     best, best_free = -1, NEVER
@@ -155,8 +159,12 @@ def boot(servers: Ints, setup: Ints, server: int, now: int) -> None:
 @leaf
 def shut_down(clock: Ints, setup: Ints, servers: Ints, spells: Ints, server: int) -> None:
     """Now or, if the server is busy, as soon as it is free."""
-    spell, tick = spells[clock[SPELLS]], max(clock[NOW], servers[FREE, server])
-    spell[0], spell[1], spell[2] = server, servers[BOOT, server], tick
+    spell = spells[clock[SPELLS]]
+    tick = max(clock[NOW], servers[FREE, server])
+    spell[0] = server
+    spell[1] = servers[BOOT, server]
+    spell[2] = tick
     clock[SPELLS] += 1
-    servers[POWERED, server], servers[STOPPED, server] = 0, tick
+    servers[POWERED, server] = 0
+    servers[STOPPED, server] = tick
     servers[FREE, server] = tick + setup[SHUTDOWN_TICKS]

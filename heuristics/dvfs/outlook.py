@@ -38,7 +38,9 @@ def plan(tasks: Ints, ready: Ints, warm: Ints, cold: Ints, prices: Prices) -> tu
 
     `ready` is when each server could start a task, and `cold` is in that order. Returns the cost and the plan.
     """
-    placed, total, opened = np.zeros((len(tasks), 3), np.int64), 0.0, 0
+    placed = np.zeros((len(tasks), 3), np.int64)
+    total = 0.0
+    opened = 0
     in_use = [(ready[server], server) for server in warm]
     heapq.heapify(in_use)
     for index, task in enumerate(tasks):
@@ -51,7 +53,9 @@ def plan(tasks: Ints, ready: Ints, warm: Ints, cold: Ints, prices: Prices) -> tu
                 cost += prices.per_task * (late > 0) + prices.switch * max(late - prices.patience, 0)
                 if cost < least:
                     least, opens = cost, new == 1
-                    placed[index, SERVER], placed[index, START], placed[index, LEVEL] = server, start, level
+                    placed[index, SERVER] = server
+                    placed[index, START] = start
+                    placed[index, LEVEL] = level
         total, opened = total + least, opened + opens
         if not opens:
             heapq.heappop(in_use)
@@ -78,15 +82,18 @@ class Hazard:
         """An urgent task is one that would be late, or later, if it had to wait for a boot."""
         if not len(arrivals):
             return
-        slack, boot = (arrivals[:, DEADLINE] - arrivals[:, -1] - now).clip(0), self._cluster.boot.ticks
-        urgent, saved = np.flatnonzero(slack < boot), np.zeros((_MOST_SPARES, 2))
+        slack = (arrivals[:, DEADLINE] - arrivals[:, -1] - now).clip(0)
+        boot = self._cluster.boot.ticks
+        urgent = np.flatnonzero(slack < boot)
+        saved = np.zeros((_MOST_SPARES, 2))
         busy = [0] * _MOST_SPARES
         for task in urgent[np.argsort(slack[urgent], kind="stable")][: _MOST_SPARES**2].tolist():
             if (server := next((k for k, until in enumerate(busy) if until < boot), None)) is not None:
                 saved[server] += busy[server] == 0, boot - max(slack[task], busy[server])
                 busy[server] += arrivals[task, -1]
         for table in range(1 + bool(len(urgent))):
-            gap, self._last[table] = max((now - self._last[table]) // self._cluster.period, 1), now
+            gap = max((now - self._last[table]) // self._cluster.period, 1)
+            self._last[table] = now
             self._periods[table] += np.diff(np.minimum(self._edges, gap + 1))
             self._saved[table, gap.bit_length() - 1] += saved
 

@@ -22,7 +22,9 @@ from wattbound.problems.dvfs.costs import costs
 # A spare server is booted if its gain over this many periods would pay for the switch.
 _SPARE_PERIODS = 4
 # Only so many of the most urgent tasks are planned, and so many more for each server, up to a limit.
-_DEPTH, _DEPTH_PER_SERVER, _MOST_DEPTH = 64, 4, 2000
+_DEPTH = 64
+_DEPTH_PER_SERVER = 4
+_MOST_DEPTH = 2000
 # By default, being late for as long as a boot takes costs as much as so many switches.
 _SWITCHES_PER_BOOT_TIME = 3
 # An idle server that takes an urgent task saves this share of a switch, as the task might have found another.
@@ -43,7 +45,9 @@ def planner(
 
     No task is planned to be more than `patience_s` late, if that can be helped.
     """
-    tasks, period, levels = dvfs.task_arrays(instance), instance.period, usable_levels(instance)
+    tasks = dvfs.task_arrays(instance)
+    period = instance.period
+    levels = usable_levels(instance)
     order = np.argsort(tasks.arrival, kind="stable")
     visible = np.append(-(-tasks.arrival[order] // period) * period, NEVER)
     rows = np.column_stack([order, tasks.deadline[order], tasks.ticks[order][:, levels]])
@@ -53,7 +57,8 @@ def planner(
     while now < NEVER:
         arrived = int(np.searchsorted(visible, now, side="right"))
         wake = state.decide(now, rows[seen:arrived])
-        now, seen = min(-(-wake // period) * period, int(visible[arrived])), arrived
+        now = min(-(-wake // period) * period, int(visible[arrived]))
+        seen = arrived
     _, server, start, level = np.array(sorted(state.runs), np.int64).reshape(-1, 4).T
     return dvfs.assemble(instance, server, start, levels[level], np.array(state.spells, np.int64).reshape(-1, 3))
 
@@ -67,21 +72,29 @@ class _Planner:
     def __init__(
         self, cluster: dvfs.Instance, levels: Ints, per_tick: float | None, tasks_per_late: float, patience: int
     ) -> None:
-        self.cluster, self.tasks_per_late, switch = cluster, tasks_per_late, costs(cluster).switch
+        self.cluster = cluster
+        self.tasks_per_late = tasks_per_late
+        switch = costs(cluster).switch
         watts = np.array([cluster.levels[k].watts for k in levels])
         if per_tick is None:
             per_tick = _SWITCHES_PER_BOOT_TIME * max(switch / max(cluster.boot.ticks, 1), watts[0])
-        self.prices, self.hazard = Prices(watts, switch, float(per_tick), 0.0, patience), Hazard(cluster)
-        self.seen, self.seen_energy, self.changed_at = 1, switch, 0
+        self.prices = Prices(watts, switch, float(per_tick), 0.0, patience)
+        self.hazard = Hazard(cluster)
+        self.seen = 1
+        self.seen_energy = switch
+        self.changed_at = 0
         self.powered = np.arange(cluster.servers) < cluster.initially_on
-        self.free, self.booted = np.zeros(cluster.servers, np.int64), np.full(cluster.servers, -1)
-        self.waiting, self.backlog = np.zeros((0, TICKS + len(levels)), np.int64), list[tuple[int, list[int]]]()
+        self.free = np.zeros(cluster.servers, np.int64)
+        self.booted = np.full(cluster.servers, -1)
+        self.waiting = np.zeros((0, TICKS + len(levels)), np.int64)
+        self.backlog: list[tuple[int, list[int]]] = []
         self.runs: list[tuple[int, int, int, int]] = []
         self.spells: list[tuple[int, int, int]] = []
 
     def decide(self, now: int, arrivals: Ints) -> int:
         """Commit this period's boots, starts and shutdowns. Returns when to decide again, if nothing arrives."""
-        soon, started = now + self.cluster.period, len(self.runs)
+        soon = now + self.cluster.period
+        started = len(self.runs)
         self.hazard.observe(now, arrivals)
         self.seen += len(arrivals)
         self.seen_energy += self.prices.watts[0] * arrivals[:, TICKS].sum()
@@ -109,7 +122,8 @@ class _Planner:
         return np.maximum(self.free, now + delay * ~self.powered) + self.cluster.boot.ticks * ~self.powered
 
     def _plan(self, now: int, delay: int) -> tuple[float, Ints]:
-        ready, cold = self._ready(now, delay), np.flatnonzero(~self.powered)
+        ready = self._ready(now, delay)
+        cold = np.flatnonzero(~self.powered)
         cold = cold[np.argsort(ready[cold], kind="stable")]
         return outlook.plan(self.waiting, ready, np.flatnonzero(self.powered), cold, self.prices)
 
@@ -127,14 +141,16 @@ class _Planner:
 
     def _start(self, placed: Ints, soon: int) -> None:
         starts = placed[:, START] < soon
-        for row, own in zip(self.waiting[starts].tolist(), placed[starts].tolist(), strict=True):
-            self.free[own[SERVER]] = own[START] + row[TICKS + own[LEVEL]]
-            self.runs.append((row[TASK], own[SERVER], own[START], own[LEVEL]))
+        for row, place in zip(self.waiting[starts].tolist(), placed[starts].tolist(), strict=True):
+            self.free[place[SERVER]] = place[START] + row[TICKS + place[LEVEL]]
+            self.runs.append((row[TASK], place[SERVER], place[START], place[LEVEL]))
         self.waiting = self.waiting[~starts]
 
     def _keep_spares(self, now: int) -> None:
         """Shut down the servers that are not worth their idling until the next period, or boot one that will be."""
-        cluster, soon, prices = self.cluster, now + self.cluster.period, self.prices
+        cluster = self.cluster
+        soon = now + self.cluster.period
+        prices = self.prices
         gains = (prices.per_task + _SWITCH_SAVED * prices.switch, prices.per_tick) if now < cluster.horizon else (0, 0)
         idle = np.flatnonzero(self.powered & (self.free < soon))
         if len(idle):
@@ -143,7 +159,8 @@ class _Planner:
                 stop = max(int(self.free[server]), now)
                 if worth[min(rank, len(worth) - 1)] <= cluster.idle_watts * (soon - stop):
                     self.spells.append((server, self.booted[server], stop))
-                    self.powered[server], self.free[server] = False, stop + cluster.shutdown.ticks
+                    self.powered[server] = False
+                    self.free[server] = stop + cluster.shutdown.ticks
         coming = np.count_nonzero(self.powered & (self.free <= soon + cluster.boot.ticks))
         for saved in self.hazard.savings(soon + cluster.boot.ticks, *gains)[coming:][:1]:
             if _SPARE_PERIODS * (saved - cluster.idle_watts * cluster.period) > prices.switch:
@@ -153,7 +170,8 @@ class _Planner:
         """Boot a server, if one can begin to in this period."""
         server = np.argmin(begin := np.where(self.powered, NEVER, np.maximum(self.free, now)))
         if possible := bool(begin[server] < now + self.cluster.period):
-            self.powered[server], self.booted[server] = True, begin[server]
+            self.powered[server] = True
+            self.booted[server] = begin[server]
             self.free[server] = begin[server] + self.cluster.boot.ticks
         return possible
 

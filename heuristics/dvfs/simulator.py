@@ -14,7 +14,7 @@ from wattbound.heuristics.dvfs import engine
 from wattbound.problems import dvfs
 
 Allocator = Literal["eta", "ff", "bfd"]
-ALLOCATORS = {"eta": engine.ETA, "ff": engine.FF, "bfd": engine.BFD, "own": engine.OWN}
+ALLOCATORS = {"eta": engine.ETA, "ff": engine.FF, "bfd": engine.BFD, "own": engine.POLICY}
 # A policy is stuck if a task waits for so many periods after all deadlines, the horizon and all work are past.
 _PATIENCE_PERIODS = 10_000
 
@@ -61,7 +61,8 @@ class View:
     def __init__(
         self, instance: dvfs.Instance, clock: Ints, servers: Ints, waiting: Sequence[dvfs.Task] | None
     ) -> None:
-        self.cluster, self._waiting = instance.replace(tasks=(), meta=None), waiting
+        self.cluster = instance.replace(tasks=(), meta=None)
+        self._waiting = waiting
         self._clock, self._servers = clock, servers
 
     @property
@@ -118,8 +119,9 @@ class Simulator:
     """One run. From the horizon on, idle servers shut down at once, whatever the policy says."""
 
     def __init__(self, instance: dvfs.Instance, *, allocator: Literal[Allocator, "own"] = "eta") -> None:
-        self._instance, self._own = instance, allocator == "own"
-        self._levels = np.arange(len(instance.levels)) if self._own else usable_levels(instance)
+        self._instance = instance
+        self._policy_places = allocator == "own"
+        self._levels = np.arange(len(instance.levels)) if self._policy_places else usable_levels(instance)
         self._order, self._tasks = _task_table(instance, self._levels, allocator)
         self._watts = np.array([*(instance.levels[k].watts for k in self._levels), instance.boot.watt_ticks])
         self._setup = np.array(
@@ -135,7 +137,9 @@ class Simulator:
         self._waiting: OrderedDict[str, dvfs.Task] = OrderedDict()
         self._row: dict[str, int] = {}
         self._settled = max(instance.horizon, int(self._tasks[:, engine.DEADLINE].max(initial=0)))
-        self.present = View(instance, self._clock, self._servers, Backlog(self._waiting) if self._own else None)
+        self.present = View(
+            instance, self._clock, self._servers, Backlog(self._waiting) if self._policy_places else None
+        )
         engine.allocate(self._clock, self._setup, self._servers, self._tasks, self._watts)
         self._receive()
 
@@ -180,7 +184,7 @@ class Simulator:
                 engine.boot(servers, self._setup, server, self.present.now)
 
     def _place(self, place: Place) -> None:
-        if not self._own:
+        if not self._policy_places:
             raise WrongAction('no place, unless the policy is marked @wattbound.online(allocator="own")', place)
         if not isinstance(place.task, dvfs.Task) or self._waiting.pop(place.task.id, None) is None:
             raise WrongAction("each task in place to be one of view.waiting, and listed once", place.task)
@@ -196,7 +200,7 @@ class Simulator:
         self._settled = max(self._settled, int(self._servers[engine.FREE, server]))
 
     def _receive(self) -> None:
-        if not self._own:
+        if not self._policy_places:
             return
         for row in range(len(self._row), self.present.arrived):
             task = self._instance.tasks[self._order[row]]

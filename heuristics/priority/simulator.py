@@ -51,8 +51,10 @@ class Simulator:
         self._coming = deque(sorted(instance.tasks, key=lambda task: task.arrival))
         self._waiting: OrderedDict[str, priority.Task] = OrderedDict()
         self._runs: dict[str, priority.Run | None] = dict.fromkeys(task.id for task in instance.tasks)
-        self._free, self._ends = [np.zeros(own.cores, np.int64) for own in instance.processors], list[int]()
-        bare, self._patience = instance.replace(tasks=(), meta=None), Patience()
+        self._free = [np.zeros(processor.cores, np.int64) for processor in instance.processors]
+        self._ends: list[int] = []
+        bare = instance.replace(tasks=(), meta=None)
+        self._patience = Patience()
         self._view = View(0, bare, Backlog(self._waiting), tuple(map(read_only, self._free)))
         self._advance(0)
 

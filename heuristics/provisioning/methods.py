@@ -82,7 +82,8 @@ def rajamani(instance: Instance, rng: np.random.Generator, *, scheme: str, spare
     The rise is the steepest of the whole trace (`max`), the steepest so far (`n`), or the one that comes (`t`). Only
     `n` is online, so it starts from the last tick's load.
     """
-    load, delay = loads(instance), instance.boot.ticks
+    load = loads(instance)
+    delay = instance.boot.ticks
     lowest = load.max(initial=0) - _peak_ahead(load.max(initial=0) - load[::-1], delay + 1)[::-1]
     steepest = np.maximum.accumulate(load - lowest).astype(float)
     peaks = {
@@ -120,7 +121,8 @@ def _peak_ahead(values: Ints, ticks: int) -> Ints:
 
 def _forecast_peaks(instance: Instance, forecaster: forecasting.Forecaster) -> Floats:
     """The highest forecast within one boot time; NaN at tick 0, where nothing is known."""
-    whole, ahead = instance.servers * instance.capacity, instance.boot.ticks + 1
+    whole = instance.servers * instance.capacity
+    ahead = instance.boot.ticks + 1
     if ahead * len(instance.load) > _MAX_FORECASTS:
         raise DoesNotApply(f"Forecasting {ahead:,} ticks ahead at every tick is too much. Use a longer tick.")
     peaks = whole * forecaster(np.minimum(loads(instance) / whole, 1), ahead).max(axis=1)

@@ -38,7 +38,8 @@ class Simulator:
         return self._view if self._view.now < len(self._instance.load) else None
 
     def step(self, wanted: Action) -> None:
-        instance, (now, history, on, booting, shutting_down, _, cluster) = self._instance, self._view
+        instance = self._instance
+        (now, history, on, booting, shutting_down, _, cluster) = self._view
         if not isinstance(wanted, int):
             wanted = whole_number(wanted, "the number of servers", -(2**62), 2**62)
         wanted = max(wanted, 0)
@@ -47,7 +48,8 @@ class Simulator:
         self._boot.append(boot)
         self._shutdown.append(shutdown)
         # A transition of no ticks ends at once; any other ends as a later tick begins.
-        boot_ticks, shutdown_ticks = instance.boot.ticks, instance.shutdown.ticks
+        boot_ticks = instance.boot.ticks
+        shutdown_ticks = instance.shutdown.ticks
         on += (0 if boot_ticks else boot) - shutdown
         headroom = on * instance.capacity - instance.load[now]
         history.append(instance.load[now])

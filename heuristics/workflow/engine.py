@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import inner, kernel
 from wattbound.core.schema import Floats, Ints
 from wattbound.problems.workflow.graph import Graph
 
@@ -49,10 +49,12 @@ class _State(NamedTuple):
 def dispatch(g: Graph, cluster: Cluster, priority: Ints, first: Ints, seed: int) -> tuple[Ints, Ints]:
     """Each task's start, and its instances' hosts from `first[task]` on. Lower `priority` goes first."""
     np.random.seed(seed)
-    count, hosts = len(g.ticks), len(cluster.rack)
+    count = len(g.ticks)
+    hosts = len(cluster.rack)
     tables = np.zeros((7, hosts), np.int64)
     state = _State(tables[0], tables[1:5], tables[5:], np.zeros(count, np.int64), np.zeros(first[-1], np.int64), first)
-    waiting, ready_at = g.into[1:] - g.into[:-1], np.zeros(count, np.int64)
+    waiting = g.into[1:] - g.into[:-1]
+    ready_at = np.zeros(count, np.int64)
     # An event is a tick, and a task that finishes then, is released (−1 − task), or runs out of patience (count).
     # No comprehension here: with one, numba takes the writes through `state` for dead code and removes them.
     events, ready = [(0, 0)][:0], [(0, 0)][:0]
@@ -90,7 +92,7 @@ def dispatch(g: Graph, cluster: Cluster, priority: Ints, first: Ints, seed: int)
     return state.start, state.hosts
 
 
-@leaf
+@inner
 def _room(cluster: Cluster, state: _State, cores: int) -> tuple[int, int]:
     """How many instances fit on the hosts in use, and on the others."""
     awake = asleep = 0
@@ -102,7 +104,7 @@ def _room(cluster: Cluster, state: _State, cores: int) -> tuple[int, int]:
     return awake, asleep * (cluster.cores // cores)
 
 
-@leaf
+@inner
 def _place(g: Graph, cluster: Cluster, state: _State, task: int, now: int) -> None:
     state.near[:], state.group[:] = 0, _LAST
     latest, sender = now, -1
@@ -137,32 +139,34 @@ def _place(g: Graph, cluster: Cluster, state: _State, task: int, now: int) -> No
             state.start[task] = max(state.start[task], sent + g.transfer[edge])
 
 
-@leaf
+@inner
 def _only_host(state: _State, task: int) -> int:
     host = state.hosts[state.first[task]]
     return host if host == state.hosts[state.first[task + 1] - 1] else -1
 
 
-@leaf
+@inner
 def _add_near(cluster: Cluster, state: _State, host: int) -> None:
     if state.near[0, host] == 0:
         for tier, group in enumerate((host, cluster.rack[host], cluster.pod[host], 0)):
             state.near[tier, group] += 1
 
 
-@leaf
+@inner
 def _hops(cluster: Cluster, state: _State, host: int) -> int:
     """The summed links to the near hosts: 2 within a rack, 4 within a pod, and 6 beyond."""
     near = state.near
     return 2 * (3 * near[3, 0] - near[2, cluster.pod[host]] - near[1, cluster.rack[host]] - near[0, host])
 
 
-@leaf
+@inner
 def _choose(cluster: Cluster, state: _State, cores: int, sender: int) -> int:
     """The best host with room, by the cluster's rule. Unless they are random, ties go to the lowest index."""
     if cluster.rule == J_OPT:
         return _most_desirable(cluster, state, cores)
-    best, best_key, tied = -1, (-np.inf, 0.0), 0
+    best = -1
+    best_key = (-np.inf, 0.0)
+    tied = 0
     for host, used in enumerate(state.used):
         if used + cores <= cluster.cores:
             if cluster.rule == HEROS:
@@ -174,31 +178,45 @@ def _choose(cluster: Cluster, state: _State, cores: int, sender: int) -> int:
             else:
                 key = (np.inf if host == sender else float(used), -float(_hops(cluster, state, host)))
             if key > best_key:
-                best, best_key, tied = host, key, 1
+                best = host
+                best_key = key
+                tied = 1
             elif cluster.random_ties and key == best_key:
                 tied += 1
                 best = host if np.random.randint(tied) == 0 else best
     return best
 
 
-@leaf
+@inner
 def _most_desirable(cluster: Cluster, state: _State, cores: int) -> int:
     """Equation 10, within the first group of hosts that has room. Each of its two terms is scaled to [0, 1] there."""
-    group, low, high, least, most = _LAST + 1, 0.0, 0.0, 0.0, 0.0
+    group = _LAST + 1
+    low = 0.0
+    high = 0.0
+    least = 0.0
+    most = 0.0
     best, best_value = -1, -1.0
     for choosing in range(2):
         for host, used in enumerate(state.used):
-            own = min(state.group[0, cluster.rack[host]], state.group[1, cluster.pod[host]])
-            if used + cores > cluster.cores or own > group:
+            rank = min(state.group[0, cluster.rack[host]], state.group[1, cluster.pod[host]])
+            if used + cores > cluster.cores or rank > group:
                 continue
-            score, closeness = cluster.score[used], 1 / (_hops(cluster, state, host) + 1e-9)
+            score = cluster.score[used]
+            closeness = 1 / (_hops(cluster, state, host) + 1e-9)
             if choosing:
                 value = cluster.alpha * (score - low) / max(high - low, 1e-300)
                 value += (1 - cluster.alpha) * (closeness - least) / max(most - least, 1e-300)
                 if value > best_value:
                     best, best_value = host, value
-            elif own < group:
-                group, low, high, least, most = own, score, score, closeness, closeness
+            elif rank < group:
+                group = rank
+                low = score
+                high = score
+                least = closeness
+                most = closeness
             else:
-                low, high, least, most = min(low, score), max(high, score), min(least, closeness), max(most, closeness)
+                low = min(low, score)
+                high = max(high, score)
+                least = min(least, closeness)
+                most = max(most, closeness)
     return best

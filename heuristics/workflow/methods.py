@@ -58,7 +58,8 @@ def dispatch(
     hindsight: Hindsight | None = None,
 ) -> Plan:
     """The schedule is online unless it has `hindsight`."""
-    g, hosts = graph(instance), np.arange(instance.network.hosts)
+    g = graph(instance)
+    hosts = np.arange(instance.network.hosts)
     for task in np.flatnonzero(hosts_needed(instance) > len(hosts)):
         raise DoesNotApply(f"Task {names(instance)[task]} is wider than the cluster, so nothing can schedule it.")
     order, patience = hindsight or (dispatch_order(instance), np.zeros_like(g.ticks))

@@ -67,12 +67,16 @@ class Simulator:
     """One run. The policy is asked at tick 0, at each release and end, and when it asked to be woken."""
 
     def __init__(self, instance: workflow.Instance) -> None:
-        self._instance, self._graph = instance, (g := graph(instance))
+        self._instance = instance
+        self._graph = g = graph(instance)
         self._bare = instance.replace(workflows=(), meta=None)
-        self._turn, self._rank = np.argsort(dispatch_order(instance)), upward_rank(instance)
+        self._turn = np.argsort(dispatch_order(instance))
+        self._rank = upward_rank(instance)
         self._number = {(instance.workflows[k].id, task.id): u for u, (k, task) in enumerate(numbered(instance))}
-        self._used, self._start = np.zeros(instance.network.hosts, np.int64), np.zeros(len(g.ticks), np.int64)
-        self._parents_left, self._patience = np.diff(g.into), Patience()
+        self._used = np.zeros(instance.network.hosts, np.int64)
+        self._start = np.zeros(len(g.ticks), np.int64)
+        self._parents_left = np.diff(g.into)
+        self._patience = Patience()
         self._hosts: dict[int, tuple[int, ...]] = {}
         self._ready: dict[int, Ready] = {}
         # An event is a tick, and a task that is released then or, once it has hosts, ends.
@@ -103,12 +107,14 @@ class Simulator:
         named = (place.ready.workflow.id, place.ready.task.id) if isinstance(place.ready, Ready) else ("", "")
         if (ready := self._ready.pop(number := self._number.get(named, -1), None)) is None:
             raise WrongAction("each task in place to be one of view.ready, and listed once", place.ready)
-        task, hosts = ready.task, whole_numbers(place.hosts, "hosts", len(self._used) - 1)
+        task = ready.task
+        hosts = whole_numbers(place.hosts, "hosts", len(self._used) - 1)
         np.add.at(self._used, hosts, task.cores)
         if len(hosts) != task.instances or (self._used[hosts] > self._bare.host.cores).any():
             raise WrongAction(f'a host with room for each of the {task.instances} instances of "{task.id}"', hosts)
         transfers = [one.ticks for one in ready.inputs if len({*one.hosts, *hosts}) > 1]
-        self._hosts[number], self._start[number] = tuple(hosts), self._now + max(transfers, default=0)
+        self._hosts[number] = tuple(hosts)
+        self._start[number] = self._now + max(transfers, default=0)
         heapq.heappush(self._events, (int(self._start[number]) + task.ticks, number))
 
     def _advance(self, now: int) -> None:
@@ -125,7 +131,8 @@ class Simulator:
                     self._make_ready(child)
 
     def _make_ready(self, number: int) -> None:
-        g, (flow, task) = self._graph, numbered(self._instance)[number]
+        g = self._graph
+        (flow, task) = numbered(self._instance)[number]
         edges = range(g.into[number], g.into[number + 1])
         inputs = tuple(Input(self._hosts[g.parent[edge]], int(g.transfer[edge])) for edge in edges)
         self._ready[number] = Ready(task, self._instance.workflows[flow], float(self._rank[number]), inputs)

@@ -54,8 +54,8 @@ def _linked(dag: Dag, oddities: Counter[str]) -> Dag:
         name: [part for part in found[1].split("_") if part.isdigit()] for name, found in matches.items() if found
     }
     numbered = defaultdict(list)
-    for name, (own, *_) in numbers.items():
-        numbered[own].append(name)
+    for name, (number, *_) in numbers.items():
+        numbered[number].append(name)
     for name, (_, *parents) in numbers.items():
         if len(name) == _CUT_AT and name.rpartition("_")[2].isdigit() and parents:
             oddities["name cut at 50 characters, last parent dropped"] += 1

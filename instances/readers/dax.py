@@ -16,7 +16,8 @@ _WRITES = {"input": [False], "output": [True], "inout": [False, True]}
 
 def read_dax(content: bytes, origin: str, oddities: Counter[str]) -> Dag:
     root = parse_xml(content, origin)
-    dag, uses = Dag(Path(origin).name.split(".")[0] or "workflow"), []
+    dag = Dag(Path(origin).name.split(".")[0] or "workflow")
+    uses = []
     sizes = {file.get("name"): _metadata(file, "size") for file in root.iterfind("{*}file")}
     for job in (element for element in root if element.tag.rpartition("}")[2] in _NODES):
         name = job.get("id", "")

@@ -43,7 +43,8 @@ class Series:
 
 
 def read_series(path: Path, step_s: float | None) -> Series:
-    text, origin = read_trace(path), str(path)
+    text = read_trace(path)
+    origin = str(path)
     require_line_limits(text, origin, MAX_STEPS)
     if _STAMP.search(text[:100_000]):
         series = _from_log(text, origin)
@@ -76,7 +77,8 @@ def _from_log(text: str, origin: str) -> Series:
 
 
 def _from_table(table: Table, step_s: float | None) -> Series:
-    seconds, counts = moments(table, "time").seconds, table.numbers("count")
+    seconds = moments(table, "time").seconds
+    counts = table.numbers("count")
     table.refuse("time", seconds.isna(), "is not a time. Fill it in, or remove the line.")
     table.refuse("count", counts < 0, "is negative. Correct it.")
     distinct = np.unique(seconds)

@@ -27,7 +27,8 @@ def _read(workflow: dict[str, Any], origin: str, oddities: Counter[str]) -> Dag:
     aliases = {str(task.get("id")): key for task, key in zip(tasks, ids, strict=True)}
     aliases |= {task["name"]: key for task, key in zip(tasks, ids, strict=True) if named[task["name"]] == 1}
     aliases |= {key: key for key in ids}
-    dag, uses = Dag(Path(origin).name.split(".")[0] or "workflow"), []
+    dag = Dag(Path(origin).name.split(".")[0] or "workflow")
+    uses = []
     declared: dict[tuple[str, str], None] = {}
     for task, key in zip(tasks, ids, strict=True):
         seconds = number(task.get("runtimeInSeconds", task.get("runtime")), f'the runtime of "{key}"', origin)

@@ -27,10 +27,11 @@ def network() -> torch.nn.Module:
 
 def _observe(env: DvfsEnv, state: Singles) -> tuple[Singles, Flags, Flags]:
     """Each agent's inputs, and which agents are idle and which off. Only those have a choice."""
-    view, own = env.simulator.present, state[AHEAD:].reshape(-1, 3)
-    idle, off = view.idle, own[:, 0] == 0
-    shared = np.tile([*state[:AHEAD], 1 - off.mean(), idle.mean()], (len(own), 1))
-    return np.column_stack([shared, own, idle, off]), idle, off
+    view = env.simulator.present
+    servers = state[AHEAD:].reshape(-1, 3)
+    idle, off = view.idle, servers[:, 0] == 0
+    shared = np.tile([*state[:AHEAD], 1 - off.mean(), idle.mean()], (len(servers), 1))
+    return np.column_stack([shared, servers, idle, off]), idle, off
 
 
 def _logits(outputs: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
@@ -43,7 +44,8 @@ def _action(switching: Flags, idle: Flags, off: Flags) -> Action:
 
 
 def play(agents: torch.nn.Module, env: DvfsEnv) -> None:
-    state, done = env.reset()[0], False
+    state = env.reset()[0]
+    done = False
     while not done:
         inputs, idle, off = _observe(env, state)
         with torch.inference_mode():
@@ -71,18 +73,19 @@ def _rollouts(agents: torch.nn.Module, env: DvfsEnv, rng: np.random.Generator) -
     inputs, idle, off = _observe(env, env.reset()[0])
     view = env.simulator.present
     while not done:
-        seen, steps = [inputs], list[tuple[Flags, Flags, Floats]]()
+        seen = [inputs]
+        steps: list[tuple[Flags, Flags, Floats]] = []
         while not done and len(steps) < _ROLLOUT:
             with torch.inference_mode():
                 logits = _logits(agents(shown := tensor(inputs)), shown).numpy()
-            switching, free, was_powered = rng.logistic(size=len(logits)) < logits, idle | off, view.powered
+            switching = rng.logistic(size=len(logits)) < logits
+            free = idle | off
+            was_powered = view.powered
             state, _, done, _, info = env.apply(_action(switching, idle, off))
-            own = (idle & ~switching) * cluster.idle_watts * cluster.period
-            own = (
-                own
-                + ((switching & off) | (view.powered & ~was_powered & ~np.any(switching & off))) * costs(cluster).switch
-            )
-            steps.append((switching, free, -(own * cluster.tick_s + LATE_JOULES * info["late"] / len(own)) / 1000))
+            idling = (idle & ~switching) * cluster.idle_watts * cluster.period
+            booted = (switching & off) | (view.powered & ~was_powered & ~np.any(switching & off))
+            joules = (idling + booted * costs(cluster).switch) * cluster.tick_s
+            steps.append((switching, free, -(joules + LATE_JOULES * info["late"] / len(joules)) / 1000))
             inputs, idle, off = _observe(env, state)
             seen.append(inputs)
         yield [tensor(np.array(part)) for part in (seen, *zip(*steps, strict=True))]

@@ -50,8 +50,11 @@ class DvfsEnv(Environment[dvfs.Solution]):
         late_joules: float = LATE_JOULES,
         lateness_price: float = 0,
     ) -> None:
-        self._late_joules, self._lateness_price = late_joules, lateness_price
-        self.instance, self._allocator, servers = instance, allocator, instance.servers
+        self._late_joules = late_joules
+        self._lateness_price = lateness_price
+        self.instance = instance
+        self._allocator = allocator
+        servers = instance.servers
         self.observation_space = gymnasium.spaces.Box(0, 1, (AHEAD + 3 * servers,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(2 * servers + 1)
         expected = forecaster(arrivals(instance).astype(float), AHEAD).clip(0)
@@ -66,7 +69,9 @@ class DvfsEnv(Environment[dvfs.Solution]):
         super().reset(seed=seed)
         self.simulator = Simulator(self.instance, allocator=self._allocator)
         self._extra_watts = self.simulator.arrays[-1] - self.instance.idle_watts
-        self._live, self._late, self._priced = np.zeros(len(self.instance.tasks) + 2, np.int64), 0, 0
+        self._live = np.zeros(len(self.instance.tasks) + 2, np.int64)
+        self._late = 0
+        self._priced = 0
         return self._observe(), {}
 
     def _step(self, action: int) -> Step:
@@ -79,14 +84,17 @@ class DvfsEnv(Environment[dvfs.Solution]):
         clock, setup, servers, tasks, _ = self.simulator.arrays
         low = int(clock[engine.NOW])
         self.simulator.step(action)
-        now, seen, _, done, late = clock.tolist()
+        now, seen, _, done, late_so_far = clock.tolist()
         high = engine.NEVER if done else now
         base = meter.base_energy(setup, servers, self._watts, low, high)
         work = meter.work_energy(tasks, self._extra_watts, self._live, seen, low, high)
-        joules, late, self._late = (base + work) * self.instance.tick_s, late - self._late, late
+        joules = (base + work) * self.instance.tick_s
+        late = late_so_far - self._late
+        self._late = late_so_far
         reward = -joules - self._late_joules * late
         if self._lateness_price and late:
-            new, self._priced = tasks[self._priced : seen], seen
+            new = tasks[self._priced : seen]
+            self._priced = seen
             ends = new[:, engine.START] + new[np.arange(len(new)), engine.TICKS + new[:, engine.LEVEL]]
             reward -= (
                 self._lateness_price * self.instance.tick_s * float((ends - new[:, engine.DEADLINE]).clip(0).sum())
@@ -94,7 +102,8 @@ class DvfsEnv(Environment[dvfs.Solution]):
         return self._observe(), reward, bool(done), False, {"energy_joules": joules, "late": late}
 
     def action_masks(self) -> Flags:
-        mask, servers = np.zeros(2 * self.instance.servers + 1, bool), self.instance.servers
+        mask = np.zeros(2 * self.instance.servers + 1, bool)
+        servers = self.instance.servers
         mask[: self._can_boot + 1] = mask[servers + 1 : servers + 1 + self._can_stop] = True
         return mask
 
@@ -106,7 +115,8 @@ class DvfsEnv(Environment[dvfs.Solution]):
 
     def _observe(self) -> Singles:
         clock, setup, servers, _, _ = self.simulator.arrays
-        now, state = int(clock[engine.NOW]), np.empty(AHEAD + 3 * self.instance.servers, np.float32)
+        now = int(clock[engine.NOW])
+        state = np.empty(AHEAD + 3 * self.instance.servers, np.float32)
         state[:AHEAD] = self._forecasts[min(now // self.instance.period + 1, len(self._forecasts) - 1)]
         self._can_boot, self._can_stop = meter.describe(setup, servers, now, self._scale, state[AHEAD:].reshape(-1, 3))
         return state

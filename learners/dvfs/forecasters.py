@@ -21,7 +21,8 @@ _STATISTICAL_SAMPLES = 50_000
 class _Lstm(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.cell, self.head = torch.nn.LSTM(1, 16, batch_first=True), torch.nn.Linear(16, AHEAD)
+        self.cell = torch.nn.LSTM(1, 16, batch_first=True)
+        self.head = torch.nn.Linear(16, AHEAD)
 
     def forward(self, past: torch.Tensor) -> torch.Tensor:
         return self.head(self.cell(torch.log1p(past)[..., None])[0][:, -1])
@@ -32,7 +33,8 @@ class _DLinear(torch.nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.trend, self.rest = torch.nn.Linear(_PAST, AHEAD), torch.nn.Linear(_PAST, AHEAD)
+        self.trend = torch.nn.Linear(_PAST, AHEAD)
+        self.rest = torch.nn.Linear(_PAST, AHEAD)
 
     def forward(self, past: torch.Tensor) -> torch.Tensor:
         trend = torch.nn.functional.avg_pool1d(past[:, None], 5, 1, 2, count_include_pad=False)[:, 0]
@@ -46,7 +48,8 @@ def fit(series: Floats, steps: int, rng: np.random.Generator) -> dict[str, Float
     """The weights of all the forecasters, from the training series alone."""
     from statsmodels.tsa.api import ARIMA, SimpleExpSmoothing
 
-    pasts, futures = _pasts(series), forecasting.known(series, AHEAD)
+    pasts = _pasts(series)
+    futures = forecasting.known(series, AHEAD)
     weights = {"random.most": np.array([np.quantile(series, 0.999) + 1])}
     for name, kind in _NETWORKS.items():
         optimiser = torch.optim.Adam((network := kind()).parameters(), 0.003, fused=True)

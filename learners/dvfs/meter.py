@@ -1,6 +1,6 @@
 """Kernels that read the simulator's arrays: the energy of one period, and the servers' states."""
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Floats, Ints, Singles
 from wattbound.heuristics.dvfs.engine import (
     BOOT,
@@ -18,7 +18,7 @@ from wattbound.heuristics.dvfs.engine import (
 OFF, SHUTTING_DOWN, BOOTING, ON = range(4)
 
 
-@leaf
+@inner
 def _overlap(begin: int, end: int, low: int, high: int) -> int:
     return max(min(end, high) - max(begin, low), 0)
 
@@ -28,11 +28,13 @@ def base_energy(setup: Ints, servers: Ints, watts: Floats, low: int, high: int) 
     """Watt-ticks in [low, high) if no task ran. `watts` are those of the four states."""
     total = 0.0
     for server in range(servers.shape[1]):
-        stopped, boot = servers[STOPPED, server], servers[BOOT, server]
+        stopped = servers[STOPPED, server]
+        boot = servers[BOOT, server]
         total += watts[SHUTTING_DOWN] * _overlap(stopped, stopped + setup[SHUTDOWN_TICKS], low, high)
         off_until = setup[HORIZON]
         if servers[POWERED, server]:
-            ready, off_until = boot + setup[BOOT_TICKS] if boot >= 0 else 0, min(boot, off_until)
+            ready = boot + setup[BOOT_TICKS] if boot >= 0 else 0
+            off_until = min(boot, off_until)
             total += watts[BOOTING] * _overlap(boot, ready, low, high) + watts[ON] * _overlap(ready, high, low, high)
         total += watts[OFF] * _overlap(stopped + setup[SHUTDOWN_TICKS], off_until, low, high)
     return total
@@ -71,16 +73,16 @@ def describe(setup: Ints, servers: Ints, now: int, scale: float, states: Singles
         ready = boot + setup[BOOT_TICKS] if boot >= 0 else 0
         if not servers[POWERED, server]:
             state, since = (OFF, free) if free <= now else (SHUTTING_DOWN, servers[STOPPED, server])
-            can_boot, free = can_boot + (free <= now), max(free, now) + setup[BOOT_TICKS]
+            can_boot += free <= now
+            free = max(free, now) + setup[BOOT_TICKS]
         elif boot > now:
             state, since = SHUTTING_DOWN, servers[STOPPED, server]
         else:
             state, since = (BOOTING, boot) if ready > now else (ON, ready)
             can_stop += free <= now
-        span, wait = now - since, max(free - now, 0)
-        states[server, 0], states[server, 1], states[server, 2] = (
-            state / ON,
-            span / (span + scale),
-            wait / (wait + scale),
-        )
+        span = now - since
+        wait = max(free - now, 0)
+        states[server, 0] = state / ON
+        states[server, 1] = span / (span + scale)
+        states[server, 2] = wait / (wait + scale)
     return can_boot, can_stop

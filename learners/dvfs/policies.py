@@ -41,8 +41,10 @@ def play(learner: str, network: torch.nn.Module, env: DvfsEnv) -> dvfs.Solution:
     if learner == "a2c":
         a2c.play(network, env)
         return env.solution()
-    game, values = view_for(learner, env), forward_of(network)
-    state, done = game.reset()[0], False
+    game = view_for(learner, env)
+    values = forward_of(network)
+    state = game.reset()[0]
+    done = False
     while not done:
         mask = game.action_masks()
         state, _, done, _, _ = game.step(dqn.greedy(values, state, mask) if mask[1:].any() else 0)
@@ -70,7 +72,8 @@ def solve(
 
 
 def _has_seen(part: Part, instance: dvfs.Instance) -> bool:
-    seen, meta = part.record.get("seen", {}), instance.meta or {}
+    seen = part.record.get("seen", {})
+    meta = instance.meta or {}
     if "jobs_sha256" in seen and seen["jobs_sha256"] == meta.get("jobs_sha256"):
         return meta["start"] < seen["until"] and meta["start"] + instance.horizon > seen["from"]
     return seen.get("instance_sha256") == fingerprint(instance)

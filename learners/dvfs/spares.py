@@ -22,16 +22,21 @@ class SparesEnv:
     """Idle servers beyond the chosen number shut down. No server boots but for a task."""
 
     def __init__(self, env: DvfsEnv) -> None:
-        self._env, self._switch = env, costs(env.instance).switch
+        self._env = env
+        self._switch = costs(env.instance).switch
 
     def reset(self) -> tuple[Singles, dict[str, Any]]:
         state, info = self._env.reset()
         self._view: View = self._env.simulator.present
-        self._arrived, self._late, self._quiet, self._rates = 0, 0, 0, np.zeros((2, len(_DECAY)))
+        self._arrived = 0
+        self._late = 0
+        self._quiet = 0
+        self._rates = np.zeros((2, len(_DECAY)))
         return self._observe(state), info
 
     def step(self, action: int) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        kept, cluster = min(SPARES[action], self._idle), self._view.cluster
+        kept = min(SPARES[action], self._idle)
+        cluster = self._view.cluster
         powered = self._powered - (self._idle - kept)
         state, _, done, _, info = self._env.apply(Action(kept - self._idle))
         state = self._observe(state)
@@ -45,10 +50,13 @@ class SparesEnv:
     def _observe(self, state: Singles) -> Singles:
         view, period = self._view, self._view.cluster.period
         news = view.arrived - self._arrived, view.late - self._late
-        self._arrived, self._late, self._quiet = view.arrived, view.late, 0 if news[0] else self._quiet + 1
+        self._arrived = view.arrived
+        self._late = view.late
+        self._quiet = 0 if news[0] else self._quiet + 1
         self._rates = _DECAY * self._rates + np.array(news)[:, None]
         waits = view.free_at[view.powered] - view.now
-        self._powered, self._idle = len(waits), int(np.count_nonzero(waits <= 0))
+        self._powered = len(waits)
+        self._idle = int(np.count_nonzero(waits <= 0))
         soon = [np.count_nonzero(waits <= periods * period) - self._idle for periods in (1, 3, 12)]
         counts = np.array([self._idle, *soon, self._powered, self._quiet])
         return np.concatenate([state[:AHEAD], np.log1p(np.append(self._rates, counts)) / 2]).astype(np.float32)

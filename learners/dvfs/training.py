@@ -36,9 +36,11 @@ class _Split:
     """The tasks that arrive in one share of an instance's time."""
 
     def __init__(self, whole: dvfs.Instance, low: float, high: float) -> None:
-        self._whole, self._arrival = whole, dvfs.task_arrays(whole).arrival
+        self._whole = whole
+        self._arrival = dvfs.task_arrays(whole).arrival
         last = int(self._arrival.max(initial=0)) + 1
-        self.begin, self.end = int(low * last), int(high * last)
+        self.begin = int(low * last)
+        self.end = int(high * last)
         self._starts: Ints = self._arrival[(self._arrival >= self.begin) & (self._arrival < self.end)]
         if not len(self._starts):
             raise InputError(f"No task arrives between {low:.0%} and {high:.0%} of the time. Train on more tasks.")
@@ -56,9 +58,11 @@ class _Split:
 
 
 def train(brief: Brief, learners: Sequence[str]) -> list[Part]:
-    whole, rng = _source(brief), brief.rng
+    whole = _source(brief)
+    rng = brief.rng
     training, validation, test = (_Split(whole, *shares) for shares in ((0, 0.6), (0.6, 0.8), (0.8, 1)))
-    meta, seen = whole.meta or {}, dict[str, Any](instance_sha256=fingerprint(whole))
+    meta = whole.meta or {}
+    seen = dict[str, Any](instance_sha256=fingerprint(whole))
     if "jobs_sha256" in meta:
         seen |= {"jobs_sha256": meta["jobs_sha256"], "from": meta["start"], "until": meta["start"] + validation.end}
     with seeded(rng):

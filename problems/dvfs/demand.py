@@ -3,6 +3,7 @@
 import numpy as np
 
 from wattbound.core.schema import Ints
+from wattbound.core.ticks import union
 from wattbound.problems import dvfs
 
 _WORK_BUDGET = 2_000_000
@@ -45,7 +46,7 @@ def servers_needed(instance: dvfs.Instance) -> int:
     """
     earliest_end, latest_start, work = _windows(instance)
     needed = peak_overlap(latest_start, earliest_end)
-    arrivals = np.unique(earliest_end - work)
+    arrivals = union(earliest_end - work)
     for a in arrivals[:: len(arrivals) * len(work) // _WORK_BUDGET + 1]:
         owed = np.minimum(work, earliest_end - a)
         begins = np.maximum(latest_start, a)[owed > 0]

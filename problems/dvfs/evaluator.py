@@ -29,7 +29,8 @@ def evaluate(instance: Instance, solution: Solution) -> Score:
     violations = violations or list(_out_of_range(instance, solution))
     if violations:
         return Score(violations=violations)
-    tasks, listed = task_arrays(instance), schema.in_order(instance.tasks, solution.tasks)
+    tasks = task_arrays(instance)
+    listed = schema.in_order(instance.tasks, solution.tasks)
     server, start, level = (schema.column(listed, field) for field in ("server", "start", "level"))
     runs = _Runs(server, start, level, start + tasks.ticks[np.arange(len(listed)), level])
     for task in np.flatnonzero(start < tasks.arrival):
@@ -67,10 +68,10 @@ def _broken_servers(instance: Instance, solution: Solution, runs: _Runs) -> Iter
     used, firsts = np.unique(runs.server[order], return_index=True)
     hosted = dict(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))
     for server in sorted({*spells, *hosted, *range(instance.initially_on)}):
-        own = sorted(spells[server], key=lambda s: (-1 if s.boot is None else s.boot, s.shutdown))
-        yield from _broken_spells(instance, server, own)
+        in_time = sorted(spells[server], key=lambda s: (-1 if s.boot is None else s.boot, s.shutdown))
+        yield from _broken_spells(instance, server, in_time)
         if server in hosted:
-            yield from _broken_runs(instance, own, runs, hosted[server])
+            yield from _broken_runs(instance, in_time, runs, hosted[server])
 
 
 def _broken_spells(instance: Instance, server: int, spells: list[Spell]) -> Iterator[str]:
@@ -90,7 +91,9 @@ def _broken_spells(instance: Instance, server: int, spells: list[Spell]) -> Iter
 
 def _broken_runs(instance: Instance, spells: list[Spell], runs: _Runs, tasks: Ints) -> Iterator[str]:
     """`tasks` are those of one server, in order of start."""
-    server, start, end = runs.server[tasks[0]], runs.start[tasks], runs.end[tasks]
+    server = runs.server[tasks[0]]
+    start = runs.start[tasks]
+    end = runs.end[tasks]
     for place in np.flatnonzero(start[1:] < end[:-1]):
         earlier, later = (instance.tasks[task].id for task in tasks[place : place + 2])
         yield f'tasks "{earlier}" and "{later}" overlap on server {server} at tick {start[place + 1]}'
@@ -103,7 +106,8 @@ def _broken_runs(instance: Instance, spells: list[Spell], runs: _Runs, tasks: In
 
 
 def _energy_joules(instance: Instance, solution: Solution, runs: _Runs, boots: int) -> dict[str, float]:
-    ticks, watts = runs.end - runs.start, schema.float_column(instance.levels, "watts")
+    ticks = runs.end - runs.start
+    watts = schema.float_column(instance.levels, "watts")
     on_ticks = sum(spell.shutdown - _on_from(instance, spell) for spell in solution.power)
     powered_ticks = sum(
         min(spell.shutdown + instance.shutdown.ticks, instance.horizon) - min(spell.boot or 0, instance.horizon)
@@ -127,15 +131,20 @@ def floor(instance: Instance, late_limit: float) -> float:
     return instance.tick_s * least_total(on_time, tasks.watt_ticks.min(axis=1), late_limit)
 
 
+# Taking a task's saving, and multiplying it by the late tasks.
+_REFUND_ROUNDINGS = 2
+
+
 def least_total(on_time: Floats, late: Floats, late_limit: float) -> float:
     """The least sum of the tasks' costs, when at most `late_limit` of them pay their `late` cost instead."""
-    allowed, saving = int(min(late_limit, len(late))), on_time - late
+    allowed = int(min(late_limit, len(late)))
+    saving = on_time - late
     order = np.argsort(-saving)
     costs = on_time.copy()
     costs[order[:allowed]] = np.minimum(on_time, late)[order[:allowed]]
     # Savings that round to one value may be in the wrong order, which matters only where the allowance ends.
     marginal = float(saving[order[allowed]]) if 0 < allowed < len(late) else 0.0
-    return math.fsum(costs) - (margin(2, allowed * marginal) if 0 < marginal < math.inf else 0)
+    return math.fsum(costs) - (margin(_REFUND_ROUNDINGS, allowed * marginal) if 0 < marginal < math.inf else 0)
 
 
 def match(instance: Instance, solution: Solution) -> Instance:

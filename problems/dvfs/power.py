@@ -22,7 +22,8 @@ def stacking_is_optimal(instance: dvfs.Instance) -> bool:
     """
     tasks = dvfs.task_arrays(instance)
     ordinary = instance.off_watts <= instance.idle_watts <= min(instance.boot.watts, instance.shutdown.watts)
-    warm, inside = instance.initially_on == instance.servers, np.all(tasks.deadline <= instance.horizon)
+    warm = instance.initially_on == instance.servers
+    inside = np.all(tasks.deadline <= instance.horizon)
     tight = len(instance.levels) == 1 and np.all(tasks.arrival + tasks.ticks[:, 0] == tasks.deadline)
     return bool(instance.tasks and ordinary and warm and inside and tight)
 
@@ -53,10 +54,14 @@ def breaks(instance: dvfs.Instance, server: Ints, start: Ints, end: Ints) -> tup
     """
     warm = np.arange(instance.initially_on)
     server = np.concatenate([server, warm])
-    start, end = np.concatenate([start, 0 * warm]), np.concatenate([end, 0 * warm])
+    start = np.concatenate([start, 0 * warm])
+    end = np.concatenate([end, 0 * warm])
     order = np.lexsort((end, server))
-    server, start, end = server[order], start[order], end[order]
-    off_from, off_until = end[:-1] + instance.shutdown.ticks, start[1:] - instance.boot.ticks
+    server = server[order]
+    start = start[order]
+    end = end[order]
+    off_from = end[:-1] + instance.shutdown.ticks
+    off_until = start[1:] - instance.boot.ticks
     off_ticks = np.minimum(off_until, instance.horizon) - np.minimum(off_from, instance.horizon)
     switching = instance.boot.watt_ticks + instance.shutdown.watt_ticks + instance.off_watts * off_ticks
     begins = np.ones(len(order), np.int64)
@@ -69,6 +74,7 @@ def breaks(instance: dvfs.Instance, server: Ints, start: Ints, end: Ints) -> tup
 def cheapest_spells(instance: dvfs.Instance, server: Ints, start: Ints, end: Ints) -> Ints:
     """Rows of (server, boot, shutdown) that boot just in time, and spend each gap in the cheaper way."""
     order, server, end, begins = breaks(instance, server, start, end)
-    first, last = np.flatnonzero(begins), np.flatnonzero(np.roll(begins, -1))
+    first = np.flatnonzero(begins)
+    last = np.flatnonzero(np.roll(begins, -1))
     boot = np.concatenate([np.maximum(start - instance.boot.ticks, 0), np.full(instance.initially_on, -1)])
     return np.column_stack([server[first], boot[order[first]], end[last]])

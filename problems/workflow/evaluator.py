@@ -53,7 +53,8 @@ def _broken_runs(instance: Instance, runs: dict[tuple[str, str], Run]) -> Iterat
     for flow in instance.workflows:
         ends = {}
         for task in flow.tasks:
-            run, name = runs[flow.id, task.id], f'task "{task.id}" of "{flow.id}"'
+            run = runs[flow.id, task.id]
+            name = f'task "{task.id}" of "{flow.id}"'
             ends[task.id] = run.start + task.ticks
             if run.start < flow.release:
                 yield f"{name} starts at {run.start}, before the release at {flow.release}"
@@ -62,7 +63,8 @@ def _broken_runs(instance: Instance, runs: dict[tuple[str, str], Run]) -> Iterat
             elif max(run.hosts) >= instance.network.hosts:
                 yield f"{name} is on host {max(run.hosts)}, but the last host is {instance.network.hosts - 1}"
         for edge in flow.edges:
-            parent, child = runs[flow.id, edge.parent], runs[flow.id, edge.child]
+            parent = runs[flow.id, edge.parent]
+            child = runs[flow.id, edge.child]
             ready = ends[edge.parent] + instance.transfer_ticks(edge) * (len({*parent.hosts, *child.hosts}) > 1)
             if child.start < ready:
                 name = f'task "{edge.child}" of "{flow.id}"'
@@ -96,7 +98,8 @@ def _covered(spans: Iterable[tuple[int, int]]) -> int:
     total = until = 0
     for begin, end in sorted(spans):
         if end > until:
-            total, until = total + end - max(begin, until), end
+            total = total + end - max(begin, until)
+            until = end
     return total
 
 

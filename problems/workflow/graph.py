@@ -55,8 +55,10 @@ def graph(instance: workflow.Instance) -> Graph:
         for edge in flow.edges
     )
     child, parent, transfer = np.array(edges, np.int64).reshape(-1, 3).T.copy()
-    tasks, flow = [task for _, task in numbered(instance)], np.array([k for k, _ in numbered(instance)], np.int64)
-    by_parent, bounds = np.argsort(parent, kind="stable"), np.arange(len(tasks) + 1)
+    tasks = [task for _, task in numbered(instance)]
+    flow = np.array([k for k, _ in numbered(instance)], np.int64)
+    by_parent = np.argsort(parent, kind="stable")
+    bounds = np.arange(len(tasks) + 1)
     return Graph(
         ticks=column(tasks, "ticks"),
         instances=column(tasks, "instances"),
@@ -81,17 +83,17 @@ def hosts_needed(instance: workflow.Instance) -> Ints:
     return np.where(per_host > 0, -(-g.instances // np.maximum(per_host, 1)), instance.network.hosts + 1)
 
 
-def longest_before(g: Graph, own: Floats | Ints, edge: Floats | Ints) -> Floats:
+def longest_before(g: Graph, weight: Floats | Ints, edge: Floats | Ints) -> Floats:
     """For each task, the heaviest path that leads to it, itself left out."""
-    total = np.zeros(len(own))
-    _relax(g.parent, g.child, edge + own[g.parent].astype(float), total)
+    total = np.zeros(len(weight))
+    _relax(g.parent, g.child, edge + weight[g.parent].astype(float), total)
     return total
 
 
-def longest_after(g: Graph, own: Floats | Ints, edge: Floats | Ints) -> Floats:
+def longest_after(g: Graph, weight: Floats | Ints, edge: Floats | Ints) -> Floats:
     """For each task, the heaviest path that leads from it, itself left out."""
-    total = np.zeros(len(own))
-    _relax(g.child[::-1].copy(), g.parent[::-1].copy(), (edge + own[g.child].astype(float))[::-1].copy(), total)
+    total = np.zeros(len(weight))
+    _relax(g.child[::-1].copy(), g.parent[::-1].copy(), (edge + weight[g.child].astype(float))[::-1].copy(), total)
     return total
 
 
@@ -102,7 +104,8 @@ def _relax(source: Ints, target: Ints, weight: Floats, total: Floats) -> None:
 
 
 def assemble(instance: workflow.Instance, plan: Plan) -> workflow.Solution:
-    hosts, ends = plan.hosts.tolist(), np.cumsum(graph(instance).instances).tolist()
+    hosts = plan.hosts.tolist()
+    ends = np.cumsum(graph(instance).instances).tolist()
     runs = zip(numbered(instance), plan.start.tolist(), [0, *ends], ends, strict=False)
     return workflow.Solution.model_validate(
         {

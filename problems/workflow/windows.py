@@ -19,7 +19,8 @@ class Windows(NamedTuple):
 
 def certain_transfers(instance: workflow.Instance) -> Ints:
     """Each edge's ticks if one of its tasks needs several hosts, and otherwise 0."""
-    g, need = graph(instance), hosts_needed(instance)
+    g = graph(instance)
+    need = hosts_needed(instance)
     return g.transfer * (np.maximum(need[g.parent], need[g.child]) > 1)
 
 
@@ -36,7 +37,8 @@ def whole_windows(instance: workflow.Instance, lateness_limit: float) -> Windows
 
 
 def _ending_by(instance: workflow.Instance, finish: Ints) -> Windows:
-    g, transfers = graph(instance), certain_transfers(instance)
+    g = graph(instance)
+    transfers = certain_transfers(instance)
     earliest = g.release + longest_before(g, g.ticks, transfers).astype(np.int64)
     latest = finish - g.ticks - longest_after(g, g.ticks, transfers).astype(np.int64)
     return Windows(

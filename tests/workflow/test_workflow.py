@@ -12,7 +12,6 @@ from wattbound.formulations.workflow.bounds.cases import cases_of, decompose
 from wattbound.formulations.workflow.bounds.network import least_network, wave_bound
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.search.annealing import Search
-from wattbound.formulations.workflow.search.insertion import ENERGY
 from wattbound.formulations.workflow.search.rebuilding import Rebuilding
 from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems.workflow.graph import Plan, assemble
@@ -190,4 +189,4 @@ def test_ruin_and_recreate_counts_the_energy_that_the_evaluator_does(seed):
     rebuilding.afresh(3000, lambda: 0)
     board = rebuilding.board
     parts = wattbound.check(case, assemble(case, Plan(board.start, board.home))).breakdown
-    assert case.tick_s * board.totals[ENERGY] == pytest.approx(parts["hosts_awake"] + parts["switches"])
+    assert case.tick_s * board.totals["energy"] == pytest.approx(parts["hosts_awake"] + parts["switches"])

@@ -61,7 +61,9 @@ def _across(
     name: str, table: pd.DataFrame, down: str, header: str, kept: pd.Series, by: str = "method"
 ) -> Iterator[Row]:
     for step, rows in table[kept].groupby(down, sort=down != "method"):
-        cells = {f"`{key}`" if by == "method" else str(key): _gaps(own) for key, own in rows.groupby(by, sort=False)}
+        cells = {
+            f"`{key}`" if by == "method" else str(key): _gaps(group) for key, group in rows.groupby(by, sort=False)
+        }
         yield entry(name, {header: f"`{step}`" if down == "method" else f"{step:g}", **cells})
 
 

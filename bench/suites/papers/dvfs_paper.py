@@ -14,7 +14,8 @@ _RIVALS = ("bfd+reactive", "eta+soft-reactive", "eta+probability", "eta+a2c")
 
 
 def run(lab: Lab) -> Iterator[Row]:
-    dense, sparse = studied(lab, "dvfs-dense", _RECIPES, _SEEDS), studied(lab, "dvfs")
+    dense = studied(lab, "dvfs-dense", _RECIPES, _SEEDS)
+    sparse = studied(lab, "dvfs")
     for name, table in (("dense", dense), *sparse.groupby(sparse.setting.str.partition(",")[0], sort=False)):
         yield from _set_out(str(name), table)
 
@@ -23,11 +24,11 @@ def _set_out(name: str, table: pd.DataFrame) -> Iterator[Row]:
     table = table.assign(tasks=[len(case.tasks) for case in table.case], room=1 - table.lower_bound / table.objective)
     sums = table.groupby(["method", "training"], sort=False)[["objective", "service", "tasks", "lateness_s"]].sum()
     for method, rows in table.groupby("method", sort=False):
-        own = sums.loc[method]
+        totals = sums.loc[method]
         cells = {
-            "Saving on `bfd+reactive` (%)": with_range(1 - own.objective / sums.loc[_RIVALS[0]].objective),
-            "Late tasks (%)": with_range(own.service / own.tasks),
-            "Lateness (h)": with_range(own.lateness_s, 1 / 3600),
+            "Saving on `bfd+reactive` (%)": with_range(1 - totals.objective / sums.loc[_RIVALS[0]].objective),
+            "Late tasks (%)": with_range(totals.service / totals.tasks),
+            "Lateness (h)": with_range(totals.lateness_s, 1 / 3600),
             "Gap (%)": [percent(rows.gap_min.mean()), percent(rows.gap_max.mean())],
             "Room (%)": percent(rows.room.mean()),
         }

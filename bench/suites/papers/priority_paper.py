@@ -11,13 +11,13 @@ def run(lab: Lab) -> Iterator[Row]:
     table = studied(lab, "priority").fillna({"sweep_cores": 1})
     for (price, load, cores), rows in table.groupby(["sweep_fast_price", "sweep_load", "sweep_cores"], sort=False):
         ours, usual = (
-            own.groupby("sweep_tasks")[["objective", "completion_ticks"]].sum()
-            for own in of_methods(rows, ("double-priority", "sequential"))
+            runs.groupby("sweep_tasks")[["objective", "completion_ticks"]].sum()
+            for runs in of_methods(rows, ("double-priority", "sequential"))
         )
-        [own] = of_methods(rows, ["double-priority"])
+        [gaps] = of_methods(rows, ["double-priority"])
         cells = {
             "Cost saved (%)": with_range(1 - ours.objective / usual.objective),
             "Completion time saved (%)": with_range(1 - ours.completion_ticks / usual.completion_ticks),
-            "Gap (%)": [percent(own.gap_min.mean()), percent(own.gap_max.mean())],
+            "Gap (%)": [percent(gaps.gap_min.mean()), percent(gaps.gap_max.mean())],
         }
         yield entry("priority", {"Fast price": price, "Load": f"{load:g}", "Cores": f"{cores:g}", **cells})

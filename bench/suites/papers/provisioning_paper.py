@@ -36,10 +36,10 @@ def run(lab: Lab) -> Iterator[Row]:
     table["part"] = table.setting.str.partition(",")[0]
     for trace in ("NASA", "ClarkNet"):
         rows = table[table.part == trace]
-        for (servers, cores), own in rows.groupby(
+        for (servers, cores), setting in rows.groupby(
             [rows.case.map(lambda i: i.servers), rows.case.map(lambda i: i.capacity // 1000)], sort=False
         ):
-            modes = dict(zip(_MODES, of_methods(own, list(_MODES.values())), strict=True))
+            modes = dict(zip(_MODES, of_methods(setting, list(_MODES.values())), strict=True))
             place = {"Set-up": f"{trace}, {servers} × {cores}"}
             above = {"OP above the optimum": percent(modes["OP"].gap_max.max())}
             yield entry("savings", place | {mode: with_range(one.saving) for mode, one in modes.items()} | above)

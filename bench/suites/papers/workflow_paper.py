@@ -15,10 +15,11 @@ _RIVALS = ("heros-dag", "enreal", "heros-dag@ties=first")
 def run(lab: Lab) -> Iterator[Row]:
     table = studied(lab, "workflow")
     table["network"] = [one.breakdown["switches"] + one.breakdown["ports"] for one in table.outcome]
-    table["workload"], points = table.setting.str.partition(",")[0], []
+    table["workload"] = table.setting.str.partition(",")[0]
+    points = []
     for (workload, load, watts), rows in table.groupby(["workload", "sweep_load", "sweep_switch_watts"], sort=False):
         ours, *rivals = of_methods(rows, ("j-opt", *_RIVALS))
-        savings = {name: 1 - ours.objective / own.objective for name, own in zip(_RIVALS, rivals, strict=True)}
+        savings = {name: 1 - ours.objective / theirs.objective for name, theirs in zip(_RIVALS, rivals, strict=True)}
         share = (rivals[0].network / rivals[0].objective).mean()
         cells = {"Workload": workload, "Load": f"{load:g}", "Switch (W)": watts, "Network (%)": percent(share)}
         hosts = 1 - (ours.objective - ours.network) / (rivals[0].objective - rivals[0].network)

@@ -27,7 +27,8 @@ def certified_bound(
     with_prices: bool,
 ) -> Bound:
     """With no jobs, there are no ranges. A range that rests on the tangents alone needs no prices."""
-    ordered, jobs = sorted(ranges, key=lambda one: (one.high, one.low)), len(costs.vms)
+    ordered = sorted(ranges, key=lambda one: (one.high, one.low))
+    jobs = len(costs.vms)
 
     def numbers() -> Fields:
         listed: list[Fields] = [
@@ -44,7 +45,8 @@ def certified_bound(
 
 
 def _value(costs: Costs, certificate: dispatch.Ranges) -> float:
-    (jobs, centers), highs = costs.delay.shape, [np.inf if one.high is None else one.high for one in certificate.ranges]
+    (jobs, centers) = costs.delay.shape
+    highs = [np.inf if one.high is None else one.high for one in certificate.ranges]
     if highs[-1] < np.inf or any(later < earlier for earlier, later in pairwise(highs)):
         raise InvalidAnswer("ranges: their high ends must not fall, and the last must be null")
     priced = [one for one in certificate.ranges if one.job_prices is not None]
@@ -56,10 +58,8 @@ def _value(costs: Costs, certificate: dispatch.Ranges) -> float:
         raise InvalidAnswer("ranges: so many would take too long to check")
     if not jobs:
         return 0.0
-    least_delay, tangent_rest = (
-        relaxation.least_delay(costs),
-        relaxation.tangent_bound(costs, np.array(certificate.tangents).clip(0))[1],
-    )
+    least_delay = relaxation.least_delay(costs)
+    tangent_rest = relaxation.tangent_bound(costs, np.array(certificate.tangents).clip(0))[1]
     bounds = []
     for one, low, high in zip(certificate.ranges, [0.0, *highs], highs, strict=False):
         rest = tangent_rest

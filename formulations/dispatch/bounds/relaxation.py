@@ -29,13 +29,16 @@ def value(costs: Costs, prices: Floats, delay_cap: float) -> Relaxed:
     """`prices` lists the jobs' and then the centres' for a VM. Any are valid."""
     jobs, centers = costs.delay.shape
     job_prices, vm_prices = prices[:jobs], prices[jobs:]
-    total, subgradient = float(job_prices.sum()), np.append(np.ones(jobs), np.zeros(centers))
+    total = float(job_prices.sum())
+    subgradient = np.append(np.ones(jobs), np.zeros(centers))
     # Rounding must never shut out a delay that is within the cap.
     cap = delay_cap + margin(2 * _COST_ROUNDINGS, delay_cap)
     for center, vm_price in enumerate(vm_prices):
         power = costs.power[center] - vm_price * np.arange(costs.power.shape[1])
-        total, subgradient[jobs + center] = total + power.min(), -power.argmin()
-        gain, energy = job_prices - vm_price * costs.vms, costs.energy[:, center]
+        total += power.min()
+        subgradient[jobs + center] = -power.argmin()
+        gain = job_prices - vm_price * costs.vms
+        energy = costs.energy[:, center]
         counts = np.arange(1, jobs + 1)
         # Past this count no job is worth taking.
         with np.errstate(divide="ignore", over="ignore"):
@@ -79,6 +82,7 @@ def tangent_bound(costs: Costs, tangent: Floats) -> tuple[Floats, float]:
     per_vm = np.min(costs.power[:, 1:] / np.arange(1, costs.power.shape[1]), axis=1, initial=np.inf)
     per_vm = np.where(np.isfinite(per_vm), per_vm, 0)
     job_prices = np.min(2 * tangent * root + costs.vms[:, None] * per_vm, axis=1)
-    earned, paid = float(job_prices.sum()), float(tangent @ tangent)
+    earned = float(job_prices.sum())
+    paid = float(tangent @ tangent)
     depth = sum(root.shape) + costs.servers + _COST_ROUNDINGS
     return np.concatenate([job_prices, per_vm]), earned - paid - margin(depth, earned + paid)

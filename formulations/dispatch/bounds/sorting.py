@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import Rows, fields, inner, leaf
 from wattbound.core.schema import Floats, Ints, column, derived
 from wattbound.problems import dispatch
 
 _LOW_PART = 2**31
+# While jobs are placed, a centre has `room` for so many more, and `opens` to those from this place in the order on.
+_CENTER = fields("room", "opens")
 
 
 def count_vectors(instance: dispatch.Fields) -> int:
@@ -29,13 +31,15 @@ def is_proportional(instance: dispatch.Fields) -> bool:
 def optimum(instance: dispatch.Fields) -> Ints:
     """An optimal centre for each job."""
     sizes = column(instance.jobs, "bytes")
-    order, (seconds, joules) = np.argsort(-sizes, kind="stable"), dispatch.alone(instance)
+    order = np.argsort(-sizes, kind="stable")
+    (seconds, joules) = dispatch.alone(instance)
     high, low = (np.append(0, np.cumsum(part)) for part in np.divmod(sizes[order], _LOW_PART))
     data = _Sorted(sizes[order].astype(float), high, low, seconds[0] / sizes[0], joules[0] / sizes[0])
-    work, counts = np.zeros((3, len(instance.centers)), np.int64), np.zeros(len(instance.centers), np.int64)
+    centers = np.zeros(len(instance.centers), _CENTER)
+    trial, counts = np.zeros((2, len(centers)), np.int64)
     placed = np.empty(len(sizes), np.int64)
-    cap = _best_counts(data, instance.delay_weight, instance.energy_weight, work, counts, placed[:0])
-    _fill(data, counts, cap, work, placed)
+    cap = _best_counts(data, instance.delay_weight, instance.energy_weight, centers, trial, counts, placed[:0])
+    _fill(data, counts, cap, centers, placed)
     return placed[np.argsort(order)]
 
 
@@ -54,10 +58,13 @@ class _Sorted(NamedTuple):
 
 @leaf
 def _best_counts(
-    data: _Sorted, delay_weight: float, energy_weight: float, work: Ints, best: Ints, nowhere: Ints
+    data: _Sorted, delay_weight: float, energy_weight: float, centers: Rows, counts: Ints, best: Ints, nowhere: Ints
 ) -> float:
-    """Write the optimal counts into `best`, and return the cap that goes with them."""
-    jobs, counts = len(data.size), work[2]
+    """Write the optimal counts into `best`, and return the cap on delay, in seconds, that goes with them.
+
+    `centers` and `counts` are room to work in, by centre, and `nowhere` is empty.
+    """
+    jobs = len(data.size)
     least, best_cap = np.inf, np.inf
     # The first pass tries no caps. It finds a value against which the second can dismiss most counts at once.
     for capped in range(2):
@@ -65,13 +72,15 @@ def _best_counts(
         counts[0] = jobs
         more = True
         while more:
-            lowest_delay, cap = _lowest_delay(data, counts) if capped else np.inf, np.inf
+            lowest_delay = _lowest_delay(data, counts) if capped else np.inf
+            cap = np.inf
             while True:
-                delay, energy = _fill(data, counts, cap, work, nowhere)
+                delay, energy = _fill(data, counts, cap, centers, nowhere)
                 if energy == np.inf:
                     break
                 if delay_weight * delay + energy_weight * energy < least:
-                    least, best_cap = delay_weight * delay + energy_weight * energy, cap
+                    least = delay_weight * delay + energy_weight * energy
+                    best_cap = cap
                     for center in range(len(counts)):
                         best[center] = counts[center]
                 # A tighter cap can only add energy, so the delay must fall below this to be of any use.
@@ -82,7 +91,7 @@ def _best_counts(
     return best_cap
 
 
-@leaf
+@inner
 def _advance(counts: Ints) -> bool:
     """Step to the next counts with the same sum."""
     for center in range(len(counts) - 1):
@@ -95,7 +104,7 @@ def _advance(counts: Ints) -> bool:
     return False
 
 
-@leaf
+@inner
 def _lowest_delay(data: _Sorted, counts: Ints) -> float:
     """The least delay for these counts, which comes of giving the smallest jobs to the slowest centres."""
     delay = 0.0
@@ -109,9 +118,12 @@ def _lowest_delay(data: _Sorted, counts: Ints) -> float:
 
 
 @leaf
-def _fill(data: _Sorted, counts: Ints, cap: float, work: Ints, placed: Ints) -> tuple[float, float]:
-    """The delay and the least energy with every delay below `cap`. Jobs go to one centre in runs."""
-    size, room, opens = data.size, work[0], work[1]
+def _fill(data: _Sorted, counts: Ints, cap: float, centers: Rows, placed: Ints) -> tuple[float, float]:
+    """The delay in seconds and the least joules, with every delay below `cap`. Jobs go to one centre in runs.
+
+    `placed` gets each job's centre, unless it is empty.
+    """
+    size = data.size
     for center in range(len(counts)):
         low, high = 0, len(size) if cap < np.inf else 0
         while low < high:
@@ -120,22 +132,28 @@ def _fill(data: _Sorted, counts: Ints, cap: float, work: Ints, placed: Ints) -> 
                 high = middle
             else:
                 low = middle + 1
-        room[center], opens[center] = counts[center], low
-    job, delay, energy = 0, 0.0, 0.0
+        centers[center].room = counts[center]
+        centers[center].opens = low
+    job = 0
+    delay = 0.0
+    energy = 0.0
     while job < len(size):
-        best, price, until = -1, np.inf, len(size)
+        best = -1
+        price = np.inf
+        until = len(size)
         for center in range(len(counts)):
-            if room[center] and opens[center] > job:
-                until = min(until, opens[center])
-            elif room[center] and counts[center] * data.joules[center] < price:
+            if centers[center].room and centers[center].opens > job:
+                until = min(until, centers[center].opens)
+            elif centers[center].room and counts[center] * data.joules[center] < price:
                 best, price = center, counts[center] * data.joules[center]
         if best < 0:
             return np.inf, np.inf
-        until = min(until, job + room[best])
+        until = min(until, job + centers[best].room)
         delay = max(delay, counts[best] * data.seconds[best] * size[job])
-        high, low = data.total_high[until] - data.total_high[job], data.total_low[until] - data.total_low[job]
+        high = data.total_high[until] - data.total_high[job]
+        low = data.total_low[until] - data.total_low[job]
         energy += price * (float(high) * _LOW_PART + low)
-        room[best] -= until - job
+        centers[best].room -= until - job
         for index in range(job, min(until, len(placed))):
             placed[index] = best
         job = until

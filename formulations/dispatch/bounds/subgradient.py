@@ -20,12 +20,17 @@ _STEPS = 150
 # A range is halved while its width is over this share of what separates its bound from the best solution.
 _WIDE = 0.2
 # The share of Polyak's step that is taken at first, its factors after a gain and after a loss, and its most.
-_FIRST_PACE, _FASTER, _SLOWER, _FASTEST = 0.1, 1.3, 0.93, 2
+_FIRST_PACE = 0.1
+_FASTER = 1.3
+_SLOWER = 0.93
+_FASTEST = 2
 # Steps aim this far beyond the target, so that they do not shrink to nothing near it.
 _OVERSHOOT = 1.05
 _NEW_DIRECTION_SHARE = 0.1
 # The search ends once it has gone as long without closing this share of the gap as it took to get there.
-_NOTICEABLE, _PATIENCE, MAX_RANGES = 0.02, 30, 1000
+_NOTICEABLE = 0.02
+_PATIENCE = 30
+MAX_RANGES = 1000
 # Seconds of work to value prices: for each centre, and for each pair of jobs.
 _CENTER_S, _PAIR_S = 3e-5, 2.5e-8
 
@@ -58,9 +63,13 @@ def tangent_range(costs: Costs) -> DelayRange:
 def find_ranges(costs: Costs, target: Callable[[], float], over: Callable[[], bool]) -> Iterator[list[DelayRange]]:
     """Ever better covers of all delays, the weakest range first. `target`, the best cost known, only steers."""
     ranges = [tangent_range(costs)]
-    step, gained_at, record = 0, 0, ranges[0].bound
+    step = 0
+    gained_at = 0
+    record = ranges[0].bound
     while not over() and step <= max(_PATIENCE, 2 * gained_at) and len(ranges) < MAX_RANGES:
-        weakest, goal, step = heapq.heappop(ranges), target(), step + 1
+        weakest = heapq.heappop(ranges)
+        goal = target()
+        step += 1
         if weakest.bound - record > _NOTICEABLE * (goal - record):
             gained_at, record = step, weakest.bound
         # Above this delay nothing beats the best solution, so that part of the range is done with.
@@ -77,7 +86,8 @@ def find_ranges(costs: Costs, target: Callable[[], float], over: Callable[[], bo
 
 def _ascend(costs: Costs, prices: Floats, cap: float, target: float, over: Callable[[], bool]) -> tuple[Floats, float]:
     best, direction = _value(costs, prices, cap)
-    jobs, pace = len(costs.vms), _FIRST_PACE
+    jobs = len(costs.vms)
+    pace = _FIRST_PACE
     # A VM price touches every VM in its centre, so it takes smaller steps.
     weight = np.where(np.arange(len(prices)) < jobs, 1, 1 / max(float(costs.vms @ costs.vms), 1))
     for _ in range(_STEPS):
@@ -88,7 +98,9 @@ def _ascend(costs: Costs, prices: Floats, cap: float, target: float, over: Calla
         value, subgradient = _value(costs, trial, cap)
         direction += _NEW_DIRECTION_SHARE * (subgradient - direction)
         if value > best:
-            best, prices, pace = value, trial, min(pace * _FASTER, _FASTEST)
+            best = value
+            prices = trial
+            pace = min(pace * _FASTER, _FASTEST)
         else:
             pace *= _SLOWER
     return prices, best

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.kernel import Rows, fields, inner, leaf
+from wattbound.core.schema import Ints
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, rounds
 from wattbound.formulations.dispatch.parameters import DEFAULTS
@@ -14,8 +14,8 @@ _MOVES_PER_ROUND, _FEWEST_ROUNDS = 100_000, 20
 _ROUND_S, _MOVE_S = 3e-5, 1e-7
 # Copying the best assignment takes a step for each job. With many jobs, only a round's last moves are worth that.
 _FEW_JOBS, _LAST_MOVES = 100, 200
-# Columns of a centre's state: its jobs, the sum of their energies, their VMs, and their largest delay.
-JOBS, ENERGY, VMS, DELAY = range(4)
+# A centre's state: its jobs, the sum of their energies, their VMs, and their largest delay.
+_CENTER = fields(jobs=np.float64, energy=np.float64, vms=np.int64, delay=np.float64)
 
 
 def anneal(
@@ -28,30 +28,49 @@ def anneal(
     scale += finite.max() / max(costs.power.shape[1] / max(costs.vms.mean(), 1), 1) / 10
     fine = 100 * (scale * jobs + finite.max()) + 1
     power = np.maximum.accumulate(finite, axis=1) + fine * np.cumsum(np.isinf(costs.power), axis=1)
-    center, best, least = center.copy(), center.copy(), np.inf
-    per_round, fined = max(min(_MOVES_PER_ROUND, moves // _FEWEST_ROUNDS), 1), costs._replace(power=power)
+    center = center.copy()
+    best = center.copy()
+    least = np.inf
+    per_round = max(min(_MOVES_PER_ROUND, moves // _FEWEST_ROUNDS), 1)
+    fined = costs._replace(power=power)
     for now in rounds(cooling.scaled(scale or 1), moves, per_round, rng, clock):
-        least = _moves(fined, center, best, least, now.temperature, now.steps, now.seed)
+        state = np.zeros(costs.delay.shape[1] + 2, _CENTER)
+        least = _moves(fined, state[2:], state[:2], center, best, least, now.temperature, now.steps, now.seed)
         spend(_ROUND_S + _MOVE_S * now.steps)
     return best
 
 
-@kernel
-def _moves(costs: Costs, center: Ints, best: Ints, least: float, temperature: float, moves: int, seed: int) -> float:
+@leaf
+def _moves(
+    costs: Costs,
+    state: Rows,
+    saved: Rows,
+    center: Ints,
+    best: Ints,
+    least: float,
+    temperature: float,
+    moves: int,
+    seed: int,
+) -> float:
+    """Change each job's `center`. Returns the least weighted cost so far, whose assignment is in `best`.
+
+    `state` must be zero for each centre, and `saved` has room for two more.
+    """
     np.random.seed(seed)
     jobs, centers = costs.delay.shape
-    state = np.zeros((centers, 4))
     for job in range(jobs):
         _add(costs, state, job, center[job], 1)
-    value, saved = _value(costs, state), np.empty((2, 4))
+    value = _value(costs, state)
     for move in range(moves):
-        a, b = np.random.randint(jobs), np.random.randint(jobs)
+        a = np.random.randint(0, jobs)
+        b = np.random.randint(0, jobs)
         swap = move % 2 == 1
-        source, target = center[a], center[b] if swap else np.random.randint(centers)
+        source = center[a]
+        target = center[b] if swap else np.random.randint(0, centers)
         if source == target:
             continue
-        for part in range(4):
-            saved[0, part], saved[1, part] = state[source, part], state[target, part]
+        saved[0] = state[source]
+        saved[1] = state[target]
         _move(costs, state, center, a, target)
         if swap:
             _move(costs, state, center, b, source)
@@ -60,42 +79,52 @@ def _moves(costs: Costs, center: Ints, best: Ints, least: float, temperature: fl
             value = new
             if value < least and (jobs < _FEW_JOBS or move > moves - _LAST_MOVES):
                 least = value
-                for job in range(jobs):
-                    best[job] = center[job]
+                _copy(center, best)
         else:
-            center[a], center[b] = source, target if swap else source if a == b else center[b]
-            for part in range(4):
-                state[source, part], state[target, part] = saved[0, part], saved[1, part]
+            center[a] = source
+            if swap:
+                center[b] = target
+            state[source] = saved[0]
+            state[target] = saved[1]
     if value < least:
-        for job in range(jobs):
-            best[job] = center[job]
+        _copy(center, best)
     return min(value, least)
 
 
-@leaf
-def _add(costs: Costs, state: Floats, job: int, center: int, sign: int) -> None:
-    state[center, JOBS] += sign
-    state[center, ENERGY] += sign * costs.energy[job, center]
-    state[center, VMS] += sign * costs.vms[job]
-    state[center, DELAY] = max(state[center, DELAY], sign * costs.delay[job, center])
+@inner
+def _copy(center: Ints, best: Ints) -> None:
+    for job in range(len(center)):
+        best[job] = center[job]
 
 
-@leaf
-def _move(costs: Costs, state: Floats, center: Ints, job: int, target: int) -> None:
-    source, center[job] = center[job], target
+@inner
+def _add(costs: Costs, state: Rows, job: int, center: int, sign: int) -> None:
+    totals = state[center]
+    totals.jobs += sign
+    totals.energy += sign * costs.energy[job, center]
+    totals.vms += sign * costs.vms[job]
+    totals.delay = max(totals.delay, sign * costs.delay[job, center])
+
+
+@inner
+def _move(costs: Costs, state: Rows, center: Ints, job: int, target: int) -> None:
+    source = center[job]
+    center[job] = target
     _add(costs, state, job, source, -1)
     _add(costs, state, job, target, 1)
-    if costs.delay[job, source] == state[source, DELAY] > 0:
-        state[source, DELAY] = 0
+    if costs.delay[job, source] == state[source].delay > 0:
+        delay = 0.0
         for other in range(len(center)):
             if center[other] == source:
-                state[source, DELAY] = max(state[source, DELAY], costs.delay[other, source])
+                delay = max(delay, costs.delay[other, source])
+        state[source].delay = delay
 
 
-@leaf
-def _value(costs: Costs, state: Floats) -> float:
-    delay, rest = 0.0, 0.0
+@inner
+def _value(costs: Costs, state: Rows) -> float:
+    delay = rest = 0.0
     for center in range(len(state)):
-        delay = max(delay, state[center, JOBS] * state[center, DELAY])
-        rest += state[center, JOBS] * state[center, ENERGY] + costs.power[center, int(state[center, VMS])]
+        totals = state[center]
+        delay = max(delay, totals.jobs * totals.delay)
+        rest += totals.jobs * totals.energy + costs.power[center, totals.vms]
     return delay + rest

@@ -47,7 +47,9 @@ def value(instance: dvfs.Instance, certificate: dvfs.Certificate) -> float:
 def _spell_bound(instance: dvfs.Instance, duals: Potential, listed: dvfs.SpellPrices, limit: float) -> float:
     if not len(listed.prices) == len(listed.grades) == len(instance.tasks):
         raise InvalidAnswer("spells: there must be one price and one grade for each task")
-    spells, given, shortfalls = Spells(instance, listed.idle_share, _CHECK_LIMITS), np.array(listed.prices), []
+    spells = Spells(instance, listed.idle_share, _CHECK_LIMITS)
+    given = np.array(listed.prices)
+    shortfalls = []
     prices = spells.potential_prices(duals)
     for members in spells.groups():
         if grade := listed.grades[members[0]]:

@@ -20,12 +20,16 @@ from wattbound.formulations.dvfs.parameters import DEFAULTS, Parameters
 
 # In units of the cost of switching: half the width of the box; the least gain that counts; and the least change in
 # prices that is worth a new search.
-_BOX, _GAIN, _CHANGE = 0.04, 1e-5, 1e-6
+_BOX = 0.04
+_GAIN = 1e-5
+_CHANGE = 1e-6
 _PRIMAL_SIMPLEX = 4
 # The comparisons of labels that one certificate may cost a verifier, which makes a few million in a second or two.
 CHECKED_WORK = 4_000_000
 # Seconds of work to solve the master programme: in any case, for each nonzero, and for each in each iteration.
-_SOLVE_S, _NONZERO_S, _ITERATION_S = 1e-3, 2e-7, 6e-9
+_SOLVE_S = 1e-3
+_NONZERO_S = 2e-7
+_ITERATION_S = 6e-9
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ def find_prices(
     ]
     if not parts or spells.switch <= 0:
         return
-    best, tasks = start.copy(), np.concatenate([part.members for part in parts])
+    best = start.copy()
+    tasks = np.concatenate([part.members for part in parts])
     # The programme is stated relative to the starting prices and in units of one switch, to keep its numbers small.
     savings = (start - spells.late_cost) / spells.switch
     master = _Master(savings, tasks, min(late_limit, len(start)))
@@ -81,7 +86,8 @@ def find_prices(
     while moved and clock() < 1:
         box = _BOX * np.concatenate([np.full(len(part.rows), part.grade > 0) for part in parts])
         duals, late_price = master.solve((best[tasks] - start[tasks]) / spells.switch, box)
-        ceiling, moved = spells.late_cost + late_price * spells.switch, False
+        ceiling = spells.late_cost + late_price * spells.switch
+        moved = False
         for part in parts:
             prices = start[part.members] + spells.switch * duals[part.rows]
             if (
@@ -92,14 +98,17 @@ def find_prices(
                 continue
             moved, part.tried = True, prices
             if (priced := spells.price(part.group, prices)) is None:
-                part.grade, part.tried = (part.grade + 1) % len(TOLERANCES), None
+                part.grade = (part.grade + 1) % len(TOLERANCES)
+                part.tried = None
                 part.group = spells.group(part.members, part.grade)
                 continue
             for route, cost in priced.cheap_spells(-_GAIN * spells.switch):
                 master.add(part.rows[route], cost / spells.switch + duals[part.rows[route]].sum())
             new, old = (np.minimum(values, ceiling[part.members]).sum() for values in (prices, best[part.members]))
             if new + priced.shortfall > old + part.shortfall + _GAIN * spells.switch:
-                best[part.members], part.shortfall, part.proved_with = prices, priced.shortfall, part.grade
+                best[part.members] = prices
+                part.shortfall = priced.shortfall
+                part.proved_with = part.grade
             gain = new + priced.shortfall - np.minimum(start[part.members], ceiling[part.members]).sum()
             if (
                 part.grade == 1
@@ -116,12 +125,17 @@ def find_prices(
 
 def _checkable(spells: Spells, start: Floats, parts: list[_Part], late_limit: float) -> Prices:
     """The groups that gain most for their work, as far as the budget goes."""
-    prices, grades, shortfalls, budget = start.copy(), np.zeros(len(start), np.int64), [], CHECKED_WORK
+    prices = start.copy()
+    grades = np.zeros(len(start), np.int64)
+    shortfalls = []
+    budget = CHECKED_WORK
     known = [(part.members, part.checkable) for part in parts if part.checkable]
-    for members, own in sorted(known, key=lambda pair: -pair[1].gain / (pair[1].work + 1)):
-        if own.work <= budget:
-            prices[members], grades[members], budget = own.prices, 1, budget - own.work
-            shortfalls.append(own.shortfall)
+    for members, checkable in sorted(known, key=lambda pair: -pair[1].gain / (pair[1].work + 1)):
+        if checkable.work <= budget:
+            prices[members] = checkable.prices
+            grades[members] = 1
+            budget -= checkable.work
+            shortfalls.append(checkable.shortfall)
     return Prices(prices, grades, spells.value(prices, math.fsum(shortfalls), late_limit))
 
 
@@ -129,7 +143,9 @@ class _Master:
     """Row k covers `tasks[k]`, and the last row limits the late tasks."""
 
     def __init__(self, savings: Floats, tasks: Ints, late_limit: float) -> None:
-        self._count, self._solver, self._any_late = len(tasks), highspy.Highs(), late_limit >= 1
+        self._count = len(tasks)
+        self._solver = highspy.Highs()
+        self._any_late = late_limit >= 1
         for option, value in {"output_flag": False, "presolve": "off", "simplex_strategy": _PRIMAL_SIMPLEX}.items():
             self._solver.setOptionValue(option, value)
         rows = np.ones(self._count + 1)

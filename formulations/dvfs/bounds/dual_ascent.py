@@ -32,7 +32,10 @@ _SCARCITY_STEP = 0.5
 _LATE_WIDTH, _LATE_BISECTIONS = 8, 8
 _GOLDEN_SECTION = (np.sqrt(5) - 1) / 2
 # Seconds of work for a step: in any case, for each node, and for each listed arc. Listing takes the last for every arc.
-_STEP_S, _NODE_S, _LISTED_ARC_S, _LISTING_S = 3e-5, 3e-8, 6e-9, 3e-8
+_STEP_S = 3e-5
+_NODE_S = 3e-8
+_LISTED_ARC_S = 6e-9
+_LISTING_S = 3e-8
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,11 @@ def grid(instance: dvfs.Instance, resolution: float) -> Ints:
     power = np.ceil(np.log2(np.maximum(np.maximum(window, np.median(window)) / resolution, 1))).astype(np.int64)
     parts = [np.array([0, instance.boot.ticks, instance.horizon])]
     for shift in np.unique(power):
-        first, last = tasks.arrival[power == shift] >> shift, (tasks.deadline[power == shift] >> shift) + 1
+        first = tasks.arrival[power == shift] >> shift
+        last = (tasks.deadline[power == shift] >> shift) + 1
         order = np.argsort(first)
-        first, last = first[order], np.maximum.accumulate(last[order])
+        first = first[order]
+        last = np.maximum.accumulate(last[order])
         first[1:] = np.maximum(first[1:], last[:-1] + 1)
         count = np.maximum(last - first + 1, 0)
         parts.append((np.repeat(first - np.cumsum(count) + count, count) + np.arange(count.sum())) << shift)
@@ -101,8 +106,11 @@ class Ascent:
         overrun: Overrun | None = None,
     ) -> None:
         self.overrun = overrun or Overrun.none(instance)
-        self.instance, self.iterate, self.late_limit = instance, start, late_limit
-        net, ticks = costs(instance), start.ticks
+        self.instance = instance
+        self.iterate = start
+        self.late_limit = late_limit
+        net = costs(instance)
+        ticks = start.ticks
         self._highest = net.switch
         self._fall = idle_share * net.idle_watts * ticks.astype(np.float64)
         self._discount = net.off_watts * np.minimum(ticks, instance.horizon)
@@ -115,16 +123,14 @@ class Ascent:
         self._supply[np.searchsorted(ticks, instance.boot.ticks)] += instance.servers - instance.initially_on
         self._supply[-1] -= instance.servers
         room = arc_count(instance, ticks) + 1
-        self._arcs = soft_flow.Arcs(
-            offsets=np.zeros(len(instance.tasks) + 1, np.int64),
-            cells=np.empty((room, 2), np.int32),
-            parts=np.empty((room, 3), np.float32),
-            flow=np.zeros(room),
-        )
+        offsets = np.zeros(len(instance.tasks) + 1, np.int64)
+        self._arcs = soft_flow.Arcs(offsets, np.empty(room, soft_flow.ARC), np.zeros(room))
 
     def run(self, cooling: Cooling, steps: int, clock: Clock) -> Iterate:
         """Take `steps` steps, or as many as the clock allows."""
-        ticks, switching, scarcity = self.iterate.ticks, self.iterate.switching, self.iterate.scarcity
+        ticks = self.iterate.ticks
+        switching = self.iterate.switching
+        scarcity = self.iterate.scarcity
         switching_ahead, scarcity_ahead = switching, scarcity
         starting, ending, weight, no_fall = (np.zeros_like(switching) for _ in range(4))
         least = np.zeros(len(self._late_cost))
@@ -153,21 +159,28 @@ class Ascent:
 
     def rounded_flow(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """A start and a level for each task, by randomised rounding of the last step's soft flow."""
-        tasks, nodes, arcs = dvfs.task_arrays(self.instance), self.iterate.ticks, self._arcs
+        tasks = dvfs.task_arrays(self.instance)
+        nodes = self.iterate.ticks
+        arcs = self._arcs
         live = np.flatnonzero(np.diff(arcs.offsets))
         # Like tasks take evenly spread draws (stratified sampling), so that together they follow the flow closely.
-        size_class, window = np.round(4 * np.log2(tasks.ticks.min(axis=1))), tasks.deadline - tasks.arrival
+        size_class = np.round(4 * np.log2(tasks.ticks.min(axis=1)))
+        window = tasks.deadline - tasks.arrival
         time_class = tasks.arrival // np.ceil(2 ** (size_class / 4))
         live = live[np.lexsort((window[live], time_class[live], size_class[live]))]
         draws = ((rng.random() + np.arange(len(live)) * _GOLDEN_SECTION) % 1).clip(0.001, 0.999)
-        running, first, last = np.cumsum(arcs.flow[: arcs.offsets[-1]]), arcs.offsets[live], arcs.offsets[live + 1] - 1
+        running = np.cumsum(arcs.flow[: arcs.offsets[-1]])
+        first = arcs.offsets[live]
+        last = arcs.offsets[live + 1] - 1
         picked = np.searchsorted(running, running[last] - draws).clip(first, last)
-        cells = arcs.cells[picked]
-        ends = np.rint(nodes[cells] + arcs.parts[picked, : soft_flow.ENERGY] * np.diff(nodes)[cells]).astype(np.int64)
-        start, level = earliest_starts(self.instance).copy(), tasks.ticks.argmin(axis=1)
-        level[live] = np.abs(tasks.ticks[live] - np.diff(ends)).argmin(axis=1)
+        chosen = arcs.listed[picked]
+        aimed_start = _tick_in(nodes, chosen["start_cell"], chosen["start_part"])
+        aimed_end = _tick_in(nodes, chosen["end_cell"], chosen["end_part"])
+        start = earliest_starts(self.instance).copy()
+        level = tasks.ticks.argmin(axis=1)
+        level[live] = np.abs(tasks.ticks[live] - (aimed_end - aimed_start)[:, None]).argmin(axis=1)
         latest = tasks.deadline[live] - tasks.ticks[live, level[live]]
-        start[live] = np.maximum(np.minimum(ends[:, soft_flow.START], latest), start[live])
+        start[live] = np.maximum(np.minimum(aimed_start, latest), start[live])
         return start, level
 
     def _list_arcs(self, potential: Potential, above_cheapest: float) -> Floats:
@@ -180,15 +193,21 @@ class Ascent:
         return ceiling
 
 
+def _tick_in(nodes: Ints, cell: Ints, part: Floats) -> Ints:
+    return np.rint(nodes[cell] + part * np.diff(nodes)[cell]).astype(np.int64)
+
+
 def _on_time_share(saving: Floats, late_limit: float, temperature: float) -> Floats:
     """A soft choice of the tasks that gain most by being late."""
     if late_limit < 1:
         return np.ones(len(saving))
-    width, rank = _LATE_WIDTH * temperature, len(saving) - int(min(late_limit, len(saving)))
+    width = _LATE_WIDTH * temperature
+    rank = len(saving) - int(min(late_limit, len(saving)))
     price = 0.0
     if rank > 0:
         marginal_saving = min(float(np.partition(saving, rank - 1)[rank - 1]), 1e30)
-        low, high = marginal_saving - width / 2, marginal_saving + width / 2
+        low = marginal_saving - width / 2
+        high = marginal_saving + width / 2
         for _ in range(_LATE_BISECTIONS):
             price = (low + high) / 2
             too_many = np.clip(0.5 + (saving - price) / width, 0, 1).sum() > late_limit

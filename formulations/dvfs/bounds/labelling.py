@@ -5,25 +5,28 @@ power. It remembers those of its tasks that its last task lists as neighbours, a
 the others only admits more spells, so the result is never too high (Baldacci, Mingozzi and Roberti, 2011).
 """
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import Row, Rows, fields, inner, leaf
 from wattbound.core.schema import Floats, Ints
 
-# Columns of `Pool.labels`. RIVAL links the live labels of one task; MEMORY has a bit for each of its neighbours.
-TASK, LEVEL, EARLIEST, LATEST, MEMORY, PARENT, RIVAL, DEAD = range(8)
-COLUMNS = 8
-# Entries of `Pool.counts`.
-LABELS, COMPARISONS = range(2)
+# `memory` has a bit for each neighbour of the task. `rival` links the live labels of one task.
+LABEL = fields("earliest", "latest", "memory", "rival", "task", "parent", "is_dead", cost=np.float64)
+# The labels made and compared so far, and those that wait to be extended.
+TALLY = fields("labels", "comparisons", "waiting")
+WAITING = fields("earliest", "label")
 
 
 class Group(NamedTuple):
-    """Tasks that may share spells, by rising first start. Each one's first neighbour is itself, and -1 pads the rest.
+    """Tasks that may share spells, by rising first start. Costs are in watt-ticks.
 
-    A label is dropped for one that costs up to `tolerance` more, so each task of a spell can add that much error.
+    Attributes:
+        first, deadline, latest_start: By task, in ticks.
+        ticks, energy: By task and level.
+        neighbours: By task. The first is the task itself, and -1 pads the rest.
+        tolerance: A label is dropped for one that costs up to this much more, so each task can add that much error.
     """
 
     first: Ints
@@ -38,12 +41,12 @@ class Group(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """The labels and their costs, each task's first live label, and the work that has been done."""
+    """Room for the `labels`, and for a heap of those `waiting`. `head` is each task's first live label, or -1."""
 
-    labels: Ints
-    cost: Floats
+    labels: Rows
+    waiting: Rows
     head: Ints
-    counts: Ints
+    tally: Row
 
 
 class _Label(NamedTuple):
@@ -53,37 +56,37 @@ class _Label(NamedTuple):
     memory: int
 
 
-@kernel
-def cheapest_spells(group: Group, prices: Floats, pool: Pool, max_comparisons: int) -> tuple[bool, Ints]:
-    """Whether the search finished within its limits, and each task's cheapest label, or -1 if it cannot be on time."""
-    count = len(prices)
-    room = len(pool.cost) - count * group.ticks.shape[1]
+@leaf
+def cheapest_spells(group: Group, prices: Floats, pool: Pool, max_comparisons: int, best: Ints) -> bool:
+    """Returns whether the search finished within its limits.
+
+    `best` must be -1 for each task. It then has the task's cheapest label, if the task can be on time.
+    """
+    tally = pool.tally
+    room = len(pool.labels) - group.ticks.size
     if room <= 0:
-        return False, pool.head
-    for task in range(count):
+        return False
+    for task in range(len(prices)):
         _extend(group, prices, pool, -1, task, _Label(group.switch, group.first[task], group.deadline[task], 1))
-    waiting, queued = [(0, 0)][:0], 0
-    while pool.counts[LABELS] < room and pool.counts[COMPARISONS] < max_comparisons:
-        for label in range(queued, pool.counts[LABELS]):
-            heapq.heappush(waiting, (pool.labels[label, EARLIEST], label))
-        queued = pool.counts[LABELS]
-        if not waiting:
-            return True, _best(pool)
-        label = heapq.heappop(waiting)[1]
-        if not pool.labels[label, DEAD]:
+    while tally.labels < room and tally.comparisons < max_comparisons:
+        if not tally.waiting:
+            _note_the_cheapest(pool.labels[: tally.labels], best)
+            return True
+        label = _pop(pool.waiting, tally)
+        if not pool.labels[label].is_dead:
             _extend_to_all(group, prices, pool, label)
-    return False, pool.head
+    return False
 
 
-@leaf
-def _read(pool: Pool, label: int) -> _Label:
-    labels = pool.labels
-    return _Label(pool.cost[label], labels[label, EARLIEST], labels[label, LATEST], labels[label, MEMORY])
+@inner
+def _read(stored: Row) -> _Label:
+    return _Label(stored.cost, stored.earliest, stored.latest, stored.memory)
 
 
-@leaf
+@inner
 def _extend_to_all(group: Group, prices: Floats, pool: Pool, label: int) -> None:
-    before, known = _read(pool, label), group.neighbours[pool.labels[label, TASK]]
+    before = _read(pool.labels[label])
+    known = group.neighbours[pool.labels[label].task]
     for task in range(len(prices)):
         cost = before.cost + group.idle * max(group.first[task] - before.latest, 0)
         # Tasks are in order of their first start. From here on, a new spell is no dearer than going on with this one.
@@ -91,7 +94,8 @@ def _extend_to_all(group: Group, prices: Floats, pool: Pool, label: int) -> None
             return
         if group.latest_start[task] < before.earliest:
             continue
-        memory, repeats = 1, False
+        memory = 1
+        repeats = False
         for bit in range(len(known)):
             if before.memory >> bit & 1:
                 repeats |= known[bit] == task
@@ -102,7 +106,7 @@ def _extend_to_all(group: Group, prices: Floats, pool: Pool, label: int) -> None
             _extend(group, prices, pool, label, task, _Label(cost, before.earliest, before.latest, memory))
 
 
-@leaf
+@inner
 def _extend(group: Group, prices: Floats, pool: Pool, parent: int, task: int, before: _Label) -> None:
     """Run the task next, at each level.
 
@@ -118,65 +122,105 @@ def _extend(group: Group, prices: Floats, pool: Pool, parent: int, task: int, be
             if memory >> bit & 1 and group.latest_start[group.neighbours[task, bit]] < end:
                 memory ^= 1 << bit
         new = _Label(before.cost + group.energy[task, level] - prices[task], end, last_end, memory)
-        # A rival may be dropped only for a label that stays, so the new label's own fate is settled first.
+        # A rival may be dropped only for a label that stays, so the new label's fate is settled first.
         if not _is_dominated(group, pool, task, new):
-            _admit(group, pool, task, new)
-            pool.labels[pool.counts[LABELS] - 1, PARENT], pool.labels[pool.counts[LABELS] - 1, LEVEL] = parent, level
+            _admit(group.idle, pool, task, parent, new)
 
 
-@leaf
-def _dominates(group: Group, one: _Label, other: _Label, tolerance: float) -> bool:
+@inner
+def _dominates(idle: float, one: _Label, other: _Label, tolerance: float) -> bool:
     """Whether `one` is within `tolerance` of `other` at every tick at which that can end, and remembers no more."""
     return (
         one.earliest <= other.earliest
-        and one.cost - other.cost + group.idle * max(other.latest - one.latest, 0) <= tolerance
+        and one.cost - other.cost + idle * max(other.latest - one.latest, 0) <= tolerance
         and one.memory & ~other.memory == 0
     )
 
 
-@leaf
+@inner
 def _is_dominated(group: Group, pool: Pool, task: int, new: _Label) -> bool:
     rival = pool.head[task]
     while rival >= 0:
-        pool.counts[COMPARISONS] += 1
-        if _dominates(group, _read(pool, rival), new, group.tolerance):
+        pool.tally.comparisons += 1
+        if _dominates(group.idle, _read(pool.labels[rival]), new, group.tolerance):
             return True
-        rival = pool.labels[rival, RIVAL]
+        rival = pool.labels[rival].rival
     return False
 
 
-@leaf
-def _admit(group: Group, pool: Pool, task: int, new: _Label) -> None:
+@inner
+def _admit(idle: float, pool: Pool, task: int, parent: int, new: _Label) -> None:
     """Add the label, and drop those that it dominates outright, so that tolerances never pile up on one task."""
-    labels, before, rival = pool.labels, -1, pool.head[task]
+    labels = pool.labels
+    before = -1
+    rival = pool.head[task]
     while rival >= 0:
-        if _dominates(group, new, _read(pool, rival), 0.0):
-            labels[rival, DEAD] = 1
-            _link(pool, task, before, labels[rival, RIVAL])
+        if _dominates(idle, new, _read(labels[rival]), 0.0):
+            labels[rival].is_dead = 1
+            _link(pool, task, before, labels[rival].rival)
         else:
             before = rival
-        rival = labels[rival, RIVAL]
-    index = pool.counts[LABELS]
-    row = labels[index]
-    row[TASK], row[EARLIEST], row[LATEST], row[MEMORY] = task, new.earliest, new.latest, new.memory
-    row[RIVAL], row[DEAD], pool.cost[index] = -1, 0, new.cost
+        rival = labels[rival].rival
+    index = pool.tally.labels
+    stored = labels[index]
+    stored.cost, stored.earliest, stored.latest, stored.memory = new
+    stored.task = task
+    stored.parent = parent
+    stored.rival = -1
+    stored.is_dead = 0
     _link(pool, task, before, index)
-    pool.counts[LABELS] += 1
+    _push(pool.waiting, pool.tally, new.earliest, index)
+    pool.tally.labels += 1
 
 
-@leaf
+@inner
 def _link(pool: Pool, task: int, before: int, label: int) -> None:
     if before < 0:
         pool.head[task] = label
     else:
-        pool.labels[before, RIVAL] = label
+        pool.labels[before].rival = label
 
 
-@kernel
-def _best(pool: Pool) -> Ints:
-    best = np.full(len(pool.head), -1)
-    for label in range(pool.counts[LABELS]):
-        task = pool.labels[label, TASK]
-        if best[task] < 0 or pool.cost[label] < pool.cost[best[task]]:
+# Numba's `heapq` would take longer to compile than all the rest of this file.
+@inner
+def _push(heap: Rows, tally: Row, earliest: int, label: int) -> None:
+    """The label is the newest, so it goes after all others that can end as early."""
+    place = tally.waiting
+    tally.waiting += 1
+    while place and heap[(place - 1) >> 1].earliest > earliest:
+        heap[place] = heap[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    heap[place].earliest = earliest
+    heap[place].label = label
+
+
+@inner
+def _pop(heap: Rows, tally: Row) -> int:
+    """The label that can end first."""
+    label: int = heap[0].label
+    tally.waiting -= 1
+    last = heap[tally.waiting]
+    place = 0
+    while 2 * place + 1 < tally.waiting:
+        child = 2 * place + 1
+        if child + 1 < tally.waiting and _is_sooner(heap[child + 1], heap[child]):
+            child += 1
+        if _is_sooner(last, heap[child]):
+            break
+        heap[place] = heap[child]
+        place = child
+    heap[place] = last
+    return label
+
+
+@inner
+def _is_sooner(one: Row, other: Row) -> bool:
+    return bool(one.earliest < other.earliest or (one.earliest == other.earliest and one.label < other.label))
+
+
+@inner
+def _note_the_cheapest(labels: Rows, best: Ints) -> None:
+    for label in range(len(labels)):
+        task = labels[label].task
+        if best[task] < 0 or labels[label].cost < labels[best[task]].cost:
             best[task] = label
-    return best

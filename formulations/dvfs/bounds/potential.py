@@ -11,16 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import inner, kernel, leaf
 from wattbound.core.rounding import UNIT_ROUNDOFF, lowered, margin
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.ticks import union
+from wattbound.formulations.cells import cell_of
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs, late_costs
 from wattbound.problems.dvfs.demand import earliest_starts
 
 # An arc's cost takes at most this many roundings, and what cancels in it is at most this many times the largest |P|.
 ARC_ROUNDINGS, ARC_CANCELLATION = 12, 8
+# The roundings of a boot's or a shutdown's cost; of a term of a bound; and of summing the terms and making them joules.
+_SWITCH_ROUNDINGS = 2
+_TERM_ROUNDINGS = 3
+_TOTAL_ROUNDINGS = 2
 # A product by one of these moves a number to its neighbour or beyond.
 _DOWN, _UP = 1 - 2 * UNIT_ROUNDOFF, 1 + 2 * UNIT_ROUNDOFF
 
@@ -64,7 +69,8 @@ class Arcs(NamedTuple):
 
 def value(instance: dvfs.Instance, potential: Potential, late_limit: float, overrun: Overrun | None = None) -> float:
     """A lower bound in joules, valid for any potential."""
-    net, overrun = costs(instance), overrun or Overrun.none(instance)
+    net = costs(instance)
+    overrun = overrun or Overrun.none(instance)
     ticks, values = feasible(instance, potential)
     discount = net.off_watts * np.minimum(ticks, instance.horizon)
     cancelled = ARC_CANCELLATION * float(np.abs(values).max() + discount[-1])
@@ -74,7 +80,7 @@ def value(instance: dvfs.Instance, potential: Potential, late_limit: float, over
     deepest_fall = float(np.max(np.maximum.accumulate(values) - values))
     late = late_costs(instance, steepest_fall, deepest_fall) + overrun.beyond_the_arcs(instance)
     first_cold_node = int(np.searchsorted(ticks, instance.boot.ticks))
-    boot, shutdown = (cost - margin(2, cost) for cost in (net.boot, net.shutdown))
+    boot, shutdown = (cost - margin(_SWITCH_ROUNDINGS, cost) for cost in (net.boot, net.shutdown))
     warm, cold = (_cheapest_life(values, boot, shutdown, first_cold_node, on) for on in (True, False))
     terms = [
         dvfs.least_total(
@@ -88,10 +94,10 @@ def value(instance: dvfs.Instance, potential: Potential, late_limit: float, over
 
 
 def in_joules(instance: dvfs.Instance, terms: list[float]) -> float:
-    """The sum of a bound's terms, each of which may be three roundings too high."""
+    """The sum of a bound's terms, each of which may be `_TERM_ROUNDINGS` too high."""
     if math.inf in terms:
         return math.inf
-    return instance.tick_s * (math.fsum(terms) - margin(5, math.fsum(map(abs, terms))))
+    return instance.tick_s * (math.fsum(terms) - margin(_TERM_ROUNDINGS + _TOTAL_ROUNDINGS, math.fsum(map(abs, terms))))
 
 
 def feasible(instance: dvfs.Instance, potential: Potential) -> Potential:
@@ -102,8 +108,8 @@ def feasible(instance: dvfs.Instance, potential: Potential) -> Potential:
 
 
 def raised(values: Floats, most_fall: Floats) -> Floats:
-    """The least values above these that fall by at most `most_fall`, which may be three roundings too high."""
-    return _raised(values, most_fall - margin(3, most_fall))
+    """The least values above these that fall by at most `most_fall`, which may be `_TERM_ROUNDINGS` too high."""
+    return _raised(values, most_fall - margin(_TERM_ROUNDINGS, most_fall))
 
 
 def cheapest_arcs(
@@ -115,12 +121,13 @@ def cheapest_arcs(
     extended = Potential(np.append(potential.ticks, end), np.append(potential.values, potential.values[-1]))
     first = earliest_starts(instance)
     best = Arcs(np.full(len(first), np.inf), first.copy(), tasks.ticks.argmin(axis=1))
-    energy, overrun = tasks.watt_ticks if energy is None else energy, overrun or Overrun.none(instance)
+    energy = tasks.watt_ticks if energy is None else energy
+    overrun = overrun or Overrun.none(instance)
     _scan(extended, first, tasks.deadline, tasks.ticks, energy, overrun, best)
     return best
 
 
-@leaf
+@inner
 def _down(number: float) -> float:
     """At most the exact result of the one operation that gave this number."""
     return number * (_DOWN if number > 0 else _UP)
@@ -136,7 +143,7 @@ def _raised(values: Floats, most_fall: Floats) -> Floats:
 
 @leaf
 def _cheapest_life(values: Floats, boot: float, shutdown: float, first_cold_node: int, starts_on: bool) -> float:
-    """One server's least cost, if it earns the rise of the potential while on. Transitions take no time here.
+    """One server's least watt-ticks, if it earns the rise of the potential while on. Transitions take no time here.
 
     `entered` is the cost up to the last boot, plus the potential at that time. Every step rounds down.
     """
@@ -152,23 +159,29 @@ def _cheapest_life(values: Floats, boot: float, shutdown: float, first_cold_node
 def _scan(
     potential: Potential, first: Ints, deadline: Ints, ticks: Ints, energy: Floats, overrun: Overrun, best: Arcs
 ) -> None:
-    """An arc's cost is linear until its start or its end meets a node, so only those starts need a look."""
+    """An arc's cost is linear until its start or its end meets a node, so only those starts need a look.
+
+    `first` and `deadline` are by task. `ticks`, and `energy` in watt-ticks, are by task and level.
+    """
     nodes = potential.ticks
     for task in range(len(first)):
         for level in range(ticks.shape[1]):
             length, start = ticks[task, level], first[task]
-            last, due = deadline[task] - length, overrun.due[task] - length
+            last = deadline[task] - length
+            due = overrun.due[task] - length
             if start > last:
                 continue
-            start_cell = np.searchsorted(nodes, start, side="right") - 1
-            end_cell = np.searchsorted(nodes, start + length, side="right") - 1
+            start_cell = cell_of(nodes, start)
+            end_cell = cell_of(nodes, start + length)
             while True:
                 cost = (
                     energy[task, level] + _at(potential, end_cell, start + length) - _at(potential, start_cell, start)
                 )
                 cost += overrun.price * max(start - due, 0)
                 if cost < best.cost[task]:
-                    best.cost[task], best.start[task], best.level[task] = cost, start, level
+                    best.cost[task] = cost
+                    best.start[task] = start
+                    best.level[task] = level
                 if start == last:
                     break
                 start = min(due if start < due else last, nodes[start_cell + 1], nodes[end_cell + 1] - length)
@@ -178,7 +191,7 @@ def _scan(
                     end_cell += 1
 
 
-@leaf
+@inner
 def _at(potential: Potential, cell: int, tick: int) -> float:
     nodes, values = potential
     share = (tick - nodes[cell]) / (nodes[cell + 1] - nodes[cell])

@@ -61,11 +61,11 @@ def refine(
     overrun: Overrun | None = None,
 ) -> Iterator[Refined]:
     """Each stage that improves on those before. It ends after `seconds`, or once the clock reaches 1."""
-    end, scale = (
-        now() + seconds,
-        costs(instance).switch or float(dvfs.task_arrays(instance).watt_ticks.mean()) or 1.0,
-    )
-    iterate, idle_shares, record = start or Iterate.flat(), _IDLE_SHARES if limit >= 1 else _IDLE_SHARES[:1], -math.inf
+    end = now() + seconds
+    scale = costs(instance).switch or float(dvfs.task_arrays(instance).watt_ticks.mean()) or 1.0
+    iterate = start or Iterate.flat()
+    idle_shares = _IDLE_SHARES if limit >= 1 else _IDLE_SHARES[:1]
+    record = -math.inf
     for stage in STAGES[stages]:
         if clock() >= 1:
             return
@@ -80,7 +80,8 @@ def refine(
             found = ascent.run(Cooling(stage.hot * scale, stage.cold * scale), steps, within(left / len(tried), clock))
             duals = potential.feasible(instance, found.potential)
             if (value := potential.value(instance, duals, limit, overrun)) >= (best.value if best else -math.inf):
-                best, idle_shares = Refined(ascent, duals, value), (idle_share,)
+                best = Refined(ascent, duals, value)
+                idle_shares = (idle_share,)
         assert best is not None
         iterate = best.ascent.iterate
         if best.value > record:

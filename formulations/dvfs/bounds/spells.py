@@ -33,8 +33,12 @@ _NEIGHBOURS = 8
 TOLERANCES = (math.nan, 0, 0.003, 0.012, 0.04)
 # Extending a label and comparing it take at most so many roundings, of numbers up to so many times the largest.
 _LABEL_ROUNDINGS, _LABEL_MAGNITUDES = 12, 6
+# The roundings of a late task's cost, and those that taking off a potential's overshoot adds to an arc's.
+_LATE_ROUNDINGS, _OVERSHOOT_ROUNDINGS = 6, 4
 # Seconds of work to search a group: in any case, and for each label and each comparison of two.
-_PRICING_S, _LABEL_S, _COMPARISON_S = 1e-4, 2e-7, 6e-9
+_PRICING_S = 1e-4
+_LABEL_S = 2e-7
+_COMPARISON_S = 6e-9
 
 
 class LabelLimits(NamedTuple):
@@ -58,16 +62,17 @@ class Priced:
     @property
     def work(self) -> int:
         """The comparisons of labels that the search took, which is about what it takes to repeat it."""
-        return int(self.pool.counts[labelling.COMPARISONS])
+        return int(self.pool.tally["comparisons"])
 
     def cheap_spells(self, below: float) -> Iterator[tuple[list[int], float]]:
         """Each spell's tasks, by their place in the group, and its reduced cost."""
-        labels, cost = self.pool.labels, self.pool.cost
+        task, parent, cost = (self.pool.labels[name] for name in ("task", "parent", "cost"))
         for last in self.best[(self.best >= 0) & (cost[self.best] < below)].tolist():
-            tasks, label = [], last
+            tasks = []
+            label = last
             while label >= 0:
-                tasks.append(int(labels[label, labelling.TASK]))
-                label = labels[label, labelling.PARENT]
+                tasks.append(int(task[label]))
+                label = parent[label]
             yield tasks, float(cost[last])
 
 
@@ -75,16 +80,21 @@ class Spells:
     """The relaxation. Counting only `idle_share` of the idle power weakens it, but leaves late tasks less to gain."""
 
     def __init__(self, instance: dvfs.Instance, idle_share: float = 1.0, limits: LabelLimits = SEARCH_LIMITS) -> None:
-        tasks, net = dvfs.task_arrays(instance), costs(instance)
+        tasks = dvfs.task_arrays(instance)
+        net = costs(instance)
         self.instance, self._limits = instance, limits
-        self.idle, self.switch, self.energy = idle_share * net.idle_watts, net.switch, net.energy
-        self.first, self.deadline, self.ticks = earliest_starts(instance), tasks.deadline, tasks.ticks
-        self.late_cost = lowered(late_costs(instance, self.idle, self.switch), 6, 2 * self.switch)
+        self.idle = idle_share * net.idle_watts
+        self.switch = net.switch
+        self.energy = net.energy
+        self.first = earliest_starts(instance)
+        self.deadline = tasks.deadline
+        self.ticks = tasks.ticks
+        self.late_cost = lowered(late_costs(instance, self.idle, self.switch), _LATE_ROUNDINGS, 2 * self.switch)
         # What does not depend on the tasks: off power, and the one boot that a server which starts on can save.
         self.fixed_terms = [instance.servers * instance.horizon * net.off_watts, -instance.initially_on * net.boot]
         self._long_pause = _long_pause(instance, idle_share)
-        self._labels = np.empty((self._limits.labels, labelling.COLUMNS), np.int64)
-        self._costs = np.empty(self._limits.labels)
+        self._labels = np.empty(limits.labels, labelling.LABEL)
+        self._waiting = np.empty(limits.labels, labelling.WAITING)
 
     def value(self, prices: Floats, shortfall: float, late_limit: float) -> float:
         """A lower bound in joules, where `shortfall` is that of all the groups at these prices."""
@@ -100,7 +110,9 @@ class Spells:
 
     def group(self, members: Ints, grade: int) -> labelling.Group:
         """A task's neighbours are those that could run before it and again after it, with the most alike windows."""
-        first, deadline, least = self.first[members], self.deadline[members], self.ticks[members].min(axis=1)
+        first = self.first[members]
+        deadline = self.deadline[members]
+        least = self.ticks[members].min(axis=1)
         back = np.maximum(first + least, first[:, None]) + least[:, None]
         around = (back <= deadline[:, None]) & (back + least <= deadline)
         shared = np.minimum(deadline, deadline[:, None]) - np.maximum(first, first[:, None])
@@ -113,14 +125,14 @@ class Spells:
 
     def price(self, group: labelling.Group, prices: Floats) -> Priced | None:
         """None if there are too many spells to tell. The result lasts until the next call."""
-        pool = labelling.Pool(self._labels, self._costs, np.full(len(prices), -1), np.zeros(2, np.int64))
-        finished, best = labelling.cheapest_spells(group, prices, pool, self._limits.comparisons)
-        spend(
-            _PRICING_S + _COMPARISON_S * pool.counts[labelling.COMPARISONS] + _LABEL_S * pool.counts[labelling.LABELS]
-        )
-        if not finished:
+        tally = np.zeros(1, labelling.TALLY)[0]
+        pool = labelling.Pool(self._labels, self._waiting, np.full(len(prices), -1), tally)
+        best = np.full(len(prices), -1)
+        is_finished = labelling.cheapest_spells(group, prices, pool, self._limits.comparisons, best)
+        spend(_PRICING_S + _COMPARISON_S * tally["comparisons"] + _LABEL_S * tally["labels"])
+        if not is_finished:
             return None
-        reduced_costs = pool.cost[best[best >= 0]].clip(max=0)
+        reduced_costs = self._labels["cost"][best[best >= 0]].clip(max=0)
         magnitude = float(self.switch - reduced_costs.min(initial=0) + np.abs(prices).max())
         per_task = group.tolerance + margin(_LABEL_ROUNDINGS, _LABEL_MAGNITUDES * magnitude)
         return Priced(math.fsum([*reduced_costs, -len(prices) * per_task]), best, pool)
@@ -132,7 +144,9 @@ class Spells:
         cost = potential.cheapest_arcs(self.instance, Potential(ticks, held), self.energy).cost
         # Rounding may have lifted the potential past the cost of switching. Each spell has a task to pay for that.
         overshoot = max(float(held.max()) - self.switch, 0)
-        return lowered(cost - overshoot, potential.ARC_ROUNDINGS + 4, potential.ARC_CANCELLATION * self.switch)
+        return lowered(
+            cost - overshoot, potential.ARC_ROUNDINGS + _OVERSHOOT_ROUNDINGS, potential.ARC_CANCELLATION * self.switch
+        )
 
 
 def _long_pause(instance: dvfs.Instance, idle_share: float) -> float:

@@ -48,11 +48,13 @@ def _list_schedule(order: Ints, release: Ints, length: Ints, deadline: Ints, fre
         for task in order:
             if start[task] >= 0:
                 continue
-            best, best_start = 0, max(free[0], release[task])
+            best = 0
+            best_start = max(free[0], release[task])
             for server in range(1, len(free)):
                 begin = max(free[server], release[task])
                 if begin < best_start or (begin == best_start and free[server] > free[best]):
                     best, best_start = server, begin
             if leftovers or best_start + length[task] <= deadline[task]:
-                start[task], free[best] = best_start, best_start + length[task]
+                start[task] = best_start
+                free[best] = best_start + length[task]
     return start

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wattbound.core.kernel import Rows
 from wattbound.core.schema import Ints
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, Penalty, rounds
@@ -16,18 +17,27 @@ from wattbound.problems.dvfs.costs import costs
 from wattbound.problems.dvfs.demand import peak_overlap
 
 # Rebuilding the spells costs about as much as 40 moves for each task, so a round has at least that many.
-_MOVES_PER_ROUND, _FEWEST_SWEEPS, _FEWEST_ROUNDS = 20_000, 40, 100
+_MOVES_PER_ROUND = 20_000
+_FEWEST_SWEEPS = 40
+_FEWEST_ROUNDS = 100
 # Temperatures, as shares of the cost of switching. A large plan cannot be melted and cooled again in time, and would
 # only lose what the potential put into it, so the first temperature falls with the tasks beyond the first 1,000.
-_HOTTEST, _MILDEST, _COLDEST, _FULLY_MELTED_TASKS = 0.15, 0.01, 0.004, 1000
+_HOTTEST = 0.15
+_MILDEST = 0.01
+_COLDEST = 0.004
+_FULLY_MELTED_TASKS = 1000
 # A run of at least so many sweeps has the time to start so many times hotter, and it ends so many times warmer.
-_LONG_RUN, _HOTTER, _WARMER = 5000, 2.5, 2.5
+_LONG_RUN = 5000
+_HOTTER = 2.5
+_WARMER = 2.5
 # Where servers run out, long tasks must change places and levels. That takes this share of the largest task's energy.
 _CROWDED_HEAT = 0.1
 # The price of a late task moves by this factor a round. In the last share of a run it fades, to use up the limit.
 _PENALTY_STEP, _PENALTY_FADE = 1.15, 0.05
 # Seconds of work for a round: in any case, for each task, and for each move.
-_ROUND_S, _REBUILDING_S, _MOVE_S = 7e-4, 1.2e-6, 7e-8
+_ROUND_S = 7e-4
+_REBUILDING_S = 1.2e-6
+_MOVE_S = 7e-8
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,8 @@ class Plan:
 
 
 def plan(instance: dvfs.Instance, start: Ints, level: Ints) -> Plan:
-    tasks, rows = dvfs.task_arrays(instance), np.arange(len(start))
+    tasks = dvfs.task_arrays(instance)
+    rows = np.arange(len(start))
     end = start + tasks.ticks[rows, level]
     server = power.stack_servers(start, end, np.argsort(start), np.argsort(end), instance.servers)
     order, _, ends, begins = power.breaks(instance, server, start, end)
@@ -69,12 +80,17 @@ def improve(
     clock: Clock,
 ) -> Iterator[Plan]:
     """The plan after each round, while the temperature falls."""
-    tasks, net = dvfs.task_arrays(instance), costs(instance)
-    extra, cheapest = tasks.watt_ticks - instance.idle_watts * tasks.ticks, tasks.watt_ticks.min(axis=1)
+    tasks = dvfs.task_arrays(instance)
+    net = costs(instance)
+    extra = tasks.watt_ticks - instance.idle_watts * tasks.ticks
+    cheapest = tasks.watt_ticks.min(axis=1)
     scale = net.switch or float(cheapest.mean()) / 10 or 1.0
     penalty = Penalty(scale / 2, lowest=scale / 1000, highest=100 * scale + float(np.ptp(extra, axis=1).max()))
     hot = scale * min(max(_HOTTEST * _FULLY_MELTED_TASKS / len(extra), _MILDEST), _HOTTEST)
-    hot, cold = (_HOTTER * hot, _WARMER * _COLDEST * scale) if sweeps >= _LONG_RUN else (hot, _COLDEST * scale)
+    cold = _COLDEST * scale
+    if sweeps >= _LONG_RUN:
+        hot *= _HOTTER
+        cold = _WARMER * _COLDEST * scale
     if peak_overlap(current.start, current.end) >= instance.servers:
         hot = max(hot, _CROWDED_HEAT * float(cheapest.max()))
     per_round = max(min(_MOVES_PER_ROUND // len(extra), sweeps // _FEWEST_ROUNDS), _FEWEST_SWEEPS)
@@ -83,17 +99,19 @@ def improve(
         fading = penalty.price * min(1, (1 - now.done) / _PENALTY_FADE)
         prices = moves.Prices(net.idle_watts, net.switch, penalty.highest if current.late > late_limit else fading)
         nodes, hosts, near = _routes(instance, current, rng)
-        moves.anneal(nodes, tasks.ticks, extra, prices, now.temperature, hosts, near, late_limit, now.steps, now.seed)
+        routes = moves.Routes(nodes, tasks.ticks, extra, prices)
+        moves.anneal(routes, now.temperature, hosts, near, late_limit, now.steps, now.seed)
         start = np.empty_like(current.start)
         moves.read_starts(nodes, rng.random((len(nodes) - len(start)) // 2), start)
-        current = plan(instance, start, nodes[: len(start), moves.LEVEL].copy())
+        current = plan(instance, start, nodes["level"][: len(start)].copy())
         spend(_ROUND_S + len(extra) * (_REBUILDING_S + _MOVE_S * now.steps))
         yield current
 
 
-def _routes(instance: dvfs.Instance, current: Plan, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:
+def _routes(instance: dvfs.Instance, current: Plan, rng: np.random.Generator) -> tuple[Rows, Ints, Rows]:
     """The plan's spells, and some empty ones to open, as linked lists; and each task's neighbours in time."""
-    tasks, count = dvfs.task_arrays(instance), len(current.start)
+    tasks = dvfs.task_arrays(instance)
+    count = len(current.start)
     first = current.order[current.begins == 1]
     opens = np.where(first >= count, -1, current.spell_start - instance.boot.ticks)
     closes = current.spell_end + instance.shutdown.ticks
@@ -101,25 +119,32 @@ def _routes(instance: dvfs.Instance, current: Plan, rng: np.random.Generator) ->
     not_before, not_after = _walls(np.append(opens, spare), np.append(closes, spare), instance.servers, rng)
 
     heads = count + 2 * np.arange(len(not_before))
-    nodes = np.zeros((count + 2 * len(heads), moves.COLUMNS), np.int64)
-    nodes[:count, moves.LEVEL], nodes[:count, moves.LATE] = current.level, current.end > tasks.deadline
-    nodes[:count, moves.ARRIVAL], nodes[:count, moves.DEADLINE] = tasks.arrival, tasks.deadline
-    nodes[heads, moves.EARLIEST], nodes[heads, moves.LATEST] = not_before + instance.boot.ticks, FAR
-    nodes[heads[: len(first)][first >= count], moves.EARLIEST : moves.LATEST + 1] = 0
-    nodes[heads + 1, moves.LATEST] = not_after - instance.shutdown.ticks
-    nodes[count:, moves.BEFORE : moves.PREVIOUS] = np.tile(nodes[count:, : moves.BEFORE], 2)
-    nodes[heads, moves.HEAD] = heads
+    tails = heads + 1
+    nodes = np.zeros(count + 2 * len(heads), moves.NODE)
+    nodes["level"][:count] = current.level
+    nodes["late"][:count] = current.end > tasks.deadline
+    nodes["arrival"][:count] = tasks.arrival
+    nodes["deadline"][:count] = tasks.deadline
+    nodes["head"][heads] = heads
+    alone = nodes["alone"]
+    alone["earliest"][heads] = not_before + instance.boot.ticks
+    alone["latest"][heads] = FAR
+    warm_heads = heads[: len(first)][first >= count]
+    alone["earliest"][warm_heads] = alone["latest"][warm_heads] = 0
+    alone["latest"][tails] = not_after - instance.shutdown.ticks
+    nodes["before"][count:] = nodes["after"][count:] = alone[count:]
 
     real = current.order < count
     route = np.concatenate([np.arange(len(heads)), (np.cumsum(current.begins) - 1)[real], np.arange(len(heads))])
-    chain = np.concatenate([heads, current.order[real], heads + 1])[np.argsort(route, kind="stable")]
-    nodes[chain[:-1], moves.NEXT], nodes[chain[1:], moves.PREVIOUS] = chain[1:], chain[:-1]
-    nodes[heads, moves.PREVIOUS] = nodes[heads + 1, moves.NEXT] = -1
+    chain = np.concatenate([heads, current.order[real], tails])[np.argsort(route, kind="stable")]
+    nodes["next"][chain[:-1]] = chain[1:]
+    nodes["previous"][chain[1:]] = chain[:-1]
+    nodes["previous"][heads] = nodes["next"][tails] = -1
 
     moment = np.concatenate([current.end, current.spell_start, spare])
     by_time = np.argsort(moment)
     near = np.searchsorted(moment[by_time], np.column_stack([tasks.arrival, current.start, tasks.deadline]))
-    return nodes, np.append(np.arange(count), heads)[by_time], near
+    return nodes, np.append(np.arange(count), heads)[by_time], near.view(moves.NEAR).ravel()
 
 
 def _spare_moments(instance: dvfs.Instance, current: Plan, opens: Ints, closes: Ints, rng: np.random.Generator) -> Ints:
@@ -136,8 +161,10 @@ def _walls(opens: Ints, closes: Ints, servers: int, rng: np.random.Generator) ->
 
     The k-th route to close hands its server to the (k + servers)-th to open, at a random tick between the two.
     """
-    by_open, by_close = np.argsort(opens)[servers:], np.argsort(closes)[: max(len(closes) - servers, 0)]
+    by_open = np.argsort(opens)[servers:]
+    by_close = np.argsort(closes)[: max(len(closes) - servers, 0)]
     wall = closes[by_close] + (rng.beta(2, 2, len(by_open)) * (opens[by_open] - closes[by_close] + 1)).astype(np.int64)
-    not_before, not_after = np.zeros(len(opens), np.int64), np.full(len(opens), FAR)
+    not_before = np.zeros(len(opens), np.int64)
+    not_after = np.full(len(opens), FAR)
     not_before[by_open] = not_after[by_close] = wall
     return not_before, not_after

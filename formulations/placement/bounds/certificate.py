@@ -29,7 +29,8 @@ def turnover_bound(instance: placement.Instance, prices: Floats, rejection_limit
 
 
 def value(instance: placement.Instance, certificate: placement.Certificate) -> float:
-    limit, prices = certificate.service_limit, (certificate.start_prices, certificate.end_prices)
+    limit = certificate.service_limit
+    prices = (certificate.start_prices, certificate.end_prices)
     proved = Migration(instance, power_table(instance), limit).value(certificate.rejection_price)
     if not any(prices):
         return proved

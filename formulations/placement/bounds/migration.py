@@ -29,13 +29,16 @@ class Migration:
     """The relaxation at one rejection limit. `least_watts` is by VM count."""
 
     def __init__(self, instance: placement.Instance, least_watts: Floats, rejection_limit: float) -> None:
-        self._instance, self._least_watts, self._cuts = instance, least_watts, segments(instance)
+        self._instance = instance
+        self._least_watts = least_watts
+        self._cuts = segments(instance)
         self._limit = int(min(rejection_limit, len(instance.vms)))
         self._most = min(self._limit, int(self._cuts.live.max(initial=0)))
 
     def value(self, price: float) -> float:
         """A lower bound in joules, valid for any price in watt-ticks that is not negative."""
-        cuts, watts = self._cuts, np.append(self._least_watts, np.inf)
+        cuts = self._cuts
+        watts = np.append(self._least_watts, np.inf)
         if price == 0:
             # Power never falls as VMs are added, so each segment rejects all that it may.
             by_segment = watts[(cuts.live - self._most).clip(0, len(watts) - 1)]
@@ -43,7 +46,8 @@ class Migration:
             kept = cuts.live[:, None] - np.arange(self._most + 1)
             power = np.where(kept >= 0, watts[kept.clip(0, len(watts) - 1)], np.inf)
             by_segment = (power + price * self._rejected_shares).min(axis=1)
-        paid, refunded = float(cuts.ticks @ by_segment), price * self._limit
+        paid = float(cuts.ticks @ by_segment)
+        refunded = price * self._limit
         depth = len(cuts.ticks) + self._most + len(self._instance.servers) + _WATTS_ROUNDINGS
         return self._instance.tick_s * (paid * (1 - margin(depth, 1.0)) - refunded - margin(depth, refunded))
 
@@ -64,7 +68,9 @@ class Migration:
         """By segment and count: the least sum of 1 / lifetime over so many of its live VMs."""
         start, end = placement.lives(self._instance)
         order = np.argsort(start - end)
-        first, stop, share = self._cuts.first[order], self._cuts.stop[order], 1 / (end - start)[order]
+        first = self._cuts.first[order]
+        stop = self._cuts.stop[order]
+        share = 1 / (end - start)[order]
         shares = np.zeros((len(self._cuts.ticks), self._most + 1))
         for segment, row in enumerate(shares):
             longest = share[(first <= segment) & (segment < stop)][: self._most]

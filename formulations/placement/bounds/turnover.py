@@ -27,7 +27,8 @@ MAX_STEPS = 20_000_000
 # A cut takes a path through so many roundings. A server's watts take this many, and so do the sums that follow.
 _CUT_ROUNDINGS, _OTHER_ROUNDINGS = 6, 24
 # The first and the last step, as shares of a VM's watts; and the ticks of them by which a cut's own prices move.
-_STEP, _OWN_TICKS = Cooling(hot=0.03, cold=1e-4), 10
+_STEP = Cooling(hot=0.03, cold=1e-4)
+_CUT_TICKS = 10
 # The most that a certificate can hold.
 _DEAREST = 1e20
 _STEPS, _STEPS_PER_REPORT = 3000, 100
@@ -53,10 +54,12 @@ class Turnover:
     """The relaxation at one rejection limit."""
 
     def __init__(self, instance: placement.Instance, rejection_limit: float) -> None:
-        self._instance, self._cuts = instance, (cuts := segments(instance))
+        self._instance = instance
+        self._cuts = cuts = segments(instance)
         self._limit = int(min(rejection_limit, len(instance.vms)))
         self._events = self._by_cut(np.arange(len(instance.vms)))
-        self._ticks, self._live = np.append(cuts.ticks, 0.0), np.append(cuts.live, 0)
+        self._ticks = np.append(cuts.ticks, 0.0)
+        self._live = np.append(cuts.live, 0)
         self._kinds = [(placement.curve(s, int(self._live.max())), n) for s, n in Counter(instance.servers).items()]
 
     def value(self, prices: Floats) -> Valued:
@@ -64,7 +67,8 @@ class Turnover:
         worth = prices[STARTS, self._cuts.first] + prices[ENDS, self._cuts.stop]
         dearest = np.argsort(-worth)[: self._limit]
         accepted = np.setdiff1d(np.arange(len(worth)), dearest[worth[dearest] > 0], assume_unique=True)
-        untaken, terms = self._by_cut(accepted).astype(float), [float(worth[accepted].sum())]
+        untaken = self._by_cut(accepted).astype(float)
+        terms = [float(worth[accepted].sum())]
         for watts, count in self._kinds:
             cost, taken = _cheapest_life(watts, self._ticks, self._live, self._events, prices)
             untaken -= count * taken
@@ -82,11 +86,10 @@ class Turnover:
         """
         live = self._live.clip(1, len(least_watts) - 1)
         rate = least_watts[live] / live
-        duals, scale = (
-            np.array([rate, 0 * rate, 0 * rate]),
-            np.array([rate, *[0 * rate + _OWN_TICKS * rate.mean()] * 2]),
-        )
-        adam, best = Adam(duals), (-math.inf, 0 * duals[1:])
+        duals = np.array([rate, 0 * rate, 0 * rate])
+        scale = np.array([rate, *[0 * rate + _CUT_TICKS * rate.mean()] * 2])
+        adam = Adam(duals)
+        best = (-math.inf, 0 * duals[1:])
         step_s = _STEP_S + _TRANSITION_S * steps(self._instance)
         for step, done in enumerate(paced(_STEPS, 1, clock), 1):
             spend(step_s)
@@ -107,8 +110,11 @@ class Turnover:
 @kernel
 def _cheapest_life(watts: Floats, ticks: Floats, live: Ints, events: Ints, prices: Floats) -> tuple[float, Ints]:
     """One server's least energy net of the prices that it earns; and the starts and ends that it takes."""
-    cuts, counts = len(ticks), len(watts)
-    cost, emptied, choices = np.full(counts, np.inf), np.empty(counts), np.zeros((cuts, 2, counts), np.int32)
+    cuts = len(ticks)
+    counts = len(watts)
+    cost = np.full(counts, np.inf)
+    emptied = np.empty(counts)
+    choices = np.zeros((cuts, 2, counts), np.int32)
     cost[0] = 0
     for cut in range(cuts):
         for count in range(counts):
@@ -124,7 +130,8 @@ def _cheapest_life(watts: Floats, ticks: Floats, live: Ints, events: Ints, price
                 if total < cost[count]:
                     cost[count], choices[cut, STARTS, count] = total, started
             cost[count] = cost[count] + ticks[cut] * watts[count] if count <= live[cut] else np.inf
-    taken, count = np.zeros((2, cuts), np.int64), 0
+    taken = np.zeros((2, cuts), np.int64)
+    count = 0
     for cut in range(cuts - 1, -1, -1):
         taken[STARTS, cut] = choices[cut, STARTS, count]
         count -= taken[STARTS, cut]

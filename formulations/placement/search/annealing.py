@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import inner, kernel
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, rounds
@@ -14,7 +14,9 @@ from wattbound.problems.placement import segments
 
 _MOVES_PER_ROUND, _FEWEST_ROUNDS = 20_000, 30
 # Seconds of work for a round; for a move in it; and for each segment that a VM lives in, in each move.
-_ROUND_S, _MOVE_S, _SEGMENT_S = 3e-5, 1.5e-7, 1.2e-9
+_ROUND_S = 3e-5
+_MOVE_S = 1.5e-7
+_SEGMENT_S = 1.2e-9
 # A VM's partner is mostly within this many places of it, by start or by end. Of 16 moves, 12 are swaps, and 2 look
 # afar.
 _NEAR_PLACES = 30
@@ -77,18 +79,20 @@ def anneal(
 @kernel
 def _moves(state: _State, orders: Ints, limit: int, temperature: float, moves: int, seed: int) -> None:
     np.random.seed(seed)
-    server, first, stop = state.server, state.first, state.stop
-    count, rejected = len(server), np.sum(server < 0)
+    server = state.server
+    first = state.first
+    stop = state.stop
+    count = len(server)
+    rejected = np.sum(server < 0)
     for move in range(moves):
-        place, order = np.random.randint(count), orders[move & 1]
+        place = np.random.randint(count)
+        order = orders[move & 1]
         a = order[place]
         reach = count if move % 16 >= 14 else _NEAR_PLACES
         b = order[np.random.randint(max(place - reach, 0), min(place + reach, count))]
         swap = move % 8 >= 2
-        source, target = (
-            server[a],
-            server[b] if swap else np.random.randint(-1 if rejected < limit else 0, len(state.vms) - 1),
-        )
+        source = server[a]
+        target = server[b] if swap else np.random.randint(-1 if rejected < limit else 0, len(state.vms) - 1)
         if source == target:
             continue
         # Swapping two overlapping VMs changes only the segments in which just one of them lives.
@@ -109,19 +113,22 @@ def _moves(state: _State, orders: Ints, limit: int, temperature: float, moves: i
                 rejected += (target < 0) - (source < 0)
 
 
-@leaf
+@inner
 def _price(state: _State, source: int, target: int, begin: int, end: int) -> float:
     """The change in watt-ticks of moving one VM during these segments; backwards, if `end` is before `begin`."""
     if end < begin:
         source, target, begin, end = target, source, end, begin
-    leaving, joining, old, new = state.vms[source], state.vms[target], state.watts[source], state.watts[target]
+    leaving = state.vms[source]
+    joining = state.vms[target]
+    old = state.watts[source]
+    new = state.watts[target]
     change = 0.0
     for g in range(begin, end):
         change += state.ticks[g] * (new[joining[g] + 1] - new[joining[g]] + old[leaving[g] - 1] - old[leaving[g]])
     return change
 
 
-@leaf
+@inner
 def _apply(state: _State, source: int, target: int, begin: int, end: int) -> None:
     for g in range(min(begin, end), max(begin, end)):
         state.vms[source, g] -= 1 if begin < end else -1

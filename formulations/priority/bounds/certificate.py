@@ -29,7 +29,8 @@ def certified_bound(
 
 def value(instance: priority.Instance, certificate: priority.Certificate) -> float:
     kinds = len(kinds_of(instance).cores)
-    cuts, ticks = np.array(certificate.cuts, np.int64), np.array(certificate.ticks, np.int64)
+    cuts = np.array(certificate.cuts, np.int64)
+    ticks = np.array(certificate.ticks, np.int64)
     if ticks[0] != 0 or (np.diff(ticks) <= 0).any() or (np.diff(cuts) <= 0).any():
         raise InvalidAnswer("cuts and ticks must rise, and ticks must start at 0")
     shapes = (

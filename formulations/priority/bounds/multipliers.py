@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from wattbound.core.ticks import union
 from wattbound.core.timing import Clock, current_pace, spend
 from wattbound.formulations.annealing import paced
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
@@ -23,28 +24,39 @@ _BACKLOG_NODES = 100
 _STEPS_PER_REPORT = 50
 # A core's price follows Adam (Kingma and Ba, 2015): the decay of the mean and the square of its subgradient, a floor on
 # that square, its step alone and as a share of the price, and what is left of the step at the end.
-_MEAN_DECAY, _SQUARE_DECAY, _SQUARE_FLOOR = 0.8, 0.98, 0.05
-_CORE_STEP, _CORE_STEP_SHARE, _LAST_CORE_STEP = 0.3, 0.05, 0.01
+_MEAN_DECAY = 0.8
+_SQUARE_DECAY = 0.98
+_SQUARE_FLOOR = 0.05
+_CORE_STEP = 0.3
+_CORE_STEP_SHARE = 0.05
+_LAST_CORE_STEP = 0.01
 # The price of service moves by a share that shrinks likewise, within a range around its first value.
-_SERVICE_STEP, _LAST_SERVICE_STEP, _LOWEST, _HIGHEST = 0.05, 0.02, 1e-6, 1e12
+_SERVICE_STEP = 0.05
+_LAST_SERVICE_STEP = 0.02
+_LOWEST = 1e-6
+_HIGHEST = 1e12
 
 
 def find_end_duals(instance: priority.Instance, service_limit: float, parameters: Parameters = DEFAULTS) -> EndDuals:
-    kinds, waiting = kinds_of(instance), priority.task_arrays(instance).waiting
+    kinds = kinds_of(instance)
+    waiting = priority.task_arrays(instance).waiting
     count, width = kinds.ticks.shape
     if waiting == 0 or kinds.ticks.size > parameters.lp_assignments:
         return EndDuals.none(kinds)
     # Late arrivals matter most, so past the limit on cuts they are kept at falling density.
     from_the_end = np.ceil(np.geomspace(1, count, parameters.lp_cuts)).astype(int).clip(1, count)
-    cuts = np.union1d(np.sort(kinds.arrival)[count - from_the_end], kinds.arrival.min())
+    cuts = union(np.sort(kinds.arrival)[count - from_the_end], [kinds.arrival.min()])
     block = np.searchsorted(cuts, kinds.arrival, side="right") - 1
-    rows, x = len(cuts) * width, np.arange(count * width)
+    rows = len(cuts) * width
+    x = np.arange(count * width)
     task, kind = np.divmod(x, width)
     # The variables are the assignment, the work per core from each cut on, and the last end.
-    own_work = sparse.coo_array(((kinds.ticks / kinds.cores).ravel(), (block[task] * width + kind, x)), (rows, len(x)))
+    block_work = sparse.coo_array(
+        ((kinds.ticks / kinds.cores).ravel(), (block[task] * width + kind, x)), (rows, len(x))
+    )
     equal = [
         [sparse.coo_array((np.ones(len(x)), (task, x))), None, sparse.coo_array((count, 1))],
-        [own_work, sparse.eye_array(rows, k=width) - sparse.eye_array(rows), None],
+        [block_work, sparse.eye_array(rows, k=width) - sparse.eye_array(rows), None],
     ]
     upper = [
         [None, sparse.eye_array(rows), -np.ones((rows, 1))],
@@ -79,9 +91,10 @@ def find_service_duals(
 ) -> Iterator[tuple[float, ServiceDuals]]:
     """The best value and duals so far, now and then."""
     kinds = relaxation.kinds
-    fastest, slowest = kinds.ticks.min(axis=1), kinds.ticks.max(axis=1)
+    fastest = kinds.ticks.min(axis=1)
+    slowest = kinds.ticks.max(axis=1)
     backlog = np.geomspace(1, slowest.sum(), _BACKLOG_NODES).astype(np.int64) + kinds.arrival.max()
-    ticks = np.unique(np.concatenate([[0], *(kinds.arrival + t for t in (0, fastest, slowest, 3 * slowest)), backlog]))
+    ticks = union([0], *(kinds.arrival + t for t in (0, fastest, slowest, 3 * slowest)), backlog)
     supply = kinds.cores[:, None] * np.diff(ticks)
     core_prices, mean, square = np.zeros((3, *supply.shape))
     price = first_price = float(np.ptp(kinds.cost, axis=1).sum() / (kinds.weight @ slowest)) or 1.0

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import inner, leaf
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats, Ints, column, derived
+from wattbound.formulations.cells import cell_of
 from wattbound.problems import priority
 
 # The roundings of one task's cost, beyond those of the long sums.
@@ -69,9 +70,11 @@ def kinds_of(instance: priority.Instance) -> Kinds:
     numbers: dict[tuple[int, float, float, float], int] = {}
     shapes = ((p.speed, p.busy_watts, p.idle_watts, p.price_per_s) for p in instance.processors)
     kind = [numbers.setdefault(shape, len(numbers)) for shape in shapes]
-    first, tasks = np.unique(kind, return_index=True)[1], priority.task_arrays(instance)
+    first = np.unique(kind, return_index=True)[1]
+    tasks = priority.task_arrays(instance)
     cores = np.bincount(kind, column(instance.processors, "cores")).astype(float)
-    ticks, cost = np.ascontiguousarray(tasks.ticks[:, first]), np.ascontiguousarray(tasks.cost[:, first])
+    ticks = np.ascontiguousarray(tasks.ticks[:, first])
+    cost = np.ascontiguousarray(tasks.cost[:, first])
     return Kinds(tasks.arrival, tasks.weight, ticks, cost, cores)
 
 
@@ -79,7 +82,8 @@ class Relaxation:
     """The relaxation at one service limit, once the last end has been priced. There must be a task."""
 
     def __init__(self, instance: priority.Instance, end: EndDuals, service_limit: float) -> None:
-        kinds, waiting = kinds_of(instance), priority.task_arrays(instance).waiting
+        kinds = kinds_of(instance)
+        waiting = priority.task_arrays(instance).waiting
         least_end = float(np.max(kinds.arrival + kinds.ticks.min(axis=1)))
         total = float(end.by_cut.sum() + end.by_task.sum())
         by_cut, by_task = (waiting * shares / max(total, 1) for shares in (end.by_cut, end.by_task))
@@ -97,9 +101,11 @@ class Relaxation:
 
     def value(self, duals: ServiceDuals) -> Relaxed:
         """The duals must not be negative, and their first tick must be 0."""
-        kinds, lengths = self.kinds, np.diff(duals.ticks)
+        kinds = self.kinds
+        lengths = np.diff(duals.ticks)
         paid = np.concatenate([np.zeros((len(kinds.cores), 1)), np.cumsum(duals.core_prices * lengths, axis=1)], axis=1)
-        used, (cost, charge) = np.zeros_like(duals.core_prices), np.zeros((2, len(kinds.arrival)))
+        used = np.zeros_like(duals.core_prices)
+        (cost, charge) = np.zeros((2, len(kinds.arrival)))
         _choose(kinds, duals, paid, used, cost, charge)
         refund = duals.price * (self._limit + float(kinds.cores @ paid[:, -1])) if duals.price else 0.0
         # Each task's price of cores is a difference of two running sums.
@@ -112,21 +118,29 @@ class Relaxation:
 @leaf
 def _choose(kinds: Kinds, duals: ServiceDuals, paid: Floats, used: Floats, cost: Floats, charge: Floats) -> None:
     """Each task's cheapest kind and start. Its cost is linear until its start or its end meets a node."""
-    nodes, last = duals.ticks, len(duals.ticks) - 1
+    nodes = duals.ticks
+    last = len(duals.ticks) - 1
     for task in range(len(kinds.arrival)):
         arrival, weight = kinds.arrival[task], kinds.weight[task]
-        first = np.searchsorted(nodes, arrival, side="right") - 1
-        cost[task], best_kind, best_start = np.inf, 0, 0
+        first = cell_of(nodes, arrival)
+        cost[task] = np.inf
+        best_kind = 0
+        best_start = 0
         for kind in range(len(kinds.cores)):
-            ticks, start, a = kinds.ticks[task, kind], arrival, first
-            b = np.searchsorted(nodes, start + ticks, side="right") - 1
+            ticks = kinds.ticks[task, kind]
+            start = arrival
+            a = first
+            b = cell_of(nodes, start + ticks)
             # Cores never have a negative price, so once waiting alone is too dear, no later start can win.
             while kinds.cost[task, kind] + duals.price * weight * (start + ticks - arrival) < cost[task]:
                 for_cores = _paid_until(duals, paid, kind, b, start + ticks) - _paid_until(duals, paid, kind, a, start)
                 service = weight * (start + ticks - arrival) + for_cores
                 total = kinds.cost[task, kind] + duals.price * service
                 if total < cost[task]:
-                    cost[task], charge[task], best_kind, best_start = total, service, kind, start
+                    cost[task] = total
+                    charge[task] = service
+                    best_kind = kind
+                    best_start = start
                 if a == last:
                     break
                 start = min(nodes[a + 1], nodes[b + 1] - ticks) if b < last else nodes[a + 1]
@@ -134,13 +148,14 @@ def _choose(kinds: Kinds, duals: ServiceDuals, paid: Floats, used: Floats, cost:
                     a += 1
                 if b < last and start + ticks == nodes[b + 1]:
                     b += 1
-        cell, end = np.searchsorted(nodes, best_start, side="right") - 1, best_start + kinds.ticks[task, best_kind]
+        cell = cell_of(nodes, best_start)
+        end = best_start + kinds.ticks[task, best_kind]
         while cell < last and nodes[cell] < end:
             used[best_kind, cell] += min(nodes[cell + 1], end) - max(nodes[cell], best_start)
             cell += 1
 
 
-@leaf
+@inner
 def _paid_until(duals: ServiceDuals, paid: Floats, kind: int, cell: int, tick: int) -> float:
     if cell == len(duals.ticks) - 1:
         return paid[kind, cell]

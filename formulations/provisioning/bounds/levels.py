@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
+from wattbound.core.kernel import inner, kernel
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.timing import Clock, spend
 from wattbound.problems import provisioning
@@ -62,7 +62,8 @@ class Bracket(NamedTuple):
 def bracket(costs: Costs, allowed: int, clock: Clock) -> Bracket:
     """Bisect, by ratio, for the price of a drop that uses up the limit."""
     # At this price, one request is worth a server's boot, tick and shutdown, so nothing is dropped that need not be.
-    cheap, dear = 0.0, 2 * (abs(costs.idle) + costs.boot + float(costs.shutdown[0])) + 1e-9
+    cheap = 0.0
+    dear = 2 * (abs(costs.idle) + costs.boot + float(costs.shutdown[0])) + 1e-9
     lean, full = (best_levels(costs, price) if len(costs.load) else costs.load for price in (cheap, dear))
     if drops(costs, lean).sum() <= allowed:
         return Bracket(cheap, lean, lean)
@@ -80,7 +81,9 @@ def bracket(costs: Costs, allowed: int, clock: Clock) -> Bracket:
 @kernel
 def best_levels(costs: Costs, drop_price: float) -> Ints:
     ticks = len(costs.load)
-    on, lead, bit = np.zeros(ticks, np.int64), np.empty(ticks), 1
+    on = np.zeros(ticks, np.int64)
+    lead = np.empty(ticks)
+    bit = 1
     while 2 * bit <= costs.most[-1]:
         bit *= 2
     while bit:
@@ -112,18 +115,21 @@ def tick_prices(costs: Costs, drop_price: float, on: Ints) -> Floats:
     reach_low, reach_high = -np.inf, np.inf
     for t in range(ticks):
         change = on[t] - (on[t - 1] if t else costs.initially_on)
-        least, most = costs.boot if change > 0 else -costs.shutdown[t], -costs.shutdown[t] if change < 0 else costs.boot
-        low[t], high[t] = min(max(reach_low, least), most), min(max(reach_high, least), most)
+        least = costs.boot if change > 0 else -costs.shutdown[t]
+        most = -costs.shutdown[t] if change < 0 else costs.boot
+        low[t] = min(max(reach_low, least), most)
+        high[t] = min(max(reach_high, least), most)
         reach_low = low[t] + _margin(costs, drop_price, t, on[t])
         reach_high = high[t] + _margin(costs, drop_price, t, on[t] + 1)
-    prices, worth = np.empty(ticks), 0.0
+    prices = np.empty(ticks)
+    worth = 0.0
     for t in range(ticks - 1, -1, -1):
         before = min(max(worth - min(_margin(costs, drop_price, t, on[t] + 1), costs.idle), low[t]), high[t])
         prices[t], worth = costs.idle - (worth - before), before
     return prices
 
 
-@leaf
+@inner
 def _margin(costs: Costs, drop_price: float, t: int, server: int) -> float:
     """What having this server on adds in a tick: its idle power, less the price of the drops that it prevents."""
     if server < 1 or server > costs.most[t]:

@@ -36,7 +36,9 @@ class Duals(NamedTuple):
 
 def value(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> float:
     """A lower bound in joules, valid for any prices. With no drops allowed, their price plays no part."""
-    load, drop_price, prices = provisioning.loads(instance), duals.drop_price, duals.prices.clip(0)
+    load = provisioning.loads(instance)
+    drop_price = duals.drop_price
+    prices = duals.prices.clip(0)
     allowed = int(min(drop_limit, int(load.sum())))
     bought = prices * provisioning.needed(instance)
     if allowed:
@@ -64,10 +66,13 @@ def _cheapest_life(
 ) -> tuple[float, float]:
     """The least cost of a server that starts on, and of one that starts off."""
     end = len(on_cost)
-    on, off = np.zeros(end + 1), np.zeros(end + 1)
+    on = np.zeros(end + 1)
+    off = np.zeros(end + 1)
     for t in range(end - 1, -1, -1):
-        on[t], off[t] = on_cost[t] + on[t + 1], off_watts + off[t + 1]
-        ready, stopped = min(t + boot_ticks, end), min(t + shutdown_ticks, end)
+        on[t] = on_cost[t] + on[t + 1]
+        off[t] = off_watts + off[t + 1]
+        ready = min(t + boot_ticks, end)
+        stopped = min(t + shutdown_ticks, end)
         # Twice, since a transition of no ticks may lead to the other one within the tick.
         for _ in range(2):
             off[t] = min(off[t], boot_watts * (ready - t) + on[ready])

@@ -12,11 +12,12 @@ from wattbound.problems import provisioning
 
 def blend(costs: Costs, lean: Ints, full: Ints, allowed: int) -> Ints:
     """Two plans that are both best at one price, mixed by server and then by time to use up the permitted drops."""
-    lean, full = np.minimum(lean, full), np.maximum(lean, full)
+    lean, full = np.sort([lean, full], axis=0)
     level = bisect_left(
         range(int(full.max(initial=0))), True, key=lambda k: drops(costs, np.clip(k, lean, full)).sum() <= allowed
     )
-    enough, too_few = np.clip(level, lean, full), np.clip(level - 1, lean, full)
+    enough = np.clip(level, lean, full)
+    too_few = np.clip(level - 1, lean, full)
     room = allowed - drops(costs, enough).sum()
     return np.where(np.cumsum(drops(costs, too_few) - drops(costs, enough)) <= room, too_few, enough)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.schema import Ints
+from wattbound.core.ticks import union
 from wattbound.core.timing import spend
 from wattbound.formulations.workflow.parameters import DEFAULTS
 from wattbound.problems import workflow
@@ -58,7 +59,7 @@ def decompose(instance: workflow.Instance, spans: Windows, most_entries: int = D
     paths, chains = _paths_and_chains(g)
     on_path = np.isin(np.arange(len(g.ticks)), np.concatenate(paths))
     opens, closes = spans.earliest, spans.latest + g.ticks
-    cuts = np.unique([opens, closes, spans.latest, opens + g.ticks])
+    cuts = union(opens, closes, spans.latest, opens + g.ticks)
     # Fewer cuts only relax the problem.
     while len(cuts) > 2 and np.sum(np.searchsorted(cuts, closes) - np.searchsorted(cuts, opens)) > most_entries:
         cuts = np.append(cuts[:-1:2], cuts[-1])
@@ -73,13 +74,18 @@ def decompose(instance: workflow.Instance, spans: Windows, most_entries: int = D
 
 
 def cases_of(instance: workflow.Instance, spans: Windows, parts: Decomposition) -> Cases:
-    g, need = graph(instance), hosts_needed(instance)
-    count, opens, closes = len(g.ticks), spans.earliest, spans.latest + g.ticks
+    g = graph(instance)
+    need = hosts_needed(instance)
+    count = len(g.ticks)
+    opens = spans.earliest
+    closes = spans.latest + g.ticks
     place, low, high = _places(g, parts.paths)
     chain = np.arange(count)
     for tasks in parts.chains:
         chain[tasks] = tasks[0]
-    entries, first_case, least_hosts = [np.zeros((3, 0), np.int64)], [0], list[int]()
+    entries = [np.zeros((3, 0), np.int64)]
+    first_case = [0]
+    least_hosts: list[int] = []
     for (begin, end), leads in zip(pairwise(parts.cuts.tolist()), parts.leads, strict=True):
         may = np.flatnonzero((opens < end) & (closes > begin))
         must = (spans.latest[may] <= begin) & (opens[may] + g.ticks[may] >= end)
@@ -111,11 +117,13 @@ def cases_of(instance: workflow.Instance, spans: Windows, parts: Decomposition) 
 
 def _paths_and_chains(g: Graph) -> tuple[list[list[int]], list[list[int]]]:
     """Each workflow's critical path; and a greedy cover of the tasks by long paths of equal width."""
-    count, width = len(g.ticks), (g.instances * g.cores).tolist()
+    count = len(g.ticks)
+    width = (g.instances * g.cores).tolist()
     rank = (g.ticks + longest_after(g, g.ticks, 0 * g.transfer)).tolist()
     children = [g.child[g.by_parent[g.out_of[u] : g.out_of[u + 1]]].tolist() for u in range(count)]
     paths: dict[int, list[int]] = {}
-    chains, chained = [], set[int]()
+    chains = []
+    chained = set[int]()
     for head in sorted(range(count), key=lambda u: -rank[u]):
         if g.flow[head] not in paths:
             path = paths[g.flow[head]] = [head]
@@ -135,7 +143,8 @@ def _places(g: Graph, paths: list[list[int]]) -> tuple[Ints, Ints, Ints]:
     place = np.full(len(g.ticks), -1)
     for path in paths:
         place[path] = np.arange(len(path))
-    low, high = np.where(place >= 0, place + 1, 0).tolist(), np.where(place >= 0, place - 1, len(place)).tolist()
+    low = np.where(place >= 0, place + 1, 0).tolist()
+    high = np.where(place >= 0, place - 1, len(place)).tolist()
     edges = list(zip(g.parent.tolist(), g.child.tolist(), strict=True))
     for parent, child in edges:
         low[child] = max(low[child], low[parent])

@@ -35,23 +35,26 @@ def certified_bound(
 
     def numbers() -> Fields:
         place = _places_in_the_file(instance)
-        lists = {name: [place[own].tolist() for own in getattr(parts, name)] for name in ("leads", "paths", "chains")}
+        lists = {
+            name: [place[tasks].tolist() for tasks in getattr(parts, name)] for name in ("leads", "paths", "chains")
+        }
         return {"prices": prices[np.argsort(place)], "cuts": parts.cuts.tolist(), **lists}
 
     return certified(workflow.Certificate, instance, proved, limit, numbers)
 
 
 def value(instance: workflow.Instance, certificate: workflow.Certificate) -> float:
-    place, spans = _places_in_the_file(instance), windows(instance, math.floor(certificate.service_limit))
+    place = _places_in_the_file(instance)
+    spans = windows(instance, math.floor(certificate.service_limit))
     listed = [*certificate.leads, *certificate.paths, *certificate.chains]
-    if len(certificate.prices) != len(place) or any(task >= len(place) for own in listed for task in own):
+    if len(certificate.prices) != len(place) or any(task >= len(place) for tasks in listed for task in tasks):
         raise InvalidAnswer(f"the instance has {len(place):,} tasks, which its prices or its lists do not fit")
     if not spans.possible or not len(place):
         return 0.0 if spans.possible else math.inf
     number = np.argsort(place)
-    leads = [number[list(own)] for own in certificate.leads]
+    leads = [number[list(tasks)] for tasks in certificate.leads]
     paths, chains = (
-        [number[list(own)].tolist() for own in lists if own] for lists in (certificate.paths, certificate.chains)
+        [number[list(tasks)].tolist() for tasks in lists if tasks] for lists in (certificate.paths, certificate.chains)
     )
     parts = Decomposition(np.array(certificate.cuts, np.int64), leads, paths, chains)
     _require_sound(instance, spans, parts)
@@ -66,24 +69,23 @@ def _places_in_the_file(instance: workflow.Instance) -> Ints:
 
 
 def _require_sound(instance: workflow.Instance, spans: Windows, parts: Decomposition) -> None:
-    g, cuts = graph(instance), parts.cuts
-    edges, width, closes = (
-        set(zip(g.parent.tolist(), g.child.tolist(), strict=True)),
-        g.instances * g.cores,
-        spans.latest + g.ticks,
-    )
+    g = graph(instance)
+    cuts = parts.cuts
+    edges = set(zip(g.parent.tolist(), g.child.tolist(), strict=True))
+    width = g.instances * g.cores
+    closes = spans.latest + g.ticks
     if len(cuts) < 2 or (np.diff(cuts) <= 0).any() or cuts[0] > spans.earliest.min() or cuts[-1] < closes.max():
         raise InvalidAnswer("cuts must rise, and span every task's window")
-    if not all(edges.issuperset(pairwise(own)) for own in [*parts.paths, *parts.chains]):
+    if not all(edges.issuperset(pairwise(tasks)) for tasks in [*parts.paths, *parts.chains]):
         raise InvalidAnswer("each task of a path or a chain must be a parent of the next")
     chained = [task for chain in parts.chains for task in chain]
     if len(set(chained)) < len(chained) or any(np.ptp(width[chain]) for chain in parts.chains):
         raise InvalidAnswer("chains must share no task, and each must hold equally wide tasks")
     path_of = {task: index for index, path in enumerate(parts.paths) for task in path}
     on_one_path = all(
-        len({path_of.get(task) for task in own.tolist()} - {path_of.get(own[0], -1)}) == 0
-        for own in parts.leads
-        if len(own)
+        len({path_of.get(task) for task in tasks.tolist()} - {path_of.get(tasks[0], -1)}) == 0
+        for tasks in parts.leads
+        if len(tasks)
     )
     if (
         len({g.flow[path[0]] for path in parts.paths}) < len(parts.paths)
@@ -103,4 +105,4 @@ def _require_sound(instance: workflow.Instance, spans: Windows, parts: Decomposi
 def _entries(spans: Windows, closes: Ints, parts: Decomposition) -> int:
     opened = np.searchsorted(np.sort(spans.earliest), parts.cuts[1:])
     closed = np.searchsorted(np.sort(closes), parts.cuts[:-1], side="right")
-    return int((opened - closed) @ [len(own) + 1 for own in parts.leads])
+    return int((opened - closed) @ [len(tasks) + 1 for tasks in parts.leads])

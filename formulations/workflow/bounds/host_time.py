@@ -16,6 +16,9 @@ from wattbound.formulations.workflow.bounds.cases import Cases
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import graph
 
+# The roundings of one case's balance and of its interval's total, beyond those of the sums over tasks and intervals.
+_KNAPSACK_ROUNDINGS = 8
+
 
 class Valued(NamedTuple):
     """A bound in host-ticks, which is Σ price × ticks and the terms `by_interval`, less the `margin` for rounding.
@@ -31,27 +34,36 @@ class Valued(NamedTuple):
 
 def value(instance: workflow.Instance, cases: Cases, prices: Floats) -> Valued:
     """It is valid for any prices."""
-    g, hosts = graph(instance), instance.network.hosts
+    g = graph(instance)
+    hosts = instance.network.hosts
     width = g.instances * g.cores
     terms, served = _cheapest(cases, np.argsort(-prices / width), prices, width, instance.host.cores, hosts)
     # In any one tick, the hosts and every price together bound the magnitude.
     magnitude = float(np.abs(prices) @ g.ticks + cases.length.sum() * (hosts + np.abs(prices).sum()))
-    rounding = margin(len(prices) + len(cases.length) + 8, magnitude)
+    rounding = margin(len(prices) + len(cases.length) + _KNAPSACK_ROUNDINGS, magnitude)
     return Valued(float(terms.sum() + prices @ g.ticks) - rounding, terms, rounding, served)
 
 
 @kernel
 def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int, hosts: int) -> tuple[Floats, Floats]:
-    """Each interval's total, and the ticks for which each task runs. `order` is by falling price per core."""
+    """Each interval's total in host-ticks, and the ticks for which each task runs.
+
+    `price` is in hosts and `width` in cores, both by task. `order` lists the tasks by falling price per core.
+    """
     count = len(cases.least_hosts)
-    used, earned = np.zeros(count, np.int64), np.zeros(count)
+    used = np.zeros(count, np.int64)
+    earned = np.zeros(count)
     for task in range(len(price)):
         for entry in range(cases.first_entry[task], cases.first_entry[task + 1]):
             used[cases.case[entry]] += cases.forced[entry] * width[task]
             earned[cases.case[entry]] += cases.forced[entry] * price[task]
-    awake = np.maximum(cases.least_hosts, (used + cores - 1) // cores)
-    best, best_awake = np.full(count, np.inf), np.zeros(count, np.int64)
-    taken, offset = np.zeros(len(cases.slot), np.bool_), np.full(len(cases.slot), -1)
+    awake = np.zeros(count, np.int64)
+    for k in range(count):
+        awake[k] = max(cases.least_hosts[k], (used[k] + cores - 1) // cores)
+    best = np.full(count, np.inf)
+    best_awake = np.zeros(count, np.int64)
+    taken = np.zeros(len(cases.slot), np.bool_)
+    offset = np.full(len(cases.slot), -1)
     # Take tasks by falling price per core, and note the balance whenever a host is full.
     for task in order:
         for entry in range(cases.first_entry[task], cases.first_entry[task + 1]):
@@ -67,7 +79,8 @@ def _cheapest(cases: Cases, order: Ints, price: Floats, width: Ints, cores: int,
             used[k] += width[task]
             earned[k] += price[task]
 
-    totals, length = np.zeros(len(cases.length)), np.zeros(count)
+    totals = np.zeros(len(cases.length))
+    length = np.zeros(count)
     for interval in range(len(cases.length)):
         least, choice = np.inf, -1
         for k in range(cases.first_case[interval], cases.first_case[interval + 1]):

@@ -7,6 +7,7 @@ import numpy as np
 
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.ticks import union
 from wattbound.problems import workflow
 from wattbound.problems.workflow.fat_tree import KINDS
 from wattbound.problems.workflow.graph import Graph, graph, hosts_needed, longest_before
@@ -14,6 +15,12 @@ from wattbound.problems.workflow.windows import Windows
 
 # The wave bound is tried for at most so many lengths of transfer.
 _LENGTHS = 8
+# The roundings that each task adds to a path: a product and a sum for itself, and for its transfer.
+_PATH_ROUNDINGS = 4
+# A knapsack takes so many roundings beyond those of its sum, on numbers of up to so many times all that is fed.
+_KNAPSACK_ROUNDINGS, _KNAPSACK_MAGNITUDES = 8, 4
+# The roundings that each kind of switch adds to the wave bound, and those of its watts.
+_KIND_ROUNDINGS, _WATTS_ROUNDINGS = 2, 4
 
 
 def least_network(instance: workflow.Instance, spans: Windows) -> float:
@@ -21,11 +28,13 @@ def least_network(instance: workflow.Instance, spans: Windows) -> float:
 
     Along one path these never overlap in time, nor do those of workflows whose windows are apart, so they add up.
     """
-    g, need, network = graph(instance), hosts_needed(instance), instance.network
+    g = graph(instance)
+    need = hosts_needed(instance)
+    network = instance.network
     by_need = {n: sum(network.watts(kind) for kind, _ in network.subtree(range(n))) for n in set(need.tolist())}
     watts = np.array([by_need[n] for n in need.tolist()], float)
-    own = watts * g.ticks * g.chatty
-    path = own + longest_before(g, own, g.transfer * np.maximum(watts[g.parent], watts[g.child]))
+    chatter = watts * g.ticks * g.chatty
+    path = chatter + longest_before(g, chatter, g.transfer * np.maximum(watts[g.parent], watts[g.child]))
     ends, totals = [0], [0.0]
     heaviest, finish = np.zeros((2, len(instance.workflows)))
     np.maximum.at(heaviest, g.flow, path)
@@ -35,7 +44,8 @@ def least_network(instance: workflow.Instance, spans: Windows) -> float:
             max(totals[-1], heaviest[flow] + totals[bisect_right(ends, instance.workflows[flow].release) - 1])
         )
         ends.append(finish[flow])
-    return totals[-1] - margin(4 * len(g.ticks) + len(instance.workflows) + network.hosts, totals[-1])
+    depth = _PATH_ROUNDINGS * len(g.ticks) + len(instance.workflows) + network.hosts
+    return totals[-1] - margin(depth, totals[-1])
 
 
 def wave_bound(instance: workflow.Instance, spans: Windows) -> float:
@@ -44,18 +54,23 @@ def wave_bound(instance: workflow.Instance, spans: Windows) -> float:
     Tasks of at least D ticks that start within D ticks of each other all run together. So those that a switch is
     feeding in any one tick fit on the hosts beneath it.
     """
-    g, network, best = graph(instance), instance.network, 0.0
+    g = graph(instance)
+    network = instance.network
+    best = 0.0
     by_length = np.lexsort((g.transfer, g.child))
     longest = by_length[g.into[1:][np.diff(g.into) > 0] - 1]
-    lengths = np.unique(np.minimum(g.transfer, g.ticks[g.child])[longest])
+    lengths = union(np.minimum(g.transfer, g.ticks[g.child])[longest])
     for length in lengths[:: -max(math.ceil(len(lengths) / _LENGTHS), 1)].tolist():
-        edges, total = longest[g.ticks[g.child[longest]] >= length], 0.0
+        edges = longest[g.ticks[g.child[longest]] >= length]
+        total = 0.0
         fed = np.minimum(g.transfer[edges], length) * (g.instances * g.cores.astype(float))[g.child[edges]]
         for kind in KINDS:
             cores, beside = (instance.host.cores * network.group_size(tier) for tier in (kind.tier, kind.across))
-            away = _beyond(g, spans, edges, fed, beside) - margin(len(edges) + 8, 4 * float(fed.sum()))
+            away = _beyond(g, spans, edges, fed, beside) - margin(
+                len(edges) + _KNAPSACK_ROUNDINGS, _KNAPSACK_MAGNITUDES * float(fed.sum())
+            )
             total += network.watts(kind) * max(away, 0) / cores
-        best = max(best, total - margin(2 * len(KINDS) + 4, total))
+        best = max(best, total - margin(_KIND_ROUNDINGS * len(KINDS) + _WATTS_ROUNDINGS, total))
     return best
 
 
@@ -64,14 +79,18 @@ def _beyond(g: Graph, spans: Windows, edges: Ints, fed: Floats, cores: int) -> f
 
     For each parent it is a fractional knapsack, of the core-ticks within its children's windows.
     """
-    children, closes, total = g.child[edges], spans.latest + g.ticks, 0.0
+    children = g.child[edges]
+    closes = spans.latest + g.ticks
+    total = 0.0
     work = (g.ticks * g.instances * g.cores.astype(float))[children]
     order = np.lexsort((-fed / work, g.parent[edges]))
     families = np.split(order, np.flatnonzero(np.diff(g.parent[edges][order])) + 1)
-    for own in (family for family in families if len(family) > 1):
-        span = closes[children[own]].max() - spans.earliest[children[own]].min()
+    for family in (one for one in families if len(one) > 1):
+        span = closes[children[family]].max() - spans.earliest[children[family]].min()
         # Any price of a core-tick gives a bound, and that of the first child which does not fit gives the best.
-        if (first := np.searchsorted(np.cumsum(work[own]), room := float(cores) * float(span), "right")) < len(own):
-            price = fed[own[first]] / work[own[first]]
-            total += float(np.minimum(fed[own], price * work[own]).sum() - price * room)
+        if (first := np.searchsorted(np.cumsum(work[family]), room := float(cores) * float(span), "right")) < len(
+            family
+        ):
+            price = fed[family[first]] / work[family[first]]
+            total += float(np.minimum(fed[family], price * work[family]).sum() - price * room)
     return total

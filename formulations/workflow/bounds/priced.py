@@ -25,8 +25,10 @@ _STEPS = 1500
 def total_bound(instance: workflow.Instance, lateness_price: float, seconds: float) -> float:
     if not len(graph(instance).ticks) or not lateness_price:
         return 0.0
-    each, per_tick = seconds / (len(_SHARES) + 1), lateness_price * instance.tick_s
-    on_time, floor = _bound(instance, 0, within(each)), workflow.floor(instance, math.inf)
+    each = seconds / (len(_SHARES) + 1)
+    per_tick = lateness_price * instance.tick_s
+    on_time = _bound(instance, 0, within(each))
+    floor = workflow.floor(instance, math.inf)
     # Where no solution is on time, the limits span all that is ever needed.
     span = min((on_time - floor) / per_tick, float(graph(instance).ticks.sum()))
     limits = sorted({0, *(math.ceil(max(share * span, 0)) for share in _SHARES)})

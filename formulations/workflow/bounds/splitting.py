@@ -27,13 +27,15 @@ class Piece(NamedTuple):
 
 def find_ends(g: Graph, spans: Windows, cuts: Ints) -> list[int]:
     """The places in `cuts` at which pieces begin and end. Those that least work crosses are taken first."""
-    work, closes = g.ticks * g.instances * g.cores.astype(float), spans.latest + g.ticks
+    work = g.ticks * g.instances * g.cores.astype(float)
+    closes = spans.latest + g.ticks
     # By cut: the work whose window opens before it, and the work whose window has closed by then.
     opened, closed = (
         np.bincount(places, work, len(cuts) + 1).cumsum()[:-1]
         for places in (np.searchsorted(cuts, spans.earliest, "right"), np.searchsorted(cuts, closes))
     )
-    ends, least = [0, len(cuts) - 1], _LEAST_SHARE * work.sum()
+    ends = [0, len(cuts) - 1]
+    least = _LEAST_SHARE * work.sum()
     for cut in (1 + np.argsort((opened - closed)[1:-1], kind="stable")).tolist():
         after = bisect_left(ends, cut)
         sides = closed[cut] - opened[ends[after - 1]], closed[ends[after]] - opened[cut]

@@ -45,10 +45,13 @@ def of_longest(instance: workflow.Instance, spans: Windows, among: Ints, size: i
 
 def _least_spans(relaxation: Relaxation, head: int) -> list[int]:
     """For each task, the least time from the first start to the last end of it and the head."""
-    g, spans, transfers = relaxation.g, relaxation.spans, relaxation.transfers
+    g = relaxation.g
+    spans = relaxation.spans
+    transfers = relaxation.transfers
     # With this weight on the head, only the paths through it are the heaviest.
     marked = g.ticks + (heavy := int(g.ticks.sum() + transfers.sum()) + 1) * (np.arange(len(g.ticks)) == head)
-    after, before = longest_before(g, marked, transfers), longest_after(g, marked, transfers)
+    after = longest_before(g, marked, transfers)
+    before = longest_after(g, marked, transfers)
     by_path = np.maximum(after - after[head], before - before[head]) - heavy + g.ticks
     ends = spans.earliest + g.ticks
     by_window = np.maximum(ends - spans.latest[head], ends[head] - spans.latest)
@@ -57,9 +60,10 @@ def _least_spans(relaxation: Relaxation, head: int) -> list[int]:
 
 def _cliques(relaxation: Relaxation, tasks: list[int]) -> list[list[int]]:
     """The largest sets of these instances that must all run in one tick, by their places in the list."""
-    begin, end = relaxation.spans.latest[tasks], (relaxation.spans.earliest + relaxation.g.ticks)[tasks]
+    begin = relaxation.spans.latest[tasks]
+    end = (relaxation.spans.earliest + relaxation.g.ticks)[tasks]
     sets = {frozenset(np.flatnonzero((begin <= tick) & (tick < end)).tolist()) for tick in begin}
-    return sorted(sorted(own) for own in sets if not any(own < other for other in sets))
+    return sorted(sorted(clique) for clique in sets if not any(clique < other for other in sets))
 
 
 def solve(emit: Callable[[Proved], None], relaxation: Relaxation, deadline: float) -> None:
@@ -68,7 +72,8 @@ def solve(emit: Callable[[Proved], None], relaxation: Relaxation, deadline: floa
 
     from wattbound.formulations.solvers.cpsat_limits import report_work, single_solver
 
-    (g, spans, transfers, cores, tasks), model = relaxation, cp_model.CpModel()
+    (g, spans, transfers, cores, tasks) = relaxation
+    model = cp_model.CpModel()
     ticks, need, first, last = (part.tolist() for part in (g.ticks, g.cores, spans.earliest, spans.latest))
     involved = np.isin(g.flow, g.flow[tasks])
     start = {task: model.new_int_var(first[task], last[task], "") for task in np.flatnonzero(involved).tolist()}
@@ -79,12 +84,15 @@ def solve(emit: Callable[[Proved], None], relaxation: Relaxation, deadline: floa
     joins = [[model.new_bool_var("") for _ in range(rank + 1)] for rank in range(len(tasks))]
     for choices in joins:
         model.add_exactly_one(choices)
-    opens, closes = min(first), max(b + d for b, d in zip(last, ticks, strict=True))
+    opens = min(first)
+    closes = max(b + d for b, d in zip(last, ticks, strict=True))
     for leader, head in enumerate(tasks):
         together = _least_spans(relaxation, head)
         members = [(task, joins[rank][leader]) for rank, task in enumerate(tasks) if rank >= leader]
-        begin, end = model.new_int_var(opens, last[head], ""), model.new_int_var(first[head] + ticks[head], closes, "")
-        length, leads = model.new_int_var(0, closes - opens, ""), joins[leader][leader]
+        begin = model.new_int_var(opens, last[head], "")
+        end = model.new_int_var(first[head] + ticks[head], closes, "")
+        length = model.new_int_var(0, closes - opens, "")
+        leads = joins[leader][leader]
         for task, joined in members:
             model.add_implication(joined, leads)
             if together[task] > ticks[head]:

@@ -24,7 +24,8 @@ def find_prices(instance: workflow.Instance, cases: Cases, steps: int, clock: Cl
     """The best value and prices so far, now and then. A task's first price is its share of a host."""
     g = graph(instance)
     share = g.instances * g.cores / instance.host.cores
-    prices, adam = share, Adam(share)
+    prices = share
+    adam = Adam(share)
     best = host_time.value(instance, cases, prices).host_ticks, prices
     for step, done in enumerate(paced(steps if best[0] < np.inf else 0, 1, clock)):
         valued = host_time.value(instance, cases, prices)

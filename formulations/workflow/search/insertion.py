@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import Row, Rows, fields, inner, leaf
 from wattbound.core.schema import Floats, Ints
 from wattbound.formulations.workflow.search.profiles import Profiles, add_load, step_at, unused_ticks
 from wattbound.problems.workflow.graph import Graph
 
 ABSENT = -1
-# Entries of `Board.totals`: the watt-ticks of awake hosts and of switches, and the same at the smoothed `host_rates`.
-ENERGY, COST = range(2)
-# Columns of `Board.switches`, and of `Board.stack`.
-EDGE, AGGREGATION, CORE = range(3)
-_TASK, _NEXT_EDGE = range(2)
+# The watt-ticks of awake hosts and of switches, and the same at the smoothed `host_rates`.
+TOTALS = fields(energy=np.float64, cost=np.float64)
+# A step of a walk through the graph.
+FRAME = fields("task", "next_edge")
+# The tiers of `Board.switches`, which a route climbs in this order.
+_EDGE, _AGGREGATION = 0, 1
 _FORWARDS, _BACKWARDS = 1, -1
 # The best place is overlooked this often ("blinks": Christiaens and Vanden Berghe, 2020). The noise breaks ties.
 _BLINK, _NOISE = 0.02, 1e-3
@@ -29,6 +30,7 @@ class Board(NamedTuple):
     `width` is a task's cores, or 0 if it is spread over several hosts. Such a task stays where it is, and its `home` is
     the first of them. `room` is the ticks to keep free on an edge while one of its tasks is absent. Unless the board
     `shares_switches`, each transfer pays for its own route, which is quicker. The last three are room to work in.
+    `switches` has each host's profile rows by tier, `room` is by edge, and the other arrays are by task.
     """
 
     width: Ints
@@ -43,10 +45,10 @@ class Board(NamedTuple):
     profiles: Profiles
     home: Ints
     start: Ints
-    totals: Floats
+    totals: Row
     reached: Ints
     visits: Ints
-    stack: Ints
+    stack: Rows
 
 
 class Window(NamedTuple):
@@ -73,47 +75,52 @@ def take(g: Graph, board: Board, task: int) -> None:
         board.home[task] = ABSENT
 
 
-@leaf
+@inner
 def _account(g: Graph, board: Board, task: int, sign: int) -> None:
-    host, start, load = board.home[task], board.start[task], sign * board.width[task]
+    host = board.home[task]
+    start = board.start[task]
+    load = sign * board.width[task]
     if load:
         used, cost = add_load(board.profiles, host, start, start + g.ticks[task], load, board.host_rates)
-        board.totals[ENERGY] += board.awake_watts * used
-        board.totals[COST] += cost
+        board.totals.energy += board.awake_watts * used
+        board.totals.cost += cost
     for edge in range(g.into[task], g.into[task + 1]):
         _hold_route(g, board, edge, sign)
     for edge in g.by_parent[g.out_of[task] : g.out_of[task + 1]]:
         _hold_route(g, board, edge, sign)
 
 
-@leaf
+@inner
 def _hold_route(g: Graph, board: Board, edge: int, sign: int) -> None:
-    source, target, end = board.home[g.parent[edge]], board.home[g.child[edge]], board.start[g.child[edge]]
+    source = board.home[g.parent[edge]]
+    target = board.home[g.child[edge]]
+    end = board.start[g.child[edge]]
     if g.transfer[edge] and source != ABSENT and target != ABSENT:
         for hop in range(_hops(board.switches, source, target)):
-            switch, used = _switch(board.switches, source, target, hop), sign * g.transfer[edge]
+            switch = _switch(board.switches, source, target, hop)
+            used = sign * g.transfer[edge]
             if board.shares_switches:
                 used = add_load(board.profiles, switch, end - g.transfer[edge], end, sign, board.switch_rates)[0]
-            board.totals[ENERGY] += board.switch_rates[1] * used
-            board.totals[COST] += board.switch_rates[1] * used
+            board.totals.energy += board.switch_rates[1] * used
+            board.totals.cost += board.switch_rates[1] * used
 
 
-@leaf
+@inner
 def _hops(switches: Ints, one: int, other: int) -> int:
     if one == other:
         return 0
-    if switches[one, EDGE] == switches[other, EDGE]:
+    if switches[one, _EDGE] == switches[other, _EDGE]:
         return 1
-    return 3 if switches[one, AGGREGATION] == switches[other, AGGREGATION] else 5
+    return 3 if switches[one, _AGGREGATION] == switches[other, _AGGREGATION] else 5
 
 
-@leaf
+@inner
 def _switch(switches: Ints, one: int, other: int, hop: int) -> int:
     """A route's switches from the edge upwards, by turns at either end."""
     return switches[other if hop % 2 else one, hop // 2]
 
 
-@leaf
+@inner
 def _route_cost(board: Board, one: int, other: int, end: int, ticks: int) -> float:
     hops = _hops(board.switches, one, other) if ticks else 0
     if not board.shares_switches:
@@ -124,24 +131,28 @@ def _route_cost(board: Board, one: int, other: int, end: int, ticks: int) -> flo
     return board.switch_rates[1] * unused
 
 
-@leaf
+@inner
 def window(g: Graph, board: Board, task: int, roomy: bool) -> Window:
     """The starts that the placed tasks allow, by way of absent ones too, if the task itself needs no transfer."""
-    first, end = _reach(g, board, task, _FORWARDS, roomy), -_reach(g, board, task, _BACKWARDS, roomy)
+    first = _reach(g, board, task, _FORWARDS, roomy)
+    end = -_reach(g, board, task, _BACKWARDS, roomy)
     return Window(first, end - g.ticks[task])
 
 
-@leaf
+@inner
 def _reach(g: Graph, board: Board, root: int, direction: int, roomy: bool) -> int:
     """The first start; or, backwards and with all ticks negated, the last end. It walks through the absent tasks."""
     visit = board.visits[-1] = board.visits[-1] + 1
     edges = g.into if direction == _FORWARDS else g.out_of
-    height, task, index = 0, root, edges[root]
-    board.reached[root] = _own_limit(g, board, root, direction)
+    height = 0
+    task = root
+    index = edges[root]
+    board.reached[root] = _window_limit(g, board, root, direction)
     while height or index < edges[root + 1]:
         if index == edges[task + 1]:
             board.visits[task], height = visit, height - 1
-            task, index = board.stack[height, _TASK], board.stack[height, _NEXT_EDGE]
+            task = board.stack[height].task
+            index = board.stack[height].next_edge
         edge = index if direction == _FORWARDS else g.by_parent[index]
         other = g.parent[edge] + g.child[edge] - task
         if board.home[other] != ABSENT:
@@ -149,20 +160,24 @@ def _reach(g: Graph, board: Board, root: int, direction: int, roomy: bool) -> in
         elif board.visits[other] == visit:
             free = board.reached[other] + g.ticks[other]
         else:
-            board.stack[height, _TASK], board.stack[height, _NEXT_EDGE] = task, index
-            height, task, index = height + 1, other, edges[other]
-            board.reached[other] = _own_limit(g, board, other, direction)
+            board.stack[height].task = task
+            board.stack[height].next_edge = index
+            height += 1
+            task = other
+            index = edges[other]
+            board.reached[other] = _window_limit(g, board, other, direction)
             continue
         if board.width[other] == 0:
             free += g.transfer[edge]
         elif roomy and (height or board.home[other] == ABSENT):
             free += board.room[edge]
-        board.reached[task], index = max(board.reached[task], free), index + 1
+        board.reached[task] = max(board.reached[task], free)
+        index += 1
     return board.reached[root]
 
 
-@leaf
-def _own_limit(g: Graph, board: Board, task: int, direction: int) -> int:
+@inner
+def _window_limit(g: Graph, board: Board, task: int, direction: int) -> int:
     return board.earliest[task] if direction == _FORWARDS else -board.latest[task] - g.ticks[task]
 
 
@@ -191,20 +206,29 @@ def cheapest(g: Graph, board: Board, task: int, hosts: Ints, starts: Window, lea
     return best
 
 
-@leaf
+@inner
 def _slide(g: Graph, board: Board, task: int, origin: Place, last: int, slope: float, best: Place) -> Place:
     """Slide the task over one host's profile, from the origin to the start `last`. Returns the best place so far.
 
     The cost is linear until the task's start or end meets a step. Steps of the edge switch are tried too.
     """
-    (cost, host, start), profiles, ticks, width = origin, board.profiles, g.ticks[task], board.width[task]
-    steps, level, switch = profiles.ticks[host], profiles.level[host], board.switches[host, EDGE]
+    (cost, host, start) = origin
+    profiles = board.profiles
+    ticks = g.ticks[task]
+    width = board.width[task]
+    steps = profiles.ticks[host]
+    level = profiles.level[host]
+    switch = board.switches[host, _EDGE]
     head = tail = step_at(profiles, host, start)
-    beside, at, blocked = step_at(profiles, switch, start), start, 0
+    beside = step_at(profiles, switch, start)
+    at = start
+    blocked = 0
     while at < start + ticks:
         until = min(steps[tail + 1], start + ticks)
         rate, full = _added_rate(board.host_rates, level[tail], width)
-        cost, blocked, at = cost + rate * (until - at), blocked + full * (until - at), until
+        cost += rate * (until - at)
+        blocked += full * (until - at)
+        at = until
         tail += steps[tail + 1] == at
     while True:
         if blocked == 0 and cost < best.cost:
@@ -219,14 +243,15 @@ def _slide(g: Graph, board: Board, task: int, origin: Place, last: int, slope: f
         moved = min(steps[head + 1], steps[tail + 1] - ticks, profiles.ticks[switch, beside + 1], last) - start
         leaving, was_full = _added_rate(board.host_rates, level[head], width)
         entering, is_full = _added_rate(board.host_rates, level[tail], width)
-        start, cost = start + moved, cost + moved * (entering - leaving + slope)
+        start += moved
+        cost += moved * (entering - leaving + slope)
         blocked += moved * (is_full - was_full)
         head += steps[head + 1] == start
         tail += steps[tail + 1] == start + ticks
         beside += profiles.ticks[switch, beside + 1] == start
 
 
-@leaf
+@inner
 def _added_rate(rates: Floats, load: int, width: int) -> tuple[float, int]:
     """What a task adds in a tick with this load, and 1 if it does not fit."""
     if load + width >= len(rates):

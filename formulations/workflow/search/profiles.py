@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Floats, Ints
 
 FOREVER = 2**60
@@ -25,7 +25,7 @@ class Profiles(NamedTuple):
         return cls(ticks, level, np.full(rows, 2))
 
 
-@leaf
+@inner
 def step_at(profiles: Profiles, row: int, tick: int) -> int:
     low, high = 0, profiles.steps[row] - 1
     while high - low > 1:
@@ -37,10 +37,11 @@ def step_at(profiles: Profiles, row: int, tick: int) -> int:
     return low
 
 
-@leaf
+@inner
 def unused_ticks(profiles: Profiles, row: int, begin: int, end: int) -> int:
     """The ticks from `begin` to `end` in which the row has no load."""
-    step, total = step_at(profiles, row, begin), 0
+    step = step_at(profiles, row, begin)
+    total = 0
     while begin < end:
         until = min(profiles.ticks[row, step + 1], end)
         if profiles.level[row, step] == 0:
@@ -54,9 +55,12 @@ def add_load(profiles: Profiles, row: int, begin: int, end: int, load: int, rate
     """Returns the change in the row's ticks of use, and in its cost at these `rates` by level."""
     first = _split(profiles, row, begin)
     last = _split(profiles, row, end)
-    used, cost, top = 0, 0.0, len(rates) - 1
+    used = 0
+    cost = 0.0
+    top = len(rates) - 1
     for step in range(first, last):
-        old, length = profiles.level[row, step], profiles.ticks[row, step + 1] - profiles.ticks[row, step]
+        old = profiles.level[row, step]
+        length = profiles.ticks[row, step + 1] - profiles.ticks[row, step]
         profiles.level[row, step] = old + load
         used += length * (min(old + load, 1) - min(old, 1))
         cost += length * (rates[min(old + load, top)] - rates[min(old, top)])
@@ -65,24 +69,28 @@ def add_load(profiles: Profiles, row: int, begin: int, end: int, load: int, rate
     return used, cost
 
 
-@leaf
+@inner
 def _split(profiles: Profiles, row: int, tick: int) -> int:
     """The step that begins at this tick, which is made if there is none."""
-    step, ticks, level = step_at(profiles, row, tick), profiles.ticks[row], profiles.level[row]
+    step = step_at(profiles, row, tick)
+    ticks = profiles.ticks[row]
+    level = profiles.level[row]
     if ticks[step] == tick:
         return step
     for later in range(profiles.steps[row], step, -1):
-        ticks[later], level[later] = ticks[later - 1], level[later - 1]
+        ticks[later] = ticks[later - 1]
+        level[later] = level[later - 1]
     ticks[step + 1] = tick
     profiles.steps[row] += 1
     return step + 1
 
 
-@leaf
+@inner
 def _merge(profiles: Profiles, row: int, step: int) -> None:
     """Drop the step if it changes nothing."""
     ticks, level = profiles.ticks[row], profiles.level[row]
     if level[step] == level[step - 1]:
         profiles.steps[row] -= 1
         for later in range(step, profiles.steps[row]):
-            ticks[later], level[later] = ticks[later + 1], level[later + 1]
+            ticks[later] = ticks[later + 1]
+            level[later] = level[later + 1]

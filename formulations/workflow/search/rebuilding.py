@@ -10,9 +10,9 @@ from wattbound.core.schema import Flags, Ints
 from wattbound.core.timing import Clock, never, spend
 from wattbound.formulations.annealing import Cooling, part_of, rounds
 from wattbound.formulations.workflow.search import insertion, recreation
-from wattbound.formulations.workflow.search.insertion import ABSENT, ENERGY, Board, Window
+from wattbound.formulations.workflow.search.insertion import ABSENT, FRAME, TOTALS, Board, Window
 from wattbound.formulations.workflow.search.profiles import Profiles, add_load
-from wattbound.formulations.workflow.search.recreation import HOME, START, Record
+from wattbound.formulations.workflow.search.recreation import PLACE, Record
 from wattbound.formulations.workflow.search.ruin import MOST_TAKEN, Ruin
 from wattbound.problems import workflow
 from wattbound.problems.workflow.evaluator import core_ticks
@@ -24,7 +24,8 @@ from wattbound.problems.workflow.windows import Windows
 MAX_CELLS = 20_000_000
 _STEPS_PER_ROUND = 100
 # Temperatures, in ticks of an awake host: a share of the length of a stage's new tasks, and so many more.
-_BY_LENGTH, _AT_LEAST = Cooling(0.01, 0.001), Cooling(3, 0.4)
+_BY_LENGTH = Cooling(0.01, 0.001)
+_AT_LEAST = Cooling(3, 0.4)
 # This share of idle power is charged by the root of the load instead, so that a nearly empty host tends to empty.
 _SMOOTHING = Cooling(0.3, 0.02)
 # Each stage takes tasks this many times shorter than the last, unless that adds under this share of tasks.
@@ -40,7 +41,9 @@ _ABSENCE_BY_LENGTH, _ABSENCE = 3, 100
 # A lean that outweighs any energy, so that a task takes its earliest start.
 _AT_ONCE = 1e12
 # Seconds of work to insert a task; and for a step, for each task that a ruin begins with and each that is due.
-_INSERTION_S, _RUINED_S, _DUE_S = 3e-5, 1.5e-6, 5e-9
+_INSERTION_S = 3e-5
+_RUINED_S = 1.5e-6
+_DUE_S = 5e-9
 
 
 def cells(instance: workflow.Instance) -> int:
@@ -64,7 +67,9 @@ class Rebuilding:
         gathering: bool = False,
     ) -> None:
         self.g = g = graph(instance)
-        self.plan, self.rng, self.hosts = plan, rng, np.arange(instance.network.hosts)
+        self.plan = plan
+        self.rng = rng
+        self.hosts = np.arange(instance.network.hosts)
         firsts = np.cumsum(g.instances) - g.instances
         self.homes = np.minimum.reduceat(plan.hosts, firsts)
         self.movable = self.homes == np.maximum.reduceat(plan.hosts, firsts)
@@ -73,10 +78,11 @@ class Rebuilding:
         self.board = board = _empty_board(instance, spans, self.movable)
         self.mate = _mates(g, spans, self.movable)
         absence = board.awake_watts * (_ABSENCE_BY_LENGTH * g.ticks + _ABSENCE + 0.0)
-        self.record = Record(absence, np.zeros((2, MOST_TAKEN), np.int64), np.zeros((2, len(g.ticks)), np.int64))
+        self.record = Record(absence, np.zeros(MOST_TAKEN, PLACE), np.zeros(len(g.ticks), PLACE))
         for task in np.flatnonzero(~self.movable).tolist():
-            begin, own = plan.start[task], plan.hosts[firsts[task] : firsts[task] + g.instances[task]]
-            for host, count in zip(*np.unique(own, return_counts=True), strict=True):
+            begin = plan.start[task]
+            hosts = plan.hosts[firsts[task] : firsts[task] + g.instances[task]]
+            for host, count in zip(*np.unique(hosts, return_counts=True), strict=True):
                 add_load(board.profiles, host, begin, begin + g.ticks[task], count * g.cores[task], board.host_rates)
         self._put_as_planned(~self.movable)
 
@@ -87,13 +93,16 @@ class Rebuilding:
 
     def afresh(self, steps: int, clock: Clock) -> Plan | None:
         """None if some task finds no place. A stage's share of the effort is the root of its new tasks' work."""
-        stages, result, done = self._stages(), None, 0.0
+        stages = self._stages()
+        result = None
+        done = 0.0
         weights = np.sqrt([self.g.ticks[new].sum(dtype=float) for new in stages])
         weights += _LEAST_SHARE * weights.sum()
         due = self.mate != np.arange(len(self.mate))
         for new, share in zip(stages, weights / weights.sum(), strict=True):
             due = self._construct(due | new)
-            result, done = self._anneal(due, new, math.ceil(share * steps), part_of(clock, done, share)), done + share
+            result = self._anneal(due, new, math.ceil(share * steps), part_of(clock, done, share))
+            done += share
         return result
 
     def rehearse(self) -> None:
@@ -104,11 +113,15 @@ class Rebuilding:
 
     def _stages(self) -> list[Flags]:
         """The tasks that each stage adds."""
-        ticks, stages, left = self.g.ticks, list[Flags](), self.movable
-        shortest, lanes = float(ticks.max()), len(self.board.host_rates)
+        ticks = self.g.ticks
+        stages: list[Flags] = []
+        left = self.movable
+        shortest = float(ticks.max())
+        lanes = len(self.board.host_rates)
         while left.any():
             shortest /= _STAGE_FACTOR
-            new, placed = left & (ticks >= shortest), self.movable.sum() - left.sum()
+            new = left & (ticks >= shortest)
+            placed = self.movable.sum() - left.sum()
             if (left & ~new).sum() < _STAGE_GROWTH / 2 * (placed + new.sum()):
                 return [*stages, left]
             if new.sum() >= max(_STAGE_GROWTH * placed, 2 * lanes - placed):
@@ -120,13 +133,16 @@ class Rebuilding:
 
         Where that fails, a workflow's new tasks start as early as they can. Then they are repaired, or else restored.
         """
-        g, board, has_mates = self.g, self.board, self.mate != np.arange(len(self.mate))
+        g = self.g
+        board = self.board
+        has_mates = self.mate != np.arange(len(self.mate))
         new = np.flatnonzero(due & (board.home == ABSENT))
         self._insert(new[np.lexsort((-g.ticks[new], ~has_mates[new]))], 1.0, roomy=True)
         for flow in np.unique(g.flow[new[board.home[new] == ABSENT]]):
-            self._take(own := new[(g.flow[new] == flow) & ~has_mates[new]])
-            self._insert(own[np.argsort(board.latest[own], kind="stable")], _AT_ONCE, roomy=False)
-        ruin, coldest = self._ruin(due), _AT_LEAST.cold * board.awake_watts
+            self._take(again := new[(g.flow[new] == flow) & ~has_mates[new]])
+            self._insert(again[np.argsort(board.latest[again], kind="stable")], _AT_ONCE, roomy=False)
+        ruin = self._ruin(due)
+        coldest = _AT_LEAST.cold * board.awake_watts
         for seed in self.rng.integers(2**31, size=_REPAIR_ROUNDS):
             if (board.home[due] == ABSENT).any():
                 recreation.improve(g, board, ruin, self.record, 0.0, coldest, _STEPS_PER_ROUND, seed)
@@ -138,10 +154,13 @@ class Rebuilding:
 
     def _anneal(self, due: Flags, new: Flags, steps: int, clock: Clock) -> Plan | None:
         """The best schedule of the tasks that are due, which means nothing for the others."""
-        g, board, best = self.g, self.board, self.record.best
-        best[HOME], best[START] = board.home, board.start
-        least = math.inf if (board.home[due] == ABSENT).any() else board.totals[ENERGY]
-        length, share = float(g.ticks[new].mean()), np.linspace(0, 1, len(board.host_rates))
+        g = self.g
+        board = self.board
+        best = self.record.best
+        best["home"], best["start"] = board.home, board.start
+        least = math.inf if (board.home[due] == ABSENT).any() else board.totals["energy"]
+        length = float(g.ticks[new].mean())
+        share = np.linspace(0, 1, len(board.host_rates))
         cooling = Cooling(*(board.awake_watts * (a * length + b) for a, b in zip(_BY_LENGTH, _AT_LEAST, strict=True)))
         ruin = self._ruin(due)
         step_s = self._step_s(ruin)
@@ -152,12 +171,14 @@ class Rebuilding:
             spend(step_s * now.steps)
         if least == math.inf:
             return None
-        homes, movable = np.repeat(best[HOME], g.instances), np.repeat(self.movable, g.instances)
-        return Plan(best[START].copy(), np.where(movable, homes, self.plan.hosts))
+        homes = np.repeat(best["home"], g.instances)
+        movable = np.repeat(self.movable, g.instances)
+        return Plan(best["start"].copy(), np.where(movable, homes, self.plan.hosts))
 
     def _ruin(self, due: Flags) -> Ruin:
         """A ruin may take every task at one end of a host's stretch, and some more."""
-        count, lanes = len(due), len(self.board.host_rates) / self.board.width[due].mean()
+        count = len(due)
+        lanes = len(self.board.host_rates) / self.board.width[due].mean()
         tasks, chosen, found = (np.zeros(size, np.int64) for size in (MOST_TAKEN, count, count))
         return Ruin(np.flatnonzero(due), self.mate, 1.5 * lanes + 3, tasks, chosen, self.hosts.copy(), found)
 
@@ -166,13 +187,16 @@ class Rebuilding:
 
     def _restore(self, tasks: Flags) -> None:
         """Give a workflow its starts in the plan. The tasks that share a host there move together to one with room."""
-        g, board, start = self.g, self.board, self.plan.start
+        g = self.g
+        board = self.board
+        start = self.plan.start
         self._take(np.flatnonzero(tasks))
         for home in np.argsort(-np.bincount(self.homes[tasks], g.ticks[tasks])):
             group = np.flatnonzero(tasks & (self.homes == home)).tolist()
             for host in np.roll(self.hosts, -home).tolist():
                 for task in group:
-                    starts, only = Window(start[task], start[task]), np.array([host])
+                    starts = Window(start[task], start[task])
+                    only = np.array([host])
                     if insertion.cheapest(g, board, task, only, starts, 0.0, math.inf).host == ABSENT:
                         self._take(group)
                         break
@@ -195,8 +219,12 @@ class Rebuilding:
 
 
 def _empty_board(instance: workflow.Instance, spans: Windows, movable: Flags) -> Board:
-    g, network, cores = graph(instance), instance.network, instance.host.cores
-    count, hosts, racks = len(g.ticks), np.arange(network.hosts), len(network.groups(RACK))
+    g = graph(instance)
+    network = instance.network
+    cores = instance.host.cores
+    count = len(g.ticks)
+    hosts = np.arange(network.hosts)
+    racks = len(network.groups(RACK))
     tiers = [hosts // network.group_size(RACK), racks + hosts // network.group_size(POD)]
     switches = network.hosts + np.column_stack([*tiers, np.full(network.hosts, racks + len(network.groups(POD)))])
     # With no idle power, hosts still need a price for the temperatures to mean anything.
@@ -216,10 +244,10 @@ def _empty_board(instance: workflow.Instance, spans: Windows, movable: Flags) ->
         profiles=Profiles.empty(int(switches.max()) + 1, count + len(g.parent)),
         home=np.full(count, ABSENT),
         start=spans.earliest.copy(),
-        totals=np.zeros(2),
+        totals=np.zeros(1, TOTALS)[0],
         reached=np.zeros(count, np.int64),
         visits=np.zeros(count + 1, np.int64),
-        stack=np.zeros((count, 2), np.int64),
+        stack=np.zeros(count, FRAME),
     )
 
 
@@ -236,10 +264,12 @@ def _room(g: Graph, spans: Windows) -> Ints:
 
 
 def _mates(g: Graph, spans: Windows, movable: Flags) -> Ints:
-    count, tight = len(g.ticks), (_slack(g, spans) < g.transfer) & movable[g.parent] & movable[g.child]
+    count = len(g.ticks)
+    tight = (_slack(g, spans) < g.transfer) & movable[g.parent] & movable[g.child]
     links = coo_array((np.ones(tight.sum()), (g.parent[tight], g.child[tight])), (count, count))
     labels = connected_components(links, directed=False)[1]
-    order, mate = np.argsort(labels, kind="stable"), np.arange(count)
+    order = np.argsort(labels, kind="stable")
+    mate = np.arange(count)
     for ring in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
         mate[ring] = np.roll(ring, 1)
     return mate

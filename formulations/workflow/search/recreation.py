@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import leaf
+from wattbound.core.kernel import Rows, fields, inner, leaf
 from wattbound.core.schema import Floats, Ints
-from wattbound.formulations.workflow.search.insertion import ABSENT, COST, ENERGY, Board, cheapest, put, take, window
+from wattbound.formulations.workflow.search.insertion import ABSENT, Board, cheapest, put, take, window
 from wattbound.formulations.workflow.search.ruin import Ruin, around, arrange, hosts_to_try, in_the_way
 from wattbound.problems.workflow.graph import Graph
 
-# Rows of `Record.before` and `Record.best`.
-HOME, START = range(2)
+PLACE = fields("home", "start")
 # While tasks are absent, this share of steps starts from one, and raises the price of its absence by this factor.
 _REPAIRS, _IMPATIENCE = 0.7, 1.02
 # How much a task leans to one end of its window, as a share of keeping a host awake for a tick.
@@ -19,11 +18,14 @@ _LEAN = 0.8
 
 
 class Record(NamedTuple):
-    """`absence` is the price of leaving each task out. `before` holds a ruin's places, and `best` the best schedule."""
+    """`absence` is the price in watt-ticks of leaving each task out.
+
+    `before` holds the `PLACE` of each task of a ruin, and `best` that of each task in the best schedule.
+    """
 
     absence: Floats
-    before: Ints
-    best: Ints
+    before: Rows
+    best: Rows
 
 
 @leaf
@@ -31,7 +33,8 @@ def insert(
     g: Graph, board: Board, mate: Ints, task: int, hosts: Ints, lean: float, roomy: bool, allowed: float
 ) -> bool:
     """Put the task in its cheapest place on these hosts, or on that of a mate. Returns whether it had one."""
-    starts, other = window(g, board, task, roomy), mate[task]
+    starts = window(g, board, task, roomy)
+    other = mate[task]
     if starts.first > starts.last:
         starts = window(g, board, task, False)
     while other != task and board.home[other] == ABSENT:
@@ -46,7 +49,7 @@ def insert(
 def improve(
     g: Graph, board: Board, ruin: Ruin, record: Record, least: float, temperature: float, steps: int, seed: int
 ) -> float:
-    """Returns the least energy of a schedule with all tasks that are due, which was `least` before."""
+    """Returns the least watt-ticks of a schedule with all tasks that are due, which was `least` before."""
     np.random.seed(seed)
     absent = 0
     for task in ruin.due:
@@ -57,14 +60,15 @@ def improve(
         else:
             count = around(g, board, ruin, ruin.due[np.random.randint(len(ruin.due))])
         absent += _recreate(g, board, ruin, record, count, -temperature * np.log(np.random.random()))
-        if absent == 0 and board.totals[ENERGY] < least:
-            least = board.totals[ENERGY]
+        if absent == 0 and board.totals.energy < least:
+            least = board.totals.energy
             for task in range(len(g.ticks)):
-                record.best[HOME, task], record.best[START, task] = board.home[task], board.start[task]
+                record.best[task].home = board.home[task]
+                record.best[task].start = board.start[task]
     return least
 
 
-@leaf
+@inner
 def _draw_absent(g: Graph, board: Board, ruin: Ruin, record: Record, absent: int) -> int:
     """An absent task, which gets a start to aim at."""
     pick = np.random.randint(absent)
@@ -78,35 +82,40 @@ def _draw_absent(g: Graph, board: Board, ruin: Ruin, record: Record, absent: int
     return task
 
 
-@leaf
+@inner
 def _recreate(g: Graph, board: Board, ruin: Ruin, record: Record, count: int, tolerated: float) -> int:
     """One step, which is undone if it costs more than is `tolerated`. Returns the change in the absent tasks.
 
     Only a step that could place an absent task may leave one out.
     """
-    lean, tried = _LEAN * board.awake_watts * arrange(g, board, ruin, count), hosts_to_try(board, ruin, count)
-    tasks, limit, were_absent, are_absent = ruin.tasks[:count], board.totals[COST] + tolerated, 0, 0
+    lean = _LEAN * board.awake_watts * arrange(g, board, ruin, count)
+    tried = hosts_to_try(board, ruin, count)
+    tasks = ruin.tasks[:count]
+    limit = board.totals.cost + tolerated
+    were_absent = 0
+    are_absent = 0
     for index, task in enumerate(tasks):
-        ruin.chosen[task], record.before[HOME, index], record.before[START, index] = (
-            0,
-            board.home[task],
-            board.start[task],
-        )
+        ruin.chosen[task] = 0
+        record.before[index].home = board.home[task]
+        record.before[index].start = board.start[task]
         if board.home[task] == ABSENT:
-            limit, were_absent, tried = limit + record.absence[task], were_absent + 1, len(ruin.hosts)
+            limit += record.absence[task]
+            were_absent += 1
+            tried = len(ruin.hosts)
         take(g, board, task)
     roomy = len(ruin.due) < len(g.ticks) or np.random.random() < 0.5
     for task in tasks:
-        allowed = limit - board.totals[COST] + abs(lean) + 1
+        allowed = limit - board.totals.cost + abs(lean) + 1
         if not insert(g, board, ruin.mate, task, ruin.hosts[:tried], lean, roomy, allowed):
-            limit, are_absent = limit - record.absence[task] if were_absent else -np.inf, are_absent + 1
-        if board.totals[COST] > limit:
+            limit = limit - record.absence[task] if were_absent else -np.inf
+            are_absent += 1
+        if board.totals.cost > limit:
             break
     else:
         return are_absent - were_absent
     for task in tasks:
         take(g, board, task)
     for index, task in enumerate(tasks):
-        if record.before[HOME, index] != ABSENT:
-            put(g, board, task, record.before[HOME, index], record.before[START, index])
+        if record.before[index].home != ABSENT:
+            put(g, board, task, record.before[index].home, record.before[index].start)
     return 0

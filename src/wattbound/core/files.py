@@ -15,7 +15,9 @@ from typing import Any, BinaryIO
 from wattbound.core.compression import codec_of
 from wattbound.core.errors import InputError
 
-MAX_BYTES, MAX_OBJECTS, MAX_VALUES = 256 * 2**20, 2_500_000, 25_000_000
+MAX_BYTES = 256 * 2**20
+MAX_OBJECTS = 2_500_000
+MAX_VALUES = 25_000_000
 MAX_TOML_BYTES = 2**20
 FilePath = str | os.PathLike[str]
 

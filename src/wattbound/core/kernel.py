@@ -10,15 +10,25 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numpy.typing import DTypeLike, NDArray
 
 # Numba would otherwise set itself up in the first call of a kernel, and that would count as a method's own time.
 cpu_target.target_context.refresh()
 
 _cached_only = ContextVar("cached_only", default=False)
 F = TypeVar("F", bound=Callable[..., Any])
+# An array of a dtype from `fields`, and one item of it. A kernel reads `row.name`, and NumPy `rows["name"]`.
+Rows = NDArray[np.void]
+Row = Any
+
+
+def fields(*whole_numbers: str, **others: DTypeLike) -> np.dtype[np.void]:
+    """A structured dtype, which gives names to a table's columns at no cost in a kernel."""
+    return np.dtype([*((name, np.int64) for name in whole_numbers), *others.items()], align=True)
 
 
 def kernel(function: F) -> F:
@@ -36,7 +46,7 @@ def leaf(function: F) -> F:
 
 def inner(function: F) -> F:
     """A leaf that only other kernels call. Much of the time to compile one would go to its entry from Python."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)(function)
+    return _dispatcher(function, no_cpython_wrapper=True, _nrt=False)
 
 
 class NotCached(Exception):
@@ -62,8 +72,16 @@ def can_cache() -> bool:
     return False
 
 
+def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+    """Numba would compile a kernel again for each constant that another passes to it, such as a count of 0."""
+    compiled = numba.njit(no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+    template_for = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template_for(tuple(map(numba.types.unliteral, kinds)), named)
+    return compiled
+
+
 def _compiled(function: F, **options: bool) -> F:
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+    compiled = _dispatcher(function, nogil=True, **options)
     # With no folder to write to, the kernel is compiled afresh in each process.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)

@@ -133,7 +133,8 @@ class Ledger(Generic[InstanceT, SolutionT]):
         return max(bounds, key=lambda b: b.lower_bound, default=None)
 
     def status(self, limit: float) -> Status:
-        lower, best = self.lower(limit), self.best(limit)
+        lower = self.lower(limit)
+        best = self.best(limit)
         if best is None:
             return "infeasible" if lower == math.inf else "bounded"
         return "optimal" if best.objective - lower <= OPTIMAL_GAP * best.objective else "feasible"
@@ -142,7 +143,8 @@ class Ledger(Generic[InstanceT, SolutionT]):
         return self.status(limit) in ("optimal", "infeasible")
 
     def gap(self, limit: float) -> float:
-        best, lower = self.best(limit), self.lower(limit)
+        best = self.best(limit)
+        lower = self.lower(limit)
         return best.objective / lower - 1 if best and lower > 0 else math.inf
 
     def history(self, limit: float) -> list[Improvement]:

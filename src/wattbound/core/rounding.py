@@ -18,14 +18,14 @@ UNIT_ROUNDOFF = 2.0**-53
 # share is γ(900,000): it also covers a bound that is a plain sum of that many such terms.
 EVALUATION_ERROR = 1e-10
 # Computing the margin and subtracting it are roundings too.
-_OWN_ROUNDINGS = 2
+_MARGIN_ROUNDINGS = 2
 
 MagnitudeT = TypeVar("MagnitudeT", float, NDArray[np.float64])
 
 
 def margin(depth: int, magnitude: MagnitudeT) -> MagnitudeT:
     """The most that `depth` roundings can add to an expression of this magnitude."""
-    share = (depth + _OWN_ROUNDINGS) * UNIT_ROUNDOFF
+    share = (depth + _MARGIN_ROUNDINGS) * UNIT_ROUNDOFF
     return share / (1 - share) * magnitude
 
 

@@ -155,7 +155,8 @@ def proof_of(
     ledger: Ledger[InstanceT, SolutionT], instance: InstanceT, target: Target[InstanceT, SolutionT]
 ) -> Proof | None:
     """The best certificate, made out for the instance as it was given."""
-    bound, reference = ledger.certified(target.limit), target.reference
+    bound = ledger.certified(target.limit)
+    reference = target.reference
     if bound is None or (proof := bound.proof) is None:
         return None
     if reference is None or not target.is_matched:

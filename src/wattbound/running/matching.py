@@ -80,7 +80,8 @@ class Ledgers(Generic[InstanceT, SolutionT]):
         targets: Iterable[Target[InstanceT, SolutionT]],
         settings: Settings,
     ) -> None:
-        alike, warm_starts = defaultdict(list), WarmStarts()
+        alike = defaultdict(list)
+        warm_starts = WarmStarts()
         for target in targets:
             alike[fingerprint(target.instance)].append(target)
         self._oracles = {

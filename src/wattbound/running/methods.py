@@ -163,8 +163,8 @@ def run_method(
             raise InputError(f"{method.name} {verb} {describe(error)}") from error
         outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
     # A built-in method may report on its own work, such as how often it retrained.
-    own = (solution.meta or {}) if method.source != USER else {}
-    return replace(outcome, details={**outcome.details, **own})
+    reported = (solution.meta or {}) if method.source != USER else {}
+    return replace(outcome, details={**outcome.details, **reported})
 
 
 def _how_to_train(problem: str, method: str, instance: str) -> str:

@@ -38,8 +38,10 @@ def from_function(problem: Problem[InstanceT, SolutionT], name: str, function: C
         return Method(name, function, online=False, source=USER)
     if mark is not None and mark.kind == "agent":
         return _from_agent(problem, name, function, mark)
-    simulation, defaults = problem.online.simulator.load(), mark.settings if mark else {}
-    settings, own = parameters(simulation), parameters(function)
+    simulation = problem.online.simulator.load()
+    defaults = mark.settings if mark else {}
+    settings = parameters(simulation)
+    declared = parameters(function)
     for key, value in validated(simulation, defaults, f"{name}: @wattbound.online").items():
         settings[key] = settings[key].replace(default=value)
 
@@ -48,7 +50,7 @@ def from_function(problem: Problem[InstanceT, SolutionT], name: str, function: C
         policy: Any = function(**options) if inspect.isclass(function) else partial(function, **options)
         return play(simulation(instance, **given), partial(policy, rng=rng) if "rng" in positional else policy)
 
-    run.__signature__ = inspect.Signature([p for key, p in (own | settings).items() if key != "rng"])  # type: ignore[attr-defined]
+    run.__signature__ = inspect.Signature([p for key, p in (declared | settings).items() if key != "rng"])  # type: ignore[attr-defined]
     return Method(name, run, online=True, source=USER)
 
 
@@ -60,7 +62,8 @@ def _from_agent(
     def run(instance: InstanceT, rng: np.random.Generator) -> SolutionT:
         env: Any = environment(instance, **mark.settings)
         choose: Any = act() if inspect.isclass(act) else act
-        state, done = env.reset()[0], False
+        state = env.reset()[0]
+        done = False
         while not done:
             state, _, done, _, _ = env.step(choose(state, env.action_masks()))
         return env.solution()
@@ -71,7 +74,8 @@ def _from_agent(
 
 def entry_points_of(problem: Problem[InstanceT, SolutionT]) -> dict[str, EntryPoint]:
     """An entry point of the group `wattbound.methods` is named PROBLEM.NAME."""
-    prefix, points = f"{problem.name}.", entry_points(group="wattbound.methods")
+    prefix = f"{problem.name}."
+    points = entry_points(group="wattbound.methods")
     return {point.name.removeprefix(prefix): point for point in points if point.name.startswith(prefix)}
 
 
@@ -95,11 +99,13 @@ class _Neighbours:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._modules = folder, dict[str, ModuleType]()
+        self._folder = folder
+        self._modules = dict[str, ModuleType]()
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        before, place = set(sys.modules), len(sys.path)
+        before = set(sys.modules)
+        place = len(sys.path)
         sys.modules.update(self._modules)
         # Last on the path, so that the file can import its neighbours but shadow nothing.
         sys.path.append(str(self._folder))
@@ -114,16 +120,18 @@ class _Neighbours:
                     self._modules[name] = sys.modules.pop(name)
 
     def _holds(self, name: str) -> bool:
-        module, own = sys.modules[name], self._folder / name.partition(".")[0]
+        module = sys.modules[name]
+        location = self._folder / name.partition(".")[0]
         places = [getattr(module, "__file__", None), *getattr(module, "__dict__", {}).get("__path__", ())]
-        return any(p and (Path(p).with_suffix("") == own or Path(p).is_relative_to(own)) for p in places)
+        return any(p and (Path(p).with_suffix("") == location or Path(p).is_relative_to(location)) for p in places)
 
 
 def from_file(problem: Problem[InstanceT, SolutionT], spec: str) -> Method[SolutionT]:
     path, _, name = spec.rpartition(":")
     if not path.endswith(".py"):
         raise InputError(f"{spec}: name the function too, as in {spec}:my_function.")
-    source, neighbours = read_text(path), _Neighbours(Path(path).resolve().parent)
+    source = read_text(path)
+    neighbours = _Neighbours(Path(path).resolve().parent)
     module = ModuleType(f"_method_{uuid.uuid4().hex}")
     module.__file__ = path
     sys.modules[module.__name__] = module
@@ -133,8 +141,8 @@ def from_file(problem: Problem[InstanceT, SolutionT], spec: str) -> Method[Solut
     except (Exception, SystemExit) as error:
         raise InputError(f"{path}: cannot be imported: {describe(error)}") from None
     if not callable(function := getattr(module, name, None)):
-        own = [n for n, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        raise unknown(f"function in {path} named", name, own)
+        defined = [n for n, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        raise unknown(f"function in {path} named", name, defined)
     method = from_function(problem, spec, function)
     run = method.function()
 
@@ -151,8 +159,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, InputError | SyntaxError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
-    own = [
+    theirs = [
         frame for frame in frames if "site-packages" not in frame.filename and not frame.filename.startswith(_PROJECT)
     ]
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {error}{place}"

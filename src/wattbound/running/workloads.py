@@ -18,11 +18,11 @@ class _Figure(NamedTuple):
 
 def _figures(part: Any, kind: str = "") -> Iterator[_Figure]:
     for key, value in part.items() if isinstance(part, dict) else enumerate(part):
-        own = f"{kind}.{key}" if isinstance(key, str) else kind
+        inner_kind = f"{kind}.{key}" if isinstance(key, str) else kind
         if type(value) is int:
-            yield _Figure(part, key, own)
+            yield _Figure(part, key, inner_kind)
         elif isinstance(value, dict | list):
-            yield from _figures(value, own)
+            yield from _figures(value, inner_kind)
 
 
 def _lists_of_items(part: Any) -> Iterator[tuple[list[Any], list[Any]]]:
@@ -41,10 +41,12 @@ class Mutator:
         seen: dict[str, list[int]] = defaultdict(list)
         for holder, key, kind in _figures(list(samples)):
             seen[kind].append(holder[key])
-        self._ranges, self._rng = {kind: (min(values), max(values)) for kind, values in seen.items()}, rng
+        self._ranges = {kind: (min(values), max(values)) for kind, values in seen.items()}
+        self._rng = rng
 
     def changed(self, workload: list[Any]) -> list[Any]:
-        changed, rng = copy.deepcopy(workload), self._rng
+        changed = copy.deepcopy(workload)
+        rng = self._rng
         for _ in range(rng.geometric(0.5)):
             lists = list(_lists_of_items(changed))
             if len(items := lists[rng.integers(len(lists))][0]) > 1 and rng.random() < 0.25:
@@ -74,7 +76,7 @@ def shortened(workload: list[Any]) -> Iterator[list[Any]]:
     for which, (items, _) in enumerate(_lists_of_items(workload)):
         for place in reversed(range(len(items) if len(items) > 1 else 0)):
             shorter = copy.deepcopy(workload)
-            own, edges = list(_lists_of_items(shorter))[which]
-            gone = own.pop(place)
+            copied, edges = list(_lists_of_items(shorter))[which]
+            gone = copied.pop(place)
             edges[:] = [edge for edge in edges if gone["id"] not in (edge["parent"], edge["child"])]
             yield shorter

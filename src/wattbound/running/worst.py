@@ -31,7 +31,9 @@ from wattbound.running.workloads import Mutator, shortened
 
 RANDOM_DRAWS = 100
 # The shares of the time by which drawing, climbing and shrinking must end. The rest is for the proof.
-_DRAWN_BY, _CLIMBED_BY, _SHRUNK_BY = 0.35, 0.8, 0.9
+_DRAWN_BY = 0.35
+_CLIMBED_BY = 0.8
+_SHRUNK_BY = 0.9
 # One workload is solved for at most so many seconds, or to this gap.
 _TRIAL_S, _TRIAL_GAP = 1.5, 0.002
 # Shrinking may give up this share of the gap.
@@ -104,13 +106,15 @@ def find_worst(
     settings: Settings,
 ) -> Worst[InstanceT, SolutionT]:
     """After Ctrl-C, it goes on to the proof with the worst so far."""
-    field, rng = problem.workload.field, np.random.default_rng(seed)
+    field = problem.workload.field
+    rng = np.random.default_rng(seed)
     samples = [make_instance(problem, seed + draw, options) for draw in range(RANDOM_DRAWS)]
     workloads = [sample.model_dump(mode="json", include={field})[field] for sample in samples]
     judge = _Judge(problem, samples[0], method, seed, models, replace(settings, seconds=_TRIAL_S, gap=_TRIAL_GAP))
     judge.entry(samples[0])
     prepare([(problem, sample) for sample in samples])
-    clock, end = within(settings.seconds), time.monotonic() + settings.seconds
+    clock = within(settings.seconds)
+    end = time.monotonic() + settings.seconds
     drawn = [worst := judge.trial(workloads[0])]
     interrupted = True
     with suppress(KeyboardInterrupt), progress("Searching", _SHRUNK_BY) as update:
