@@ -24,31 +24,41 @@ def on_pieces(
     seconds: float,
 ) -> list[ResultT]:
     """`work(piece, its seconds, its clock)` for each piece. The time that a piece leaves goes to those after it."""
+    if (address := oracle.settings.scheduler) is None:
+        return on_threads(oracle, work, pieces, seconds)
     end = now() + seconds
+    with _cluster(oracle, address) as (cluster, workers), ThreadPoolExecutor(workers, THREAD_NAME) as pool:
 
-    def seconds_for(index: int, workers: int) -> float:
-        return max(end - now(), 0) / math.ceil((len(pieces) - index) / workers)
+        def on_the_cluster(index: int) -> ResultT:
+            allowed = _seconds_for_one(end, len(pieces) - index, workers)
+            return cluster.submit(_remotely, work, pieces[index], allowed).result()
 
-    if oracle.settings.scheduler is not None:
-        with _cluster(oracle, oracle.settings.scheduler) as (cluster, workers):
+        return list(pool.map(on_the_cluster, range(len(pieces))))
 
-            def on_the_cluster(index: int) -> ResultT:
-                return cluster.submit(_remotely, work, pieces[index], seconds_for(index, workers)).result()
 
-            with ThreadPoolExecutor(workers, THREAD_NAME) as pool:
-                return list(pool.map(on_the_cluster, range(len(pieces))))
-
+def on_threads(
+    oracle: OracleRun[InstanceT, SolutionT],
+    work: Callable[[PieceT, float, Clock], ResultT],
+    pieces: Sequence[PieceT],
+    seconds: float,
+) -> list[ResultT]:
+    """As `on_pieces`, for work that must stay in this process."""
+    end = now() + seconds
     outer = oracle.clock(seconds)
     waiting = iter(range(len(pieces)))
     results: dict[int, ResultT] = {}
 
     def take_pieces() -> None:
         for index in waiting:
-            allowed = seconds_for(index, oracle.threads)
+            allowed = _seconds_for_one(end, len(pieces) - index, oracle.threads)
             results[index] = work(pieces[index], allowed, within(allowed, outer))
 
     oracle.together(*[take_pieces] * min(oracle.threads, len(pieces)))
     return [results[index] for index in range(len(pieces))]
+
+
+def _seconds_for_one(end: float, pieces_left: int, workers: int) -> float:
+    return max(end - now(), 0) / math.ceil(pieces_left / workers)
 
 
 def _remotely(work: Callable[[PieceT, float, Clock], ResultT], piece: PieceT, seconds: float) -> ResultT:

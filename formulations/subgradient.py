@@ -4,15 +4,20 @@ import numpy as np
 
 from wattbound.core.schema import Floats
 
-_MEAN_DECAY = 0.9
-_SQUARE_DECAY = 0.99
-_SQUARE_FLOOR = 1e-12
+_LEAST_SQUARE = 1e-12
 
 
 class Adam:
-    """Running means of the subgradients and of their squares."""
+    """Running means of the subgradients and of their squares, which forget at these rates.
 
-    def __init__(self, duals: Floats) -> None:
+    The mean square starts at 0, which would make the first steps too long. With `damping`, that much is added to it.
+    Without, it is corrected for the steps that it lacks.
+    """
+
+    def __init__(self, duals: Floats, mean_decay: float = 0.9, square_decay: float = 0.99, damping: float = 0) -> None:
+        self._mean_decay = mean_decay
+        self._square_decay = square_decay
+        self._damping = damping
         self._mean = np.zeros_like(duals)
         self._square = np.zeros_like(duals)
         self._steps = 0
@@ -20,6 +25,9 @@ class Adam:
     def direction(self, subgradient: Floats) -> Floats:
         """The next step, in which each entry is about 1 at most."""
         self._steps += 1
-        self._mean += (1 - _MEAN_DECAY) * (subgradient - self._mean)
-        self._square = np.maximum(self._square + (1 - _SQUARE_DECAY) * (subgradient**2 - self._square), _SQUARE_FLOOR)
-        return self._mean / np.sqrt(self._square / (1 - _SQUARE_DECAY**self._steps))
+        self._mean += (1 - self._mean_decay) * (subgradient - self._mean)
+        self._square += (1 - self._square_decay) * (subgradient**2 - self._square)
+        if self._damping:
+            return self._mean / np.sqrt(self._square + self._damping)
+        self._square = np.maximum(self._square, _LEAST_SQUARE)
+        return self._mean / np.sqrt(self._square / (1 - self._square_decay**self._steps))

@@ -73,7 +73,7 @@ AS_IF_LARGE = [
     ("two-stage", replace(LARGE_DISPATCH, price_cells=0)),
     ("placement", PlacementParameters(exact_variables=0)),
     ("placement", PlacementParameters(exact_variables=0, rejection_cells=0)),
-    ("workflow", WorkflowParameters(exact_variables=0)),
+    ("workflow", WorkflowParameters(exact_variables=0, rebuilding_tasks=0)),
     ("workflow", WorkflowParameters(exact_variables=0, entries=2)),
     ("priority", LARGE_PRIORITY),
     ("priority", replace(LARGE_PRIORITY, lp_assignments=0)),

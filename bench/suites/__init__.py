@@ -27,7 +27,6 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "paper-workflow": workflow_paper.run,
     "proofs": proofs.medium,
     "proofs-large": proofs.large,
-    "release": speed.against_the_release,
     "speed": speed.run,
     "workflow": workflow.run,
     "worst": oracles.worst,

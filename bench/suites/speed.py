@@ -1,29 +1,23 @@
-"""Speed: how methods grow with their input, the simulators against plain loops, a first run, and the last release."""
+"""Speed: how methods grow with their input, the simulators against plain loops, and a first run."""
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
 
-from wattbound import api, catalogue
+from wattbound import catalogue
 from wattbound.bench.suites import plain_loop
 from wattbound.bench.suites.lab import Lab, Row, entry, figure, median_seconds, percent
 from wattbound.bench.suites.windows import named
-from wattbound.core.errors import InputError
 from wattbound.core.methods import play
-from wattbound.core.outputs import make_folder
 from wattbound.heuristics.dvfs.policies import soft_reactive
 from wattbound.heuristics.dvfs.simulator import Simulator
 
-RELEASE = "ddfd61b"
 _ROUNDS = 5
 # A method is timed on so many items, and on ten times as many at the same load.
 _SIZES = {
@@ -76,30 +70,3 @@ def _command(words: str, folder: Path | str, **variables: str) -> str:
     return subprocess.run(
         command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=True
     ).stdout
-
-
-def against_the_release(lab: Lab) -> Iterator[Row]:
-    """Both run as commands, one after the other, with their kernels compiled. It needs a clone, for the release."""
-    work = make_folder(lab.work)
-    if not (release := work / RELEASE).exists():
-        archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=False)
-        if archive.returncode:
-            raise InputError("This suite needs git's history. Run it in a clone of wattbound.")
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(release, filter="data")
-    api.save(named(lab, "lpc"), work / "lpc.json")
-    api.save(lab.make("dvfs", trace="lcg", max_runtime=600, window=30_000, servers=20), work / "lcg.json")
-    api.save(lab.make("workflow", trace="epigenomics-100", cores=16), work / "epigenomics.json")
-    sides: dict[str, dict[str, str]] = {"Release": {"PYTHONPATH": str(release / "src")}, "Now": {}}
-    for variables in sides.values():
-        for words in ("gap dvfs-small --time-limit 60", "bound dvfs-medium workflow-medium --time-limit 10"):
-            _command(words, work, **variables)
-    bounds = ("bound lpc.json --json", "bound epigenomics.json --json")
-    for words in ("--help", "gap dvfs-small", "run lcg.json --method planner", *bounds):
-        cells: Row = {}
-        for side, variables in sides.items():
-            started = time.perf_counter()
-            printed = _command(words, work, **variables)
-            cells[f"{side}: seconds"] = time.perf_counter() - started
-            cells[f"{side}: gap (%)"] = percent(json.loads(printed)["gap"]) if words in bounds else None
-        yield entry("release", {"Command": f"`{words.removesuffix(' --json')}`", **cells})

@@ -1,4 +1,4 @@
-"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+"""Calls that reach each kernel that an instance needs, so that all are compiled before the oracle's clock starts."""
 
 from collections.abc import Callable
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from wattbound.core.files import read_document
 from wattbound.core.timing import never
-from wattbound.formulations.dispatch.bounds.exact import exact_dispatch
+from wattbound.formulations.dispatch.bounds.exact import exact_dispatch, is_sortable
+from wattbound.formulations.dispatch.parameters import DEFAULTS
 from wattbound.formulations.dispatch.search.annealing import anneal
 from wattbound.instances import library
-from wattbound.problems import dispatch, placement
+from wattbound.problems import assignments, dispatch, placement, two_stage
 from wattbound.problems.spread import least_watts
 
 
@@ -17,8 +18,11 @@ def _small() -> dispatch.Instance:
     return dispatch.Instance.parse(read_document(library.path("dispatch-small")), "rehearsal")
 
 
-def _bounds() -> None:
+def _sorting() -> None:
     exact_dispatch(_small())
+
+
+def _power() -> None:
     least_watts([placement.Server(slots=1, static_watts=0, knee=1, alpha=1, beta=1)], 1)
 
 
@@ -29,5 +33,9 @@ def _search() -> None:
     )
 
 
-def rehearsals(instance: dispatch.Fields) -> list[Callable[[], None]]:
-    return [_search, _bounds]
+def rehearsals(instance: dispatch.Instance) -> list[Callable[[], None]]:
+    return [_sorting] if is_sortable(instance) else [_search]
+
+
+def rehearsals_two_stage(instance: two_stage.Instance) -> list[Callable[[], None]]:
+    return [_power] if assignments.count(instance) <= DEFAULTS.enumerated else [_search, _power]

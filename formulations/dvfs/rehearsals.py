@@ -1,4 +1,4 @@
-"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+"""Calls that reach each kernel that an instance needs, so that all are compiled before the oracle's clock starts."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ from wattbound.formulations.annealing import Cooling
 from wattbound.formulations.dvfs.bounds import potential, subsets
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
 from wattbound.formulations.dvfs.bounds.spells import Spells
+from wattbound.formulations.dvfs.parameters import DEFAULTS
 from wattbound.formulations.dvfs.search.construction import first_plan, guided_plan
 from wattbound.formulations.dvfs.search.routes import improve
 from wattbound.instances import library
@@ -28,9 +29,13 @@ def _potential() -> None:
 
 
 def _spells() -> None:
-    spells = Spells(instance := _small())
+    spells = Spells(_small())
     members = spells.groups()[0]
     spells.price(spells.group(members, 1), np.zeros(len(members)))
+
+
+def _subsets() -> None:
+    instance = _small()
     subsets.subset_bounds(instance.replace(tasks=instance.tasks[:2]), 0)
 
 
@@ -42,4 +47,5 @@ def _search() -> None:
 
 
 def rehearsals(instance: dvfs.Instance) -> list[Callable[[], None]]:
-    return [_search, _spells, _potential]
+    always = [_search, _potential, _spells]
+    return [*always, _subsets] if len(instance.tasks) <= DEFAULTS.subset_tasks else always

@@ -1,4 +1,4 @@
-"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+"""Calls that reach each kernel that an instance needs, so that all are compiled before the oracle's clock starts."""
 
 from collections.abc import Callable
 
@@ -14,12 +14,23 @@ from wattbound.instances import library
 from wattbound.problems import placement
 
 
-def _all() -> None:
+def _tiny() -> placement.Instance:
     instance = placement.Instance.parse(read_document(library.path("placement-small")), "rehearsal")
-    power_table(instance := instance.replace(vms=instance.vms[:2]))
+    return instance.replace(vms=instance.vms[:2])
+
+
+def _power() -> None:
+    power_table(_tiny())
+
+
+def _turnover() -> None:
+    instance = _tiny()
     Turnover(instance, 0).value(np.zeros((2, len(placement.segments(instance).ticks) + 1)))
-    anneal(instance, np.zeros(2, np.int64), 0, 1, DEFAULTS.hot, np.random.default_rng(0), never)
+
+
+def _search() -> None:
+    anneal(_tiny(), np.zeros(2, np.int64), 0, 1, DEFAULTS.hot, np.random.default_rng(0), never)
 
 
 def rehearsals(instance: placement.Instance) -> list[Callable[[], None]]:
-    return [_all]
+    return [_search, _turnover, _power] if len(placement.segments(instance).ticks) > 1 else [_power]

@@ -1,4 +1,4 @@
-"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+"""Calls that reach each kernel that an instance needs, so that all are compiled before the oracle's clock starts."""
 
 from collections.abc import Callable
 

@@ -3,8 +3,9 @@
 from wattbound.core.ledger import Emit
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.problem import Opening
-from wattbound.core.timing import current_pace, now, spend
+from wattbound.core.timing import Clock, current_pace, now, spend
 from wattbound.formulations.exact import delegate, solve_exactly
+from wattbound.formulations.pieces import on_threads
 from wattbound.formulations.provisioning.bounds.certificate import certified_bound
 from wattbound.formulations.provisioning.bounds.levels import bracket, costs_of, drops, tick_prices
 from wattbound.formulations.provisioning.bounds.relaxation import Duals
@@ -33,11 +34,16 @@ def auto(oracle: OracleRun[provisioning.Instance, provisioning.Solution], parame
         ledger.offer(switched(instance, blend(costs, lean, full, allowed) if allowed else full))
         ledger.prove(certified_bound(instance, Duals(price, tick_prices(costs, price, full).clip(0)), limit))
         spend(_HANDING_IN_S * len(instance.load))
-    for limit, seconds in oracle.turns():
+
+    def solve(limit: float, seconds: float, clock: Clock) -> None:
+        if oracle.finished(limit) or oracle.over:
+            return
         if limit < 1:
             delegate(oracle, limit, seconds, _min_cost_flow, "a min-cost flow")
         elif len(instance.load) <= parameters.exact_ticks:
             solve_exactly(oracle, "highs", limit, seconds)
+
+    on_threads(oracle, solve, [limit for limit, _ in oracle.turns()], oracle.seconds_left())
 
 
 def _min_cost_flow(

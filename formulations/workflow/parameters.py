@@ -22,6 +22,8 @@ class Parameters:
         search_share: For the search at all limits.
         dispatch_share: Of one limit's time, for dispatching with hindsight.
         race_share: The same, for the race between annealing and ruin and recreate.
+        rebuilding_tasks: Ruin and recreate joins that race from so many tasks on. Annealing does as well on fewer.
+        rebuilding_cells: Each host and switch has room for every task and edge. Past so many cells, it stays out too.
         first_run: The tasks that the race's first run passes over, for each pair of tasks,
         most_first_run: and at most in all.
         longest_run: The same for its last run, times the cube of the tasks.
@@ -41,6 +43,8 @@ class Parameters:
     search_share: float = 0.97
     dispatch_share: float = 0.04
     race_share: float = 0.95
+    rebuilding_tasks: int = 11
+    rebuilding_cells: int = 20_000_000
     first_run: int = 100
     most_first_run: int = 15_000_000
     longest_run: int = 5000

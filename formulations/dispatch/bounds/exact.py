@@ -15,6 +15,10 @@ from wattbound.problems import dispatch
 _SORTING_S, _TRANSPORT_S = 3e-8, 1e-8
 
 
+def is_sortable(instance: dispatch.Fields, parameters: Parameters = DEFAULTS) -> bool:
+    return sorting.count_vectors(instance) <= parameters.sorting_counts and sorting.is_proportional(instance)
+
+
 def exact_dispatch(
     instance: dispatch.Fields, over: Callable[[], bool] = lambda: False, parameters: Parameters = DEFAULTS
 ) -> Ints | None:
@@ -22,7 +26,7 @@ def exact_dispatch(
     if not instance.jobs or len(instance.centers) == 1:
         return np.zeros(len(instance.jobs), np.int64)
     vectors = sorting.count_vectors(instance)
-    if vectors <= parameters.sorting_counts and sorting.is_proportional(instance):
+    if is_sortable(instance, parameters):
         spend(_SORTING_S * vectors * len(instance.centers))
         return sorting.optimum(instance)
     if (steps := transport.steps(instance)) > parameters.transport_steps:

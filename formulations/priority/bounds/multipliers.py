@@ -14,6 +14,7 @@ from wattbound.core.timing import Clock, current_pace, spend
 from wattbound.formulations.annealing import paced
 from wattbound.formulations.priority.bounds.relaxation import EndDuals, Relaxation, ServiceDuals, kinds_of
 from wattbound.formulations.priority.parameters import DEFAULTS, Parameters
+from wattbound.formulations.subgradient import Adam
 from wattbound.problems import priority
 
 # Seconds of work for each nonzero of the LP: to build it, and in each iteration.
@@ -22,13 +23,11 @@ _NONZERO_S, _ITERATION_S = 1e-6, 5e-10
 _STEP_S, _CHOICE_S = 4e-5, 1e-7
 _BACKLOG_NODES = 100
 _STEPS_PER_REPORT = 50
-# A core's price follows Adam (Kingma and Ba, 2015): the decay of the mean and the square of its subgradient, a floor on
-# that square, its step alone and as a share of the price, and what is left of the step at the end.
-_MEAN_DECAY = 0.8
-_SQUARE_DECAY = 0.98
-_SQUARE_FLOOR = 0.05
-_CORE_STEP = 0.3
-_CORE_STEP_SHARE = 0.05
+# A core's price follows Adam, with these settings.
+_MEAN_DECAY, _SQUARE_DECAY = 0.8, 0.98
+_DAMPING = 0.05
+# Its step, alone and as a share of the price; and the share of that which is left at the end.
+_CORE_STEP, _CORE_STEP_SHARE = 0.3, 0.05
 _LAST_CORE_STEP = 0.01
 # The price of service moves by a share that shrinks likewise, within a range around its first value.
 _SERVICE_STEP = 0.05
@@ -96,7 +95,8 @@ def find_service_duals(
     backlog = np.geomspace(1, slowest.sum(), _BACKLOG_NODES).astype(np.int64) + kinds.arrival.max()
     ticks = union([0], *(kinds.arrival + t for t in (0, fastest, slowest, 3 * slowest)), backlog)
     supply = kinds.cores[:, None] * np.diff(ticks)
-    core_prices, mean, square = np.zeros((3, *supply.shape))
+    core_prices = np.zeros(supply.shape)
+    adam = Adam(core_prices, _MEAN_DECAY, _SQUARE_DECAY, _DAMPING)
     price = first_price = float(np.ptp(kinds.cost, axis=1).sum() / (kinds.weight @ slowest)) or 1.0
     best = -np.inf, ServiceDuals.none(kinds)
     for step, done in enumerate(paced(steps, 1, clock)):
@@ -108,10 +108,8 @@ def find_service_duals(
         # Service with the cores' prices counted, against the limit, is the slope of the bound in the price of service.
         excess = relaxed.charged - np.sum(core_prices * supply) - service_limit
         overuse = relaxed.used / supply - 1
-        mean += (1 - _MEAN_DECAY) * (overuse - mean)
-        square += (1 - _SQUARE_DECAY) * (overuse**2 - square)
         stride = (_CORE_STEP + _CORE_STEP_SHARE * core_prices) * _LAST_CORE_STEP**done
-        core_prices = (core_prices + stride * mean / np.sqrt(square + _SQUARE_FLOOR)).clip(0)
+        core_prices = (core_prices + stride * adam.direction(overuse)).clip(0)
         price *= (1 + _SERVICE_STEP * _LAST_SERVICE_STEP**done) ** float(np.sign(excess))
         price = min(max(price, _LOWEST * first_price), _HIGHEST * first_price)
     yield best

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wattbound.core.kernel import Rows
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, Penalty, rounds
 from wattbound.formulations.workflow.search import moves
@@ -60,7 +61,7 @@ class Search:
         """The best schedule met that has nothing late or, if there was none, the last."""
         g = self.g
         (setting, schedule) = self._encoded(plan)
-        current, trial, best = (moves.Schedule(*np.array(schedule)) for _ in range(3))
+        current, trial, best = (schedule.copy() for _ in range(3))
         energy, late = moves.decode(g, setting, best)
         least = np.inf if late else energy
         per_tick = setting.awake_watts + setting.switch_watts / 10 or 1.0
@@ -75,10 +76,10 @@ class Search:
             penalty.adjust(broken=late > 0, rise=_PENALTY_RISE, fall=_PENALTY_FALL)
             _sort(current)
         found = best if least < np.inf else current
-        home = np.repeat(found.home, g.instances)
-        return Plan(found.start, np.where(home >= 0, home, plan.hosts))
+        home = np.repeat(found["home"], g.instances)
+        return Plan(found["start"].copy(), np.where(home >= 0, home, plan.hosts))
 
-    def _encoded(self, plan: Plan) -> tuple[moves.Setting, moves.Schedule]:
+    def _encoded(self, plan: Plan) -> tuple[moves.Setting, Rows]:
         g = self.g
         network = self.instance.network
         count = len(plan.start)
@@ -102,22 +103,20 @@ class Search:
             switched=np.zeros(2 * racks + 1, moves.SPAN),
             stack=np.zeros(count, np.int64),
         )
-        schedule = moves.Schedule(
-            order=np.arange(count),
-            place=np.arange(count),
-            home=np.where(np.diff(first) == 1, host[first[:-1]], -1),
-            hold=plan.start - 1,
-            start=plan.start.copy(),
-        )
+        schedule = np.zeros(count, moves.ENTRY)
+        schedule["order"] = np.arange(count)
+        schedule["home"] = np.where(np.diff(first) == 1, host[first[:-1]], -1)
+        schedule["hold"] = plan.start - 1
+        schedule["start"] = plan.start
         _sort(schedule)
         # Hold back only the tasks that would otherwise start earlier, so that the rest stay free to follow changes.
         moves.decode(g, setting, schedule)
-        schedule.hold[:] = np.where(schedule.start < plan.start, plan.start, 0)
+        schedule["hold"] = np.where(schedule["start"] < plan.start, plan.start, 0)
         return setting, schedule
 
 
-def _sort(schedule: moves.Schedule) -> None:
+def _sort(schedule: Rows) -> None:
     """Put the list in order of start, which changes no start, so that neighbours in it are neighbours in time."""
-    order = schedule.order
-    order[:] = order[np.argsort(schedule.start[order], kind="stable")]
-    schedule.place[order] = np.arange(len(order))
+    order = schedule["order"]
+    order[:] = order[np.argsort(schedule["start"][order], kind="stable")]
+    schedule["place"][order] = np.arange(len(order))

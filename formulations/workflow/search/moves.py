@@ -16,6 +16,9 @@ from wattbound.problems.workflow.graph import Graph
 PIECE = fields("host", "cores")
 UPLINK = fields("edge", "aggregation")
 SPAN = fields("begin", "end")
+# A row of a schedule. Row k has the k-th task of the list as its `order`, and the rest is about task k: its `place` in
+# the list, its host or -1 if it has several, the tick until which it is held, and its start.
+ENTRY = fields("order", "place", "home", "hold", "start")
 # Of 26 draws, those below each figure choose that move.
 _REHOME = 3  # A task goes to another's host,
 _REHOME_AND_MOVE = 6  # and also to its place in the list.
@@ -32,16 +35,6 @@ _TRADE_AFAR = 22  # A task is traded for a sequence, on any host
 _TRADE = 26  # or on a neighbour's.
 # A trade looks so many places back in the list, and takes each task that fits with this chance.
 _TRADE_PLACES, _TRADE_CHANCE = 16, 0.7
-
-
-class Schedule(NamedTuple):
-    """`order` lists the tasks. By task: its `place` there, its host or -1 if it has several, and two ticks."""
-
-    order: Ints
-    place: Ints
-    home: Ints
-    hold: Ints
-    start: Ints
 
 
 class Setting(NamedTuple):
@@ -70,38 +63,42 @@ class Setting(NamedTuple):
 
 
 @leaf
-def decode(g: Graph, setting: Setting, schedule: Schedule) -> tuple[float, int]:
+def decode(g: Graph, setting: Setting, schedule: Rows) -> tuple[float, int]:
     """Set the starts. Returns the watt-ticks that the schedule can change, with switches estimated, and ticks late."""
-    home, start = schedule.home, schedule.start
     pieces = setting.pieces
+    uplinks = setting.switches
     setting.lanes[:] = 0
     _clear(setting.awake)
     _clear(setting.switched)
     awake = switched = late = 0
-    for task in schedule.order:
-        begin = max(g.release[task], schedule.hold[task])
-        for edge in range(g.into[task], g.into[task + 1]):
+    for index in range(len(schedule)):
+        task = schedule[index].order
+        home = schedule[task].home
+        begin = max(g.release[task], schedule[task].hold)
+        edges = range(g.into[task], g.into[task + 1])
+        parts = range(setting.first[task], setting.first[task + 1])
+        for edge in edges:
             parent = g.parent[edge]
-            remote = home[task] < 0 or home[parent] != home[task]
-            begin = max(begin, start[parent] + g.ticks[parent] + (g.transfer[edge] if remote else 0))
-        for piece in range(setting.first[task], setting.first[task + 1]):
-            host = home[task] if home[task] >= 0 else pieces[piece].host
+            is_remote = home < 0 or schedule[parent].home != home
+            begin = max(begin, schedule[parent].start + g.ticks[parent] + g.transfer[edge] * is_remote)
+        for piece in parts:
+            host = home if home >= 0 else pieces[piece].host
             begin = max(begin, setting.lanes[host, pieces[piece].cores - 1], setting.awake[host].begin)
-        start[task] = begin
+        schedule[task].start = begin
         end = begin + g.ticks[task]
-        for piece in range(setting.first[task], setting.first[task + 1]):
-            host = home[task] if home[task] >= 0 else pieces[piece].host
+        for piece in parts:
+            host = home if home >= 0 else pieces[piece].host
             _occupy(setting.lanes[host], pieces[piece].cores, end)
             span = setting.awake[host]
             awake += max(end - max(begin, span.end), 0)
             span.begin = begin
             span.end = max(end, span.end)
-        here = home[task] if home[task] >= 0 else pieces[setting.first[task]].host
-        for edge in range(g.into[task], g.into[task + 1]):
-            parent = g.parent[edge]
-            if g.transfer[edge] and (home[task] < 0 or home[parent] != home[task]):
-                there = home[parent] if home[parent] >= 0 else pieces[setting.first[parent + 1] - 1].host
-                uplinks = setting.switches
+        here = home if home >= 0 else pieces[setting.first[task]].host
+        for edge in edges:
+            there = schedule[g.parent[edge]].home
+            if g.transfer[edge] and (home < 0 or there != home):
+                if there < 0:
+                    there = pieces[setting.first[g.parent[edge] + 1] - 1].host
                 switched += _route(setting.switched, uplinks[here], uplinks[there], begin - g.transfer[edge], begin)
         late += max(end - setting.finish_by[task], 0)
     return setting.awake_watts * awake + setting.switch_watts * switched, late
@@ -148,30 +145,31 @@ def _wake(span: Row, begin: int, end: int) -> int:
 
 
 @inner
-def _reposition(g: Graph, schedule: Schedule, task: int, target: int) -> None:
+def _reposition(g: Graph, schedule: Rows, task: int, target: int) -> None:
     """Move the task towards a place in the list, as far as its parents and children allow."""
-    order, place = schedule.order, schedule.place
     for edge in range(g.into[task], g.into[task + 1]):
-        target = max(target, place[g.parent[edge]] + 1)
+        target = max(target, schedule[g.parent[edge]].place + 1)
     for edge in g.by_parent[g.out_of[task] : g.out_of[task + 1]]:
-        target = min(target, place[g.child[edge]] - 1)
-    step = 1 if target > place[task] else -1
-    for at in range(place[task], target, step):
-        order[at] = order[at + step]
-        place[order[at]] = at
-    order[target], place[task] = task, target
+        target = min(target, schedule[g.child[edge]].place - 1)
+    step = 1 if target > schedule[task].place else -1
+    for at in range(schedule[task].place, target, step):
+        schedule[at].order = schedule[at + step].order
+        schedule[schedule[at].order].place = at
+    schedule[target].order = task
+    schedule[task].place = target
 
 
 @inner
-def _rehome(g: Graph, schedule: Schedule, stack: Ints, task: int, host: int, along: int) -> None:
+def _rehome(g: Graph, schedule: Rows, stack: Ints, task: int, host: int, along: int) -> None:
     """Give the task a host. With bit 1 of `along`, the parents that it has no time to fetch from follow, and theirs in
     turn; with bit 2, such children do.
     """
-    home, start = schedule.home, schedule.start
-    source, height = home[task], 1
+    source = schedule[task].home
     if source < 0 or host < 0 or source == host:
         return
-    home[task], stack[0] = host, task
+    schedule[task].home = host
+    stack[0] = task
+    height = 1
     while height:
         height -= 1
         link = stack[height]
@@ -180,35 +178,39 @@ def _rehome(g: Graph, schedule: Schedule, stack: Ints, task: int, host: int, alo
             edge = g.into[link] + k if k < parents else g.by_parent[g.out_of[link] + k - parents]
             parent, child = g.parent[edge], g.child[edge]
             other = parent + child - link
-            if home[other] == source and start[child] < start[parent] + g.ticks[parent] + g.transfer[edge]:
-                home[other], stack[height] = host, other
+            arrival = schedule[parent].start + g.ticks[parent] + g.transfer[edge]
+            if schedule[other].home == source and schedule[child].start < arrival:
+                schedule[other].home = host
+                stack[height] = other
                 height += 1
 
 
 @inner
-def _trade(g: Graph, schedule: Schedule, stack: Ints, task: int, host: int, along: int) -> None:
+def _trade(g: Graph, schedule: Rows, stack: Ints, task: int, host: int, along: int) -> None:
     """Move a task to a host, and in return take a sequence of that host's tasks that covers its time."""
-    home, start = schedule.home, schedule.start
-    source = home[task]
-    free = start[task] - g.ticks[task] * (along & 1)
-    end = start[task] + g.ticks[task]
-    for other in schedule.order[max(schedule.place[task] - _TRADE_PLACES, 0) :]:
-        if start[other] >= end:
+    source = schedule[task].home
+    free = schedule[task].start - g.ticks[task] * (along & 1)
+    end = schedule[task].start + g.ticks[task]
+    for index in range(max(schedule[task].place - _TRADE_PLACES, 0), len(schedule)):
+        other = schedule[index].order
+        if schedule[other].start >= end:
             break
-        finish = start[other] + g.ticks[other]
-        if home[other] == host and start[other] >= free and finish > start[task] and np.random.random() < _TRADE_CHANCE:
-            home[other], free = source, finish
+        finish = schedule[other].start + g.ticks[other]
+        if (
+            schedule[other].home == host
+            and schedule[other].start >= free
+            and finish > schedule[task].start
+            and np.random.random() < _TRADE_CHANCE
+        ):
+            schedule[other].home = source
+            free = finish
     _rehome(g, schedule, stack, task, host, np.random.randint(4))
 
 
 @inner
-def _mutate(g: Graph, setting: Setting, schedule: Schedule) -> None:
-    order = schedule.order
-    place = schedule.place
-    home = schedule.home
-    start = schedule.start
+def _mutate(g: Graph, setting: Setting, schedule: Rows) -> None:
     stack = setting.stack
-    count = len(order)
+    count = len(schedule)
     kind = np.random.randint(_TRADE)
     along = np.random.randint(4)
     a = np.random.randint(count)
@@ -216,18 +218,18 @@ def _mutate(g: Graph, setting: Setting, schedule: Schedule) -> None:
         rival = np.random.randint(count)
         a = rival if g.ticks[rival] > g.ticks[a] else a
     reach = int(count ** np.random.random()) + 4
-    b = order[np.random.randint(max(place[a] - reach, 0), min(place[a] + reach + 1, count))]
-    host_a = home[a]
-    host_b = home[b]
-    place_a = place[a]
-    place_b = place[b]
+    b = schedule[np.random.randint(max(schedule[a].place - reach, 0), min(schedule[a].place + reach + 1, count))].order
+    host_a = schedule[a].home
+    host_b = schedule[b].home
+    place_a = schedule[a].place
+    place_b = schedule[b].place
     if _JOIN_CHILD <= kind < _TRADE_AFAR or kind == 0:
         host_b = np.random.randint(len(setting.lanes)) if along & 1 else host_b
     if kind < _REHOME_AND_MOVE:
         _rehome(g, schedule, stack, a, host_b, along)
         if kind >= _REHOME:
             _reposition(g, schedule, a, place_b)
-        schedule.hold[a] = 0
+        schedule[a].hold = 0
     elif kind < _SWAP_AND_MOVE:
         _rehome(g, schedule, stack, a, host_b, along)
         _rehome(g, schedule, stack, b, host_a, along)
@@ -237,37 +239,33 @@ def _mutate(g: Graph, setting: Setting, schedule: Schedule) -> None:
     elif kind < _MOVE:
         _reposition(g, schedule, a, place_b)
     elif kind < _HOLD:
-        schedule.hold[a] = (0, 0, start[b], start[b] + g.ticks[b] - g.ticks[a])[along]
+        schedule[a].hold = (0, 0, schedule[b].start, schedule[b].start + g.ticks[b] - g.ticks[a])[along]
     elif kind < _JOIN_CHILD:
         if g.into[a + 1] > g.into[a] and kind < _JOIN_PARENT:
-            _rehome(g, schedule, stack, a, home[g.parent[np.random.randint(g.into[a], g.into[a + 1])]], along)
+            parent = g.parent[np.random.randint(g.into[a], g.into[a + 1])]
+            _rehome(g, schedule, stack, a, schedule[parent].home, along)
         elif g.out_of[a + 1] > g.out_of[a]:
-            _rehome(
-                g,
-                schedule,
-                stack,
-                a,
-                home[g.child[g.by_parent[np.random.randint(g.out_of[a], g.out_of[a + 1])]]],
-                along,
-            )
+            child = g.child[g.by_parent[np.random.randint(g.out_of[a], g.out_of[a + 1])]]
+            _rehome(g, schedule, stack, a, schedule[child].home, along)
     elif host_a < 0 or host_b < 0:
         return
     elif kind >= _HAND_OVER:
         _trade(g, schedule, stack, a, host_b, along)
     else:
         # Two hosts exchange a stretch of their tasks, or the first hands its stretch over.
-        for task in order[place_a : count if kind < _EXCHANGE_TAILS else place_a + reach]:
-            if home[task] == host_a:
-                home[task] = host_b
-            elif home[task] == host_b and kind < _EXCHANGE:
-                home[task] = host_a
+        for index in range(place_a, count if kind < _EXCHANGE_TAILS else min(place_a + reach, count)):
+            task = schedule[index].order
+            if schedule[task].home == host_a:
+                schedule[task].home = host_b
+            elif schedule[task].home == host_b and kind < _EXCHANGE:
+                schedule[task].home = host_a
 
 
 @leaf
 def anneal(
     g: Graph,
     setting: Setting,
-    schedules: tuple[Schedule, Schedule, Schedule],
+    schedules: tuple[Rows, Rows, Rows],
     least: float,
     temperature: float,
     late_price: float,
@@ -296,9 +294,6 @@ def anneal(
 
 
 @inner
-def _copy(source: Schedule, target: Schedule) -> None:
-    for field in range(len(source)):
-        values = source[field]
-        copy = target[field]
-        for task in range(len(values)):
-            copy[task] = values[task]
+def _copy(source: Rows, target: Rows) -> None:
+    for task in range(len(source)):
+        target[task] = source[task]

@@ -20,8 +20,6 @@ from wattbound.problems.workflow.fat_tree import POD, RACK
 from wattbound.problems.workflow.graph import Graph, Plan, graph, longest_after, longest_before
 from wattbound.problems.workflow.windows import Windows
 
-# Each host and switch has room for every task and edge. Past this many cells, the search does not run.
-MAX_CELLS = 20_000_000
 _STEPS_PER_ROUND = 100
 # Temperatures, in ticks of an awake host: a share of the length of a stage's new tasks, and so many more.
 _BY_LENGTH = Cooling(0.01, 0.001)

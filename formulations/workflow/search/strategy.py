@@ -55,15 +55,22 @@ def search(
     first = min(parameters.first_run * count**2, parameters.most_first_run)
     most = parameters.longest_run * count**3
     for limit, seconds in oracle.turns(parameters.search_share):
-        race = _Race(oracle.ledger, limit, rng, oracle.clock(parameters.dispatch_share * seconds, limit))
+        clock = oracle.clock(parameters.dispatch_share * seconds, limit)
+        race = _Race(oracle.ledger, limit, rng, clock, rebuilds=is_rebuilt(instance, parameters))
         restart(oracle, limit, parameters.race_share * seconds, partial(race.run, most), first=first, most=most)
+
+
+def is_rebuilt(instance: workflow.Instance, parameters: Parameters) -> bool:
+    fits = rebuilding.cells(instance) <= parameters.rebuilding_cells
+    return fits and len(graph(instance).ticks) >= parameters.rebuilding_tasks
 
 
 class _Race:
     """The search at one lateness limit. It begins with the best of as many dispatches as the clock allows."""
 
-    def __init__(self, ledger: Books, limit: float, rng: np.random.Generator, clock: Clock) -> None:
+    def __init__(self, ledger: Books, limit: float, rng: np.random.Generator, clock: Clock, *, rebuilds: bool) -> None:
         self.ledger = ledger
+        self.rebuilds = rebuilds
         self.limit = limit
         self.rng = rng
         self.instance = ledger.instance
@@ -76,7 +83,7 @@ class _Race:
         self.gathering = True
 
     def run(self, most: int, length: int, clock: Clock) -> None:
-        if self.ledger.best(self.limit) is None or rebuilding.cells(self.instance) > rebuilding.MAX_CELLS:
+        if self.ledger.best(self.limit) is None or not self.rebuilds:
             self._offer(self.lists.anneal(self.dispatched, length // self.count, clock))
             return
         shares = _EVEN if length < most else _REBUILDING_WON if self.rebuilding_won else _ANNEALING_WON

@@ -107,7 +107,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
         auto: `auto(oracle, parameters)` is the default search.
         milp: The exact model. It may leave out whatever some optimum does without.
         certificates: How its certificates are read and valued.
-        rehearsals: `rehearsals(instance)` lists functions that call, on tiny input, each kernel that its search needs.
+        rehearsals: `rehearsals(instance)` lists functions that call each kernel that its search needs, slowest first.
         whole_milp: The exact model for a user to add to, if `milp` leaves solutions out.
         priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
         cpsat: `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
@@ -139,7 +139,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
             auto=part("auto:auto"),
             milp=part("milp:build"),
             certificates=Certificates(certificate, part("bounds.certificate:value")),
-            rehearsals=Lazy(f"formulations.{folder}.rehearsals:rehearsals"),
+            rehearsals=part("rehearsals:rehearsals"),
             **{name: part(optional[name]) for name in extras},
         )
 
