@@ -159,7 +159,7 @@ def test_a_rerun_never_shows_what_other_code_made(folder, monkeypatch):
     assert len(stored(folder)) == 4
 
     # Another build of wattbound reuses nothing, and refuses workers that do not have it.
-    monkeypatch.setattr(code, "own_code", lambda: "another build")
+    monkeypatch.setattr(code, "this_build", lambda: "another build")
     assert "another build of wattbound" in wattbound.study(folder / "s.toml", folder / "out", workers=1).table.error[0]
 
 
@@ -174,7 +174,7 @@ def test_a_methods_neighbours_travel_with_it(tmp_path):
     (tmp_path / "s.toml").write_text('methods = ["mine.py:f"]\n[[instances]]\nfiles = ["dispatch-small"]')
     [case] = plan.cases(plan.read_plan(tmp_path / "s.toml"), tmp_path / "s.toml")
     shutil.rmtree(tmp_path / "helper")
-    record = jobs.run_cell(code.own_code(), case.instance, case.methods[0], 0, 60)
+    record = jobs.run_cell(code.this_build(), case.instance, case.methods[0], 0, 60)
     assert [job["center"] for job in record["solution"]["jobs"][:3]] == [1, 1, 2]
 
 
@@ -310,3 +310,17 @@ def test_two_studies_in_one_folder_keep_both_tables(tmp_path):
     for name in ("first", "second"):
         Results(name, []).write(tmp_path, tmp_path / f"{name}.toml")
     assert (tmp_path / "earlier-1" / "results.csv").exists() and (tmp_path / "results.csv").exists()
+
+
+def test_a_study_under_an_effort_uses_only_its_own_searches(tmp_path):
+    study = 'methods = ["mlf"]\ntime_limit = 0.5\n[[instances]]\nfiles = ["placement-medium"]'
+    (tmp_path / "timed.toml").write_text(study)
+    (tmp_path / "counted.toml").write_text(f"effort = 0.1\n{study}")
+
+    def interval(name, **options):
+        table = wattbound.study(tmp_path / name, tmp_path / "out", workers=1, **options).table
+        return table.lower_bound[0], table.best[0], len(list((tmp_path / "out/bounds").glob("*/*")))
+
+    alone = wattbound.gap("placement-medium", "mlf", effort=0.1)
+    interval("timed.toml")
+    assert interval("counted.toml") == interval("timed.toml", effort=0.1) == (alone.lower_bound[0], alone.best[0], 2)

@@ -1,12 +1,16 @@
-"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+"""Calls that reach each kernel that an instance needs, so that all are compiled before the oracle's clock starts."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from wattbound.core.files import read_document
+from wattbound.core.timing import never
 from wattbound.formulations.annealing import Cooling
 from wattbound.formulations.dvfs.bounds import potential, subsets
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
 from wattbound.formulations.dvfs.bounds.spells import Spells
+from wattbound.formulations.dvfs.parameters import DEFAULTS
 from wattbound.formulations.dvfs.search.construction import first_plan, guided_plan
 from wattbound.formulations.dvfs.search.routes import improve
 from wattbound.instances import library
@@ -18,28 +22,30 @@ def _small() -> dvfs.Instance:
     return dvfs.Instance.parse(read_document(library.path("dvfs-small")), "rehearsal")
 
 
-def _never() -> float:
-    return 0.0
-
-
 def _potential() -> None:
     instance = _small()
-    found = Ascent(instance, Iterate.flat().on(grid(instance, 1)), 0, 1.0).run(Cooling(100, 10), 1, _never)
+    found = Ascent(instance, Iterate.flat().on(grid(instance, 1)), 0, 1.0).run(Cooling(100, 10), 1, never)
     potential.value(instance, found.potential, 0)
 
 
 def _spells() -> None:
-    spells = Spells(instance := _small())
+    spells = Spells(_small())
     members = spells.groups()[0]
     spells.price(spells.group(members, 1), np.zeros(len(members)))
+
+
+def _subsets() -> None:
+    instance = _small()
     subsets.subset_bounds(instance.replace(tasks=instance.tasks[:2]), 0)
 
 
 def _search() -> None:
     instance = _small()
-    plan = next(improve(instance, first_plan(instance), 0, np.random.default_rng(0), sweeps=1, clock=_never))
+    plan = next(improve(instance, first_plan(instance), 0, np.random.default_rng(0), sweeps=1, clock=never))
     schedule(instance, plan.start, plan.level)
     guided_plan(instance.replace(servers=1), 0 * plan.start, plan.level)
 
 
-REHEARSALS = (_search, _spells, _potential)
+def rehearsals(instance: dvfs.Instance) -> list[Callable[[], None]]:
+    always = [_search, _potential, _spells]
+    return [*always, _subsets] if len(instance.tasks) <= DEFAULTS.subset_tasks else always

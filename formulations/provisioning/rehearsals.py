@@ -1,4 +1,6 @@
-"""Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
+"""Calls that reach each kernel that an instance needs, so that all are compiled before the oracle's clock starts."""
+
+from collections.abc import Callable
 
 from wattbound.core.files import read_document
 from wattbound.formulations.provisioning.bounds import relaxation
@@ -15,4 +17,5 @@ def _all() -> None:
     switched(instance, on)
 
 
-REHEARSALS = (_all,)
+def rehearsals(instance: provisioning.Instance) -> list[Callable[[], None]]:
+    return [_all]

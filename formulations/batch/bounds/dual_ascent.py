@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from wattbound.core.schema import Floats
-from wattbound.core.ledger import Clock
+from wattbound.core.timing import Clock
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.iterate import Iterate, idle_costs, leads
 from wattbound.formulations.batch.bounds.soft_jobs import SoftJobs, Softness

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
-from wattbound.core.ledger import Clock
+from wattbound.core.kernel import inner, kernel
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.timing import Clock, spend
 from wattbound.problems import provisioning
 
 # The bisection ends well within what counts as optimal, or when the price is 0 for every purpose.
 _PRICE_PRECISION, _LEAST_PRICE_STEP = 1e-7, 1e-40
+# Seconds of work for each tick, in each halving of the servers.
+_LEVEL_S = 6e-9
 
 
 class Costs(NamedTuple):
@@ -60,13 +62,15 @@ class Bracket(NamedTuple):
 def bracket(costs: Costs, allowed: int, clock: Clock) -> Bracket:
     """Bisect, by ratio, for the price of a drop that uses up the limit."""
     # At this price, one request is worth a server's boot, tick and shutdown, so nothing is dropped that need not be.
-    cheap, dear = 0.0, 2 * (abs(costs.idle) + costs.boot + float(costs.shutdown[0])) + 1e-9
+    cheap = 0.0
+    dear = 2 * (abs(costs.idle) + costs.boot + float(costs.shutdown[0])) + 1e-9
     lean, full = (best_levels(costs, price) if len(costs.load) else costs.load for price in (cheap, dear))
     if drops(costs, lean).sum() <= allowed:
         return Bracket(cheap, lean, lean)
     while allowed and dear - cheap > _PRICE_PRECISION * dear > _LEAST_PRICE_STEP and clock() < 1:
         price = math.sqrt(cheap * dear) or dear / 1000
         on = best_levels(costs, price)
+        spend(_LEVEL_S * len(on) * int(costs.most[-1]).bit_length())
         if drops(costs, on).sum() > allowed:
             cheap, lean = price, on
         else:
@@ -77,7 +81,9 @@ def bracket(costs: Costs, allowed: int, clock: Clock) -> Bracket:
 @kernel
 def best_levels(costs: Costs, drop_price: float) -> Ints:
     ticks = len(costs.load)
-    on, lead, bit = np.zeros(ticks, np.int64), np.empty(ticks), 1
+    on = np.zeros(ticks, np.int64)
+    lead = np.empty(ticks)
+    bit = 1
     while 2 * bit <= costs.most[-1]:
         bit *= 2
     while bit:
@@ -109,18 +115,21 @@ def tick_prices(costs: Costs, drop_price: float, on: Ints) -> Floats:
     reach_low, reach_high = -np.inf, np.inf
     for t in range(ticks):
         change = on[t] - (on[t - 1] if t else costs.initially_on)
-        least, most = costs.boot if change > 0 else -costs.shutdown[t], -costs.shutdown[t] if change < 0 else costs.boot
-        low[t], high[t] = min(max(reach_low, least), most), min(max(reach_high, least), most)
+        least = costs.boot if change > 0 else -costs.shutdown[t]
+        most = -costs.shutdown[t] if change < 0 else costs.boot
+        low[t] = min(max(reach_low, least), most)
+        high[t] = min(max(reach_high, least), most)
         reach_low = low[t] + _margin(costs, drop_price, t, on[t])
         reach_high = high[t] + _margin(costs, drop_price, t, on[t] + 1)
-    prices, worth = np.empty(ticks), 0.0
+    prices = np.empty(ticks)
+    worth = 0.0
     for t in range(ticks - 1, -1, -1):
         before = min(max(worth - min(_margin(costs, drop_price, t, on[t] + 1), costs.idle), low[t]), high[t])
         prices[t], worth = costs.idle - (worth - before), before
     return prices
 
 
-@leaf
+@inner
 def _margin(costs: Costs, drop_price: float, t: int, server: int) -> float:
     """What having this server on adds in a tick: its idle power, less the price of the drops that it prevents."""
     if server < 1 or server > costs.most[t]:
