@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from wattbound.core.schema import Floats
-from wattbound.core.timing import Clock
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.iterate import Iterate, idle_costs, leads
 from wattbound.formulations.batch.bounds.soft_jobs import SoftJobs, Softness
@@ -23,6 +23,8 @@ _SWITCHING_STEP = 0.3
 # Where the service limit cannot be met, the dual rises without end. A node's price stops at so many times its cost.
 _MOST_SCARCITY = 1e6
 _CORRECTIONS = 8
+# The seconds of work in a step, and for each arc in it.
+_STEP_S, _ARC_S = 6e-4, 2e-8
 
 
 class _Point(NamedTuple):
@@ -84,6 +86,7 @@ class Ascent:
 
     def run(self, steps: int, clock: Clock) -> Iterate:
         def stop(_: Floats) -> None:
+            spend(_STEP_S + _ARC_S * self.jobs.size)
             if clock() >= 1:
                 raise StopIteration
 

@@ -123,12 +123,12 @@ def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temp
                 over, over_before = max(-room, 0), max(-room_before, 0)
                 worse, worse_before = max(demand - room, 0), max(demand - room_before, 0)
                 edge_toll = toll * market.edge_ticks
-                edge_now = abs(over - over_before)
-                passing = edge_toll * (abs(worse - worse_before) - edge_now)
+                edge = abs(over - over_before)
+                passing = edge_toll * (abs(worse - worse_before) - edge)
                 entry["rate"] += toll * (worse - over)
                 entry["sum"] += passing
-                entry["at_start"] += edge_toll * (abs(worse - over_before) - edge_now)
-                entry["at_end"] += edge_toll * (abs(over - worse_before) - edge_now) - passing
+                entry["at_start"] += edge_toll * (abs(worse - over_before) - edge)
+                entry["at_end"] += edge_toll * (abs(over - worse_before) - edge) - passing
                 entry["inside"] += edge_toll * (worse - over)
             room_before = room
             step = np.uint64(steps[step]["next"])
@@ -141,6 +141,8 @@ def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temp
         entry["sum"] = total
         total += entry["rate"] * (seen[place + 1]["tick"] - entry["tick"])
     return count
+
+
 
 
 @inner

@@ -1,4 +1,4 @@
-"""What the search sees of an instance: a grid with its room and its costs, and the tasks that are to be placed on it."""
+"""What the search sees of an instance: a grid with its room and its costs."""
 
 import math
 from typing import NamedTuple
@@ -14,42 +14,26 @@ from wattbound.formulations.batch.scales import last_useful_tick, scales
 from wattbound.formulations.batch.search.profile import MODE, STEP, Profile
 from wattbound.problems import batch
 from wattbound.problems.batch.modes import start_windows
+from wattbound.formulations.batch.search.tasks import Tasks
 
 
-class Tasks(NamedTuple):
-    """Runs that are placed one by one. Task k has the `modes` from `first[k]` to `first[k + 1]`; see `Profile`."""
-
-    first: Ints
-    modes: Records
-    row: Ints
-    demand: Ints
-
-
-def tasks_of(instance: batch.Instance, service_limit: float) -> Tasks:
-    """A task for each job, with the modes of `mode_table`. Each mode's first term is its partition's lead row."""
-    table, resources = batch.mode_table(instance), batch.resource_table(instance)
-    modes = np.zeros(len(table.job), MODE)
-    modes["ticks"] = table.ticks
-    modes["earliest"], modes["latest"] = start_windows(instance, table, service_limit)
-    modes["due"] = batch.job_table(instance).deadline[table.job] - table.ticks
-    modes["tariff"] = len(resources.names) + table.partition
-    modes["watts"] = table.extra_watts
-    per_node = resources.per_node[table.row]
-    modes["nodes"] = np.max(table.demand / np.where(per_node > 0, per_node, np.inf), axis=1)
-    lead_first = np.argsort(table.row != leads(instance).row[table.partition, None], axis=1, kind="stable")
-    row, demand = (np.take_along_axis(part, lead_first, axis=1) for part in (table.row, table.demand))
-    return Tasks(table.first, modes, row, demand)
+# The grid has at most one cell for each job, and so many more.
+_NODES = 1000
+# Some gaps are too short to switch in, so a step of the load is charged only this share of the cost of switching.
+_SWITCHING_SHARE = 0.8
+# The guidance is given in so many steps.
+_NOTCHES = 8
 
 
 class Landscape:
     """The grid has about `cells` cells in a typical job's window.
 
     Attributes:
-        ticks: The grid's nodes.
+        ticks: The grid's nodes. They hold each multiple of `stride` at which a job could run.
         scarcity: By row and cell, what the duals charge for a unit beyond what it draws.
     """
 
-    def __init__(self, instance: batch.Instance, duals: Iterate, service_limit: float, cells: float = 24) -> None:
+    def __init__(self, instance: batch.Instance, duals: Iterate, service_limit: float, cells: float) -> None:
         typical, resources = scales(instance), batch.resource_table(instance)
         last = last_useful_tick(instance, service_limit)
         stride = math.ceil(max(typical.window / cells, (last - typical.first) / (_NODES + len(typical.ticks))))
@@ -69,13 +53,20 @@ class Landscape:
             boot, shutdown = relaxation.switching_costs(instance, index, self.ticks)
             self.switching[row] = _SWITCHING_SHARE * (boot + shutdown) / 2 / resources.per_node[row]
 
-    def curves(self, guidance: float) -> Curves:
-        """With this share of the scarcity. While a job pays that, it leaves the cheap hours to those that gain most."""
-        return Curves.of(self.ticks, np.vstack([self._idle + guidance * self.scarcity, self._tariffs]))
+        self._guided: dict[int, Curves] = {}
 
-    def empty_profile(self, tasks: Tasks, parts: int = 1) -> Profile:
-        """Each unit of the resources is cut into so many `parts`."""
-        nodes, spare = len(self.ticks), 2 * len(tasks.first)
+    def curves(self, guidance: float) -> Curves:
+        """With about this share of the scarcity. While a job pays that, it leaves cheap hours to those that gain most."""
+        notch = round(guidance * _NOTCHES)
+        if notch not in self._guided:
+            prices = self._idle + notch / _NOTCHES * self.scarcity
+            self._guided[notch] = Curves.of(self.ticks, np.vstack([prices, self._tariffs]))
+        return self._guided[notch]
+
+    def empty_profile(self, tasks: Tasks, parts: int = 1, runs: int | None = None) -> Profile:
+        """Each unit of the resources is cut into so many `parts`. It has room for so many `runs`, or every task."""
+        nodes = len(self.ticks)
+        spare = 2 * (len(tasks.first) if runs is None else runs + 1)
         steps = np.zeros(nodes + 1 + spare, STEP)
         steps["tick"][: nodes + 1] = np.append(self.ticks, 4 * batch.NEVER)
         steps["cell"] = np.arange(len(steps))
@@ -86,9 +77,3 @@ class Landscape:
         stack = np.append(spare, np.arange(len(steps) - 1, nodes, -1))
         curves = Curves.of(self.ticks, np.vstack([self._idle / parts, self._tariffs]))
         return Profile(steps, room, stack, curves, self.switching / parts, tasks.modes, tasks.row, tasks.demand)
-
-
-# The grid has at most one cell for each job, and so many more.
-_NODES = 500
-# Some gaps are too short to switch in, so a step of the load is charged only this share of the cost of switching.
-_SWITCHING_SHARE = 0.8

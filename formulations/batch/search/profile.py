@@ -132,6 +132,12 @@ def add_all(profile: Profile, mode: Ints, start: Ints, sign: int) -> float:
     return cost
 
 
+def is_overfull(profile: Profile) -> bool:
+    is_in_use = profile.steps["users"] > 0
+    is_in_use[: len(profile.curves.ticks)] = True
+    return bool((profile.room[is_in_use] < 0).any())
+
+
 @inner
 def best_start(profile: Profile, mode: int, most_late: int, late_price: float, beat: float) -> tuple[int, float]:
     """The cheapest start at which the mode fits, and its cost; or −1, if none costs less than `beat`."""

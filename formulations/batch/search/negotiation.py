@@ -1,0 +1,253 @@
+"""Negotiated congestion, as in PathFinder (McMurchie and Ebeling, 1995): tasks overfill the cluster, at rising prices.
+
+The prices start from the bound's duals. In the coarse sweeps, small tasks are rounded to the grid, so that the profile
+has few steps. In the fine sweeps, all are exact. The repair then moves only the tasks in overfull steps. If that
+stalls, the tasks that are most in the way are pinned to a plan that is known to fit, and the rest negotiate again.
+"""
+
+import numpy as np
+
+from wattbound.core.schema import Flags, Floats, Ints
+from wattbound.core.timing import Clock, spend, within
+from wattbound.formulations.batch.parameters import Negotiating
+from wattbound.formulations.batch.scales import scales
+from wattbound.formulations.batch.search import congestion
+from wattbound.formulations.batch.search.landscape import Landscape
+from wattbound.formulations.batch.search.profile import add_all
+from wattbound.formulations.batch.search.tasks import Tasks
+from wattbound.problems import batch
+
+# A rounded task keeps its area, so the coarse sweeps cut each unit into so many parts.
+_PARTS = 256
+# With each round that a small task spends in overfull cells, it may look this many times as far.
+_REACH_GROWTH, _MOST_BLAME = 1.2, 60
+# A toll grows to at most so many times its first value.
+_HIGHEST_TOLL = 1e3
+# In a sweep, the price of lateness moves by at most this factor towards meeting the limit.
+_LATE_PRICE_STEP = 1.05
+# The seconds of work in a sweep, for each task that moves in it, and for each step that they see.
+_SWEEP_S, _TASK_S, _STEP_S = 1.5e-4, 8e-7, 1.8e-8
+
+
+class Negotiation:
+    """`known` is a plan for the tasks, and their lateness may be up to `most_late` in all."""
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        tasks: Tasks,
+        known: batch.Plan,
+        most_late: int,
+        parameters: Negotiating,
+        rng: np.random.Generator,
+    ) -> None:
+        self._landscape = landscape
+        self._known = known
+        self._most_late = most_late
+        self._parameters = parameters
+        self._rng = rng
+        self._typical = scales(landscape.instance)
+        self._size = batch.resource_table(landscape.instance).size
+        self._tasks = _within_reach(tasks, known, most_late, int(self._typical.window))
+        self._area = tasks.area
+        self._is_small, self._chance = self._by_weight()
+        self._blame = np.zeros(len(self._area))
+        self._bidders = np.zeros(len(self._area), congestion.BIDDER)
+        self._bidders["first_mode"] = tasks.first[:-1]
+        self._bidders["stop_mode"] = tasks.first[1:]
+        self._bidders["mode"], self._bidders["start"] = known
+        self._profile = landscape.empty_profile(tasks)
+        # These three are by cell and row.
+        self._usual_tolls = np.tile(self._typical.whole_rows, (len(landscape.ticks), 1))
+        self._excess = np.zeros_like(self._usual_tolls)
+        self._market = congestion.Market(
+            price=landscape.scarcity.T.copy(),
+            toll=np.zeros_like(self._excess),
+            stiffness=np.zeros(len(self._size)),
+            edge_ticks=parameters.edge_s / landscape.instance.tick_s,
+            late_price=float(landscape.service_price),
+            noise=-rng.gumbel(size=congestion.NOISE_DRAWS),
+            seen=np.zeros(len(self._profile.steps) + 1, congestion.SEEN),
+        )
+
+    @property
+    def plan(self) -> batch.Plan:
+        return batch.Plan(self._bidders["mode"].copy(), self._bidders["start"].copy())
+
+    def run(self, seconds: float, clock: Clock, start: batch.Plan | None = None) -> batch.Plan | None:
+        """A plan that fits, if one is found. The coarse sweeps take so many seconds, and any retries more.
+
+        With a `start`, which need not fit, they leave out their hottest part.
+        """
+        parameters = self._parameters
+        self.log=[]
+        for attempt in range(parameters.attempts):
+            self._sweep_coarsely(start, within(seconds * (parameters.retry_share if attempt else 1), clock))
+            self._sweep_finely(within(parameters.fine_share * seconds, clock))
+            if self._repair(clock):
+                return self.plan
+            if clock() >= 1:
+                break
+            self._pin(int(parameters.first_pins * parameters.more_pins**attempt))
+            self.log.append(1)
+            start = self.plan
+        return None
+
+    def _by_weight(self) -> tuple[Flags, Floats]:
+        """Which tasks are small, and each one's chance to move in a sweep. Wide ones count for more than their area."""
+        fastest, is_free = self._tasks.modes[self._tasks.first[:-1]], self._tasks.has_choice
+        weight = fastest["nodes"] * np.sqrt(np.maximum(fastest["ticks"], self._landscape.stride))
+        counted = is_free if is_free.any() else ~is_free
+        windows = max(np.ptp(self._known.start[counted]) / self._typical.window, 1)
+        falling = np.sort(weight[counted])[::-1]
+        counts = np.array([self._parameters.exact_tasks, self._parameters.busy_tasks]) * windows
+        least_exact, least_busy = falling[np.minimum(counts.astype(int), len(falling) - 1)]
+        return weight < least_exact, np.minimum(weight / least_busy, 1) * is_free
+
+    def _sweep_coarsely(self, start: batch.Plan | None, clock: Clock) -> None:
+        parameters, bidders, stride = self._parameters, self._bidders, self._landscape.stride
+        rounded = _rounded(self._tasks, self._is_small, stride)
+        self._profile = self._landscape.empty_profile(rounded, _PARTS)
+        self._market.price[:] /= _PARTS
+        bidders["stride"] = stride * self._is_small
+        bidders["reach"] = batch.NEVER
+        bidders["mode"] = -1
+        skipped = 0.0
+        if start is not None:
+            skipped = parameters.warm_share
+            modes = rounded.modes[start.mode]
+            kept = np.flatnonzero(modes["earliest"] <= modes["latest"])
+            ticks = np.clip(np.where(self._is_small, _nearest(start.start, stride), start.start), modes["earliest"], modes["latest"])
+            bidders["mode"][kept] = start.mode[kept]
+            bidders["start"] = ticks
+            add_all(self._profile, start.mode[kept], ticks[kept], 1)
+        large = self._area @ self._area / self._area.sum()
+        cost = self._typical.rate * np.sqrt(large * self._area)
+        softest, stiffest = parameters.stiffness
+        done = skipped
+        while done < 1:
+            self._set_terms(softest * (stiffest / softest) ** done, done * parameters.toll, _PARTS)
+            bidders["temperature"] = parameters.cooling.temperature(done) * cost
+            self._sweep((bidders["mode"] < 0) | (self._rng.random(len(bidders)) < self._chance))
+            done = skipped + (1 - skipped) * clock()
+        self._market.price[:] *= _PARTS
+        bidders["stride"] = bidders["temperature"] = 0
+        exact = self._tasks.modes[bidders["mode"]]
+        leeway = rounded.modes["ticks"][bidders["mode"]] - exact["ticks"]
+        ticks = bidders["start"] + (leeway * self._rng.random(len(bidders))).astype(np.int64)
+        bidders["start"] = np.clip(ticks, exact["earliest"], exact["latest"])
+
+    def _sweep_finely(self, clock: Clock) -> None:
+        parameters = self._parameters
+        self._profile = self._landscape.empty_profile(self._share_out_lateness() if self._most_late else self._tasks)
+        add_all(self._profile, *self.plan, 1)
+        self._set_terms(2 * parameters.stiffness[1], parameters.toll, 1)
+        self._bidders["reach"][self._is_small] = parameters.near_cells * self._landscape.stride
+        self._sweep(self._chance > 0)
+        while clock() < 1:
+            self._sweep(self._rng.random(len(self._bidders)) < np.sqrt(self._chance))
+
+    def _share_out_lateness(self) -> Tasks:
+        """The tasks, each allowed the lateness that it has now, scaled so that all of it is within the limit."""
+        plan, modes = self.plan, self._tasks.modes.copy()
+        late = (plan.start - modes["due"][plan.mode]).clip(0)
+        allowed = np.floor(late * min(self._most_late / max(late.sum(), 1), 1)).astype(np.int64)
+        last_allowed = np.minimum(modes["latest"], modes["due"] + np.repeat(allowed, np.diff(self._tasks.first)))
+        last_allowed[plan.mode] = np.maximum(last_allowed, modes["earliest"])[plan.mode]
+        modes["latest"] = last_allowed
+        self._bidders["start"] = np.minimum(plan.start, last_allowed[plan.mode])
+        return self._tasks._replace(modes=modes)
+
+    def _repair(self, clock: Clock) -> bool:
+        """Whether the plan now fits."""
+        parameters, toll = self._parameters, self._market.toll
+        lowest_toll = toll.copy()
+        rounds_near = np.zeros(len(self._bidders))
+        self._blame[:] = 0
+        least, patience = np.inf, parameters.patience
+        while self._excess.any() and patience and clock() < 1:
+            excess = float((self._excess / self._size).sum())
+            patience = parameters.patience if excess < least else patience - 1
+            least = min(least, excess * 0.9)  if excess < least else least
+            toll *= np.where(self._excess > 0, parameters.toll_growth, parameters.toll_decay)
+            toll.clip(lowest_toll, _HIGHEST_TOLL * lowest_toll, out=toll)
+            is_near = self._in_overfull_cells() & (self._chance > 0)
+            rounds_near += is_near
+            self._blame = parameters.blame_decay * self._blame + is_near
+            small = np.flatnonzero(is_near & self._is_small)
+            cells = parameters.near_cells * _REACH_GROWTH ** np.minimum(rounds_near[small], _MOST_BLAME)
+            self._bidders["reach"][small] = self._landscape.stride * (1 + cells * self._rng.random(len(small)) ** 3)
+            self._sweep(is_near, is_repair=True)
+        return not self._excess.any()
+
+    def _pin(self, count: int) -> None:
+        """Wide tasks that have long been in the way lose their choice, and the toll rises where they run."""
+        tasks, known, nodes = self._tasks, self._known, self._landscape.ticks
+        share = (tasks.demand[known.mode] / self._size[tasks.row[known.mode]]).max(axis=1)
+        is_last = known.start >= tasks.modes["due"][known.mode]
+        merit = self._blame * share**self._parameters.share_power * np.where(is_last, self._parameters.last, 1)
+        for task in np.argsort(-merit)[: min(count, np.count_nonzero(merit))]:
+            mode, start = known.mode[task], known.start[task]
+            tasks.modes["latest"][tasks.first[task] : tasks.first[task + 1]] = -1
+            tasks.modes["earliest"][mode] = tasks.modes["latest"][mode] = start
+            self._bidders["mode"][task], self._bidders["start"][task] = mode, start
+            self._chance[task] = 0
+            ticks = tasks.modes["ticks"][mode]
+            cells = slice(np.searchsorted(nodes, start, side="right") - 1, np.searchsorted(nodes, start + ticks))
+            # Jobs that cross a short task must give up much more than the overlap.
+            raised = 1 + self._parameters.wall_toll*self._typical.length / (ticks + self._market.edge_ticks)
+            self._usual_tolls[cells] = np.maximum(self._usual_tolls[cells], raised * self._typical.whole_rows)
+
+    def _set_terms(self, stiffness: float, toll: float, parts: int) -> None:
+        self._market.stiffness[:] = stiffness * self._typical.whole_rows / self._size / parts**2
+        self._market.toll[:] = toll * self._usual_tolls / parts
+
+    def _sweep(self, moving: Flags, *, is_repair: bool = False) -> None:
+        """Large tasks tend to go first, but last in the repair."""
+        tasks = np.flatnonzero(moving)
+        size = self._area[tasks] * self._rng.lognormal(size=len(tasks))
+        order = tasks[np.argsort(size if is_repair else -size)]
+        draws = self._rng.integers(2**30, size=len(order))
+        steps = congestion.sweep(self._profile, self._market, self._bidders, order, draws, is_repair)
+        congestion.raise_prices(self._profile, self._market, 0.0 if is_repair else self._parameters.pace, self._excess)
+        if self._most_late and not is_repair:
+            late = (self._bidders["start"] - self._profile.modes["due"][self._bidders["mode"]]).clip(0).sum()
+            factor = np.clip(late / self._most_late, 1 / _LATE_PRICE_STEP, _LATE_PRICE_STEP)
+            self._market = self._market._replace(late_price=float(self._market.late_price * factor))
+        spend(_SWEEP_S + _TASK_S * len(order) + _STEP_S * (steps + len(self._profile.steps)))
+
+    def _in_overfull_cells(self) -> Flags:
+        overfull_before = np.append(0, np.cumsum(self._excess.any(axis=1)))
+        plan, nodes = self.plan, self._landscape.ticks
+        first = np.searchsorted(nodes, plan.start, side="right") - 1
+        return overfull_before[np.searchsorted(nodes, self._tasks.ends(plan))] > overfull_before[first]
+
+
+def _within_reach(tasks: Tasks, known: batch.Plan, most_late: int, window: int) -> Tasks:
+    """No task starts later than the limit allows, or more than a window after it is due and was known to start."""
+    modes = tasks.modes.copy()
+    was_at = np.repeat(known.start, np.diff(tasks.first))
+    far = np.maximum(np.maximum(modes["due"], modes["earliest"]), was_at) + window
+    modes["latest"] = np.minimum(modes["latest"], np.minimum(modes["due"] + most_late, far))
+    modes["latest"][known.mode] = np.maximum(modes["latest"], modes["earliest"])[known.mode]
+    return tasks._replace(modes=modes)
+
+
+def _nearest(ticks: Ints, stride: int) -> Ints:
+    return (ticks + stride // 2) // stride * stride
+
+
+def _rounded(tasks: Tasks, is_small: Flags, stride: int) -> Tasks:
+    """The small tasks start and end on multiples of `stride`, and keep their areas. Demands are in `_PARTS`."""
+    modes = tasks.modes.copy()
+    chosen = np.flatnonzero(np.repeat(is_small, np.diff(tasks.first)) & (modes["earliest"] <= modes["latest"]))
+    exact = modes[chosen]
+    ticks = np.maximum(_nearest(exact["ticks"], stride), stride)
+    earliest = _nearest(exact["earliest"], stride)
+    modes["ticks"][chosen] = ticks
+    modes["earliest"][chosen] = earliest
+    for name in ("due", "latest"):
+        modes[name][chosen] = np.maximum(_nearest(exact[name] + exact["ticks"] - ticks, stride), earliest)
+    thinner = tasks.modes["ticks"] / modes["ticks"]
+    modes["watts"] *= thinner
+    return tasks._replace(modes=modes, demand=np.rint(_PARTS * thinner[:, None] * tasks.demand).astype(np.int64))
