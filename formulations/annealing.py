@@ -15,11 +15,6 @@ from wattbound.core.oracle_run import OracleRun
 from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.timing import Clock, now
 
-# Each run is this many times as long as the one before, so that a good solution is in hand early.
-_GROWTH = 4
-# Once the time left is under this many times the last run's, one final run takes it all.
-_FINAL_RUN = 12
-
 
 class Cooling(NamedTuple):
     """A geometric schedule of temperatures."""
@@ -84,8 +79,12 @@ def restart(
     *,
     first: int,
     most: int,
+    growth: float = 4,
 ) -> None:
-    """Call `run(steps, clock)` with ever more steps, from `first` to `most`, while time is left and it helps."""
+    """Call `run(steps, clock)` with ever more steps, from `first` to `most`, while time is left and it helps.
+
+    Each run is `growth` times as long as the one before, so that a good solution is in hand early.
+    """
     started = now()
     steps = first
     while (left := started + seconds - now()) > 0 and oracle.clock(left, limit)() < 1:
@@ -93,7 +92,9 @@ def restart(
         if steps >= most or oracle.stalled(limit, started):
             return
         now_left = started + seconds - now()
-        steps = min(_GROWTH * steps, most) if now_left > _FINAL_RUN * (left - now_left) else most
+        next_s = growth * (left - now_left)
+        # If the next run would leave too little for a longer one, it is the last, and takes all the time.
+        steps = min(math.ceil(growth * steps), most) if now_left > max(growth - 1, 1) * next_s else most
 
 
 def alongside(

@@ -47,6 +47,7 @@ def costs_with_power(instance: two_stage.Instance) -> dispatch.Costs:
 
 @leaf
 def _combine(table: Floats, curve: Floats, result: Floats) -> None:
+    """Lower `result` to the best split between a table and one more server. Each has watts by the count of VMs."""
     for count in range(len(curve)):
         shifted, watts = result[count:], curve[count]
         for index in range(min(len(table), len(shifted))):

@@ -71,7 +71,7 @@ def _complete(client: "Client", works: list[Work]) -> Iterator[None]:
         if work.lacks_total_bound():
             submit(work, None, jobs.run_total_bound, work.case.instance, work.terms)
     for future in running:
-        (work, about) = purpose.pop(future.key)
+        work, about = purpose.pop(future.key)
         failure = None
         try:
             result = future.result()

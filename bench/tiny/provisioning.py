@@ -39,8 +39,8 @@ def optimum(instance: provisioning.Instance, limit: float, ban: Ban = NO_BAN) ->
         for boot, shutdown in product(range(instance.servers + 1), repeat=2):
             if (boot and t in ban.boots) or (shutdown and t in ban.shutdowns):
                 continue
-            (ready, *now_booting) = (*booting, boot)
-            (_, *now_shutting) = (*shutting, shutdown)
+            ready, *now_booting = (*booting, boot)
+            _, *now_shutting = (*shutting, shutdown)
             now_on = on + ready - shutdown
             off = instance.servers - now_on - sum(now_booting) - sum(now_shutting)
             if now_on >= 0 and off >= 0:

@@ -26,9 +26,11 @@ class Parameters:
         short_run: The length of the first runs, in moves for each task.
         short_share: The most that one of those may take.
         waiting_share: The longest wait for the potential that guides the second.
+        growth: Each later run is so many times as long. Crossover keeps what every run gains, so they can grow slowly.
         multistart_tasks: Past so many tasks, luck evens out, and one long run beats many short ones.
         multistart_share: For the many short runs of a core that is done with bounds.
-        multistart_run_share: Of that time, for one of them.
+        multistart_run_s: One of them takes at most so many seconds,
+        multistart_run_share: or this share of the time since the first, if that is more.
         piece_tasks: The size of a long instance's pieces.
         fewest_pieces: An instance is split only if it makes so many.
     """
@@ -49,9 +51,11 @@ class Parameters:
     short_run: int = 200
     short_share: float = 0.25
     waiting_share: float = 0.75
+    growth: float = 1.5
     multistart_tasks: int = 5000
     multistart_share: float = 0.9
-    multistart_run_share: float = 0.15
+    multistart_run_s: float = 1.0
+    multistart_run_share: float = 0.3
     piece_tasks: int = 4000
     fewest_pieces: int = 6
 

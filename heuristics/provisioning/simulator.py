@@ -39,7 +39,7 @@ class Simulator:
 
     def step(self, wanted: Action) -> None:
         instance = self._instance
-        (now, history, on, booting, shutting_down, _, cluster) = self._view
+        now, history, on, booting, shutting_down, _, cluster = self._view
         if not isinstance(wanted, int):
             wanted = whole_number(wanted, "the number of servers", -(2**62), 2**62)
         wanted = max(wanted, 0)

@@ -132,7 +132,7 @@ class Simulator:
 
     def _make_ready(self, number: int) -> None:
         g = self._graph
-        (flow, task) = numbered(self._instance)[number]
+        flow, task = numbered(self._instance)[number]
         edges = range(g.into[number], g.into[number + 1])
         inputs = tuple(Input(self._hosts[g.parent[edge]], int(g.transfer[edge])) for edge in edges)
         self._ready[number] = Ready(task, self._instance.workflows[flow], float(self._rank[number]), inputs)

@@ -99,6 +99,7 @@ def longest_after(g: Graph, weight: Floats | Ints, edge: Floats | Ints) -> Float
 
 @leaf
 def _relax(source: Ints, target: Ints, weight: Floats, total: Floats) -> None:
+    """Raise each task's `total` along the edges, in their order. The other arrays are by edge."""
     for edge in range(len(source)):
         total[target[edge]] = max(total[target[edge]], total[source[edge]] + weight[edge])
 

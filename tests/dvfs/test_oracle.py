@@ -10,7 +10,13 @@ from properties import generators, optimum, tiny_cases
 from support import FAULTS, dvfs_instance
 
 import wattbound
+from wattbound import catalogue
+from wattbound.core.ledger import Ledger
+from wattbound.core.oracle_run import OracleRun
+from wattbound.core.settings import Settings
+from wattbound.core.warm_starts import WarmStarts
 from wattbound.formulations.annealing import Cooling
+from wattbound.formulations.driver import drive
 from wattbound.formulations.dvfs.bounds import certificate, potential
 from wattbound.formulations.dvfs.bounds.column_generation import find_prices
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
@@ -177,3 +183,20 @@ def test_stacking_is_optimal_where_each_task_has_one_way_to_be_on_time(seed):
         *tasks, servers=3, initially_on=3, horizon=17, levels=[{"mhz": 1, "watts": 99}], **hardware
     )
     assert (wattbound.bound(instance).objective or np.inf) == pytest.approx(optimum(instance, 0))
+
+
+def bound_from(warm_starts, effort):
+    ledger = Ledger(catalogue.problem("dvfs"), wattbound.load("dvfs-medium"), [0])
+    drive([OracleRun(ledger, Settings(effort, by_effort=True), warm_starts)], effort)
+    return ledger.lower(0)
+
+
+def test_a_search_starts_from_the_duals_that_value_best():
+    ticks = np.arange(0, 10**5, 1000)
+    harmful = Iterate(ticks, 0.0 * ticks, 1000.0 * ticks)
+    only_harmful = WarmStarts()
+    only_harmful.keep(harmful)
+    assert bound_from(only_harmful, 0.2) == pytest.approx(bound_from(WarmStarts(), 0.2), rel=1e-4)
+    # With no time for a fine grid, the good duals still give their bound.
+    good = bound_from(kept := WarmStarts(), 0.5)
+    assert bound_from(WarmStarts(), 0.02) < 0.999 * good < bound_from(kept, 0.02)

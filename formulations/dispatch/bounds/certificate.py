@@ -45,7 +45,7 @@ def certified_bound(
 
 
 def _value(costs: Costs, certificate: dispatch.Ranges) -> float:
-    (jobs, centers) = costs.delay.shape
+    jobs, centers = costs.delay.shape
     highs = [np.inf if one.high is None else one.high for one in certificate.ranges]
     if highs[-1] < np.inf or any(later < earlier for earlier, later in pairwise(highs)):
         raise InvalidAnswer("ranges: their high ends must not fall, and the last must be null")

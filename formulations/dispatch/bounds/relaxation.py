@@ -54,7 +54,9 @@ def value(costs: Costs, prices: Floats, delay_cap: float) -> Relaxed:
             subgradient[taken] -= 1
             subgradient[jobs + center] += costs.vms[taken].sum()
     # A choice that is worth taking costs less than the prices that it earns, which so bound its magnitude.
-    magnitude = (2 * centers + 1) * np.abs(job_prices).sum() + 4 * np.abs(vm_prices).sum() * costs.vms.sum()
+    of_job_prices = (2 * centers + 1) * np.abs(job_prices).sum()
+    of_vm_prices = 4 * np.abs(vm_prices).sum() * costs.vms.sum()
+    magnitude = of_job_prices + of_vm_prices
     depth = jobs + 2 * centers + costs.servers + _COST_ROUNDINGS
     return Relaxed(float(total - margin(depth, float(magnitude))), subgradient)
 

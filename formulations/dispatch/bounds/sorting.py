@@ -32,7 +32,7 @@ def optimum(instance: dispatch.Fields) -> Ints:
     """An optimal centre for each job."""
     sizes = column(instance.jobs, "bytes")
     order = np.argsort(-sizes, kind="stable")
-    (seconds, joules) = dispatch.alone(instance)
+    seconds, joules = dispatch.alone(instance)
     high, low = (np.append(0, np.cumsum(part)) for part in np.divmod(sizes[order], _LOW_PART))
     data = _Sorted(sizes[order].astype(float), high, low, seconds[0] / sizes[0], joules[0] / sizes[0])
     centers = np.zeros(len(instance.centers), _CENTER)

@@ -15,6 +15,7 @@ from wattbound.core.kernel import inner, kernel, leaf
 from wattbound.core.rounding import UNIT_ROUNDOFF, lowered, margin
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.ticks import union
+from wattbound.core.timing import spend
 from wattbound.formulations.cells import cell_of
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs, late_costs
@@ -26,6 +27,8 @@ ARC_ROUNDINGS, ARC_CANCELLATION = 12, 8
 _SWITCH_ROUNDINGS = 2
 _TERM_ROUNDINGS = 3
 _TOTAL_ROUNDINGS = 2
+# Seconds of work to value a potential: in any case, and for each node and each level of each task.
+_VALUE_S, _NODE_S = 2e-4, 2e-7
 # A product by one of these moves a number to its neighbour or beyond.
 _DOWN, _UP = 1 - 2 * UNIT_ROUNDOFF, 1 + 2 * UNIT_ROUNDOFF
 
@@ -90,6 +93,7 @@ def value(instance: dvfs.Instance, potential: Potential, late_limit: float, over
         (instance.servers - instance.initially_on) * cold,
         instance.servers * instance.horizon * net.off_watts,
     ]
+    spend(_VALUE_S + _NODE_S * (len(ticks) + dvfs.task_arrays(instance).ticks.size))
     return in_joules(instance, terms)
 
 

@@ -36,8 +36,6 @@ STEPS = 150
 _ARC_STEPS_PER_S, _FEWEST_STEPS = 1e8, 0.2
 # With late tasks, the first grid tries each of these shares of the idle power, and later ones keep the best.
 _IDLE_SHARES = (1.0, 0.2, 0.05, 0.015, 0.004, 0.0)
-# A warm start skips the grids before this one.
-WARM_STAGE = 3
 
 
 class Refined(NamedTuple):
@@ -46,6 +44,11 @@ class Refined(NamedTuple):
     ascent: Ascent
     duals: Potential
     value: float
+
+
+def most_arcs(seconds: float, steps: int = STEPS) -> float:
+    """Of a grid that is worth beginning in this time."""
+    return seconds * _ARC_STEPS_PER_S / (_FEWEST_STEPS * steps)
 
 
 def refine(
@@ -70,11 +73,13 @@ def refine(
         if clock() >= 1:
             return
         arcs = arc_count(instance, ticks := grid(instance, stage.resolution))
-        if arcs > min(parameters.max_arcs, (left := end - now()) * _ARC_STEPS_PER_S / (_FEWEST_STEPS * steps)):
+        left = end - now()
+        if arcs > min(parameters.max_arcs, most_arcs(left, steps)):
             return
         if stage.resolution < 1 and arcs < parameters.coarse_arcs:
             continue
-        best, tried = None, idle_shares
+        best = None
+        tried = idle_shares
         for idle_share in tried:
             ascent = Ascent(instance, iterate.on(ticks), limit, idle_share, overrun)
             found = ascent.run(Cooling(stage.hot * scale, stage.cold * scale), steps, within(left / len(tried), clock))

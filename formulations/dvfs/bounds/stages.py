@@ -7,12 +7,12 @@ import numpy as np
 
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.results import Bound
-from wattbound.core.timing import now
+from wattbound.core.timing import Clock, now
 from wattbound.formulations.dvfs.bounds import column_generation, potential
-from wattbound.formulations.dvfs.bounds.certificate import certified_bound
-from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate
+from wattbound.formulations.dvfs.bounds.certificate import certified_bound, potential_bound
+from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, arc_count, grid
 from wattbound.formulations.dvfs.bounds.potential import Potential
-from wattbound.formulations.dvfs.bounds.refinement import WARM_STAGE, refine
+from wattbound.formulations.dvfs.bounds.refinement import STAGES, most_arcs, refine
 from wattbound.formulations.dvfs.bounds.spells import Spells
 from wattbound.formulations.dvfs.parameters import Parameters
 from wattbound.problems import dvfs
@@ -23,6 +23,9 @@ Run = OracleRun[dvfs.Instance, dvfs.Solution]
 _SPELL_IDLE_SHARES = (1.0, 0.2)
 # Where servers are too few, the bound grows with the scarcity. So magnified, it passes what any schedule could cost.
 _RAY_LENGTH = 1e6
+# A warm start skips the grids before this one. Choosing it takes about this share of the time for the potential.
+_WARM_STAGE = 3
+_VALUING_SHARE = 0.05
 
 
 def prove_bounds(oracle: Run, on_ascent: Callable[[Ascent], None], parameters: Parameters) -> None:
@@ -47,20 +50,38 @@ def prove_bounds(oracle: Run, on_ascent: Callable[[Ascent], None], parameters: P
 def _ascend(oracle: Run, limit: float, seconds: float, parameters: Parameters) -> Ascent | None:
     """The ascent that gave the best bound."""
     instance = oracle.instance
+    end = now() + seconds
     clock = oracle.clock(seconds, limit, proving=True)
-    warm = oracle.warm_starts.get(Iterate) if limit == 0 else None
-    stages = slice(WARM_STAGE if warm else 0, None)
     spells_follow = len(instance.tasks) <= parameters.spell_group
+    warm = _warm_start(oracle, clock) if limit == 0 else None
+    # A coarse grid would lose the detail that makes a warm start good, but is the only choice if time is short.
+    skips = warm and arc_count(instance, grid(instance, STAGES[_WARM_STAGE].resolution)) <= most_arcs(end - now())
+    stages = slice(_WARM_STAGE if skips else 0, None)
     best = None
     before = -math.inf
-    for best, duals, value in refine(instance, limit, seconds, clock, parameters, start=warm, stages=stages):
+    for ascent, duals, value in refine(instance, limit, end - now(), clock, parameters, start=warm, stages=stages):
+        best = ascent
         oracle.ledger.prove(certified_bound(instance, duals, limit, value))
-        if limit == 0 and not warm:
-            oracle.warm_starts.keep(best.iterate)
         known = oracle.ledger.best(limit)
         if known and spells_follow and value - before < parameters.worth_refining * (known.objective - value):
             break
         before = value
+    if best and limit == 0:
+        oracle.warm_starts.keep(best.iterate)
+    return best
+
+
+def _warm_start(oracle: Run, clock: Clock) -> Iterate | None:
+    """The duals of an earlier search that value best on this instance, if they are better than none."""
+    best = None
+    record = potential.value(oracle.instance, Potential.flat(), 0)
+    for iterate in oracle.warm_starts.every(Iterate):
+        oracle.ledger.prove(bound := potential_bound(oracle.instance, iterate.potential, 0))
+        if bound.lower_bound > record:
+            best = iterate
+            record = bound.lower_bound
+        if clock() > _VALUING_SHARE:
+            break
     return best
 
 

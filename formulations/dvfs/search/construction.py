@@ -42,7 +42,10 @@ def guided_plan(instance: dvfs.Instance, wish: Ints, level: Ints) -> Plan:
 
 @kernel
 def _list_schedule(order: Ints, release: Ints, length: Ints, deadline: Ints, free: Ints) -> Ints:
-    """Each task takes the tightest server. One that would be late waits until all the others are placed."""
+    """Each task takes the tightest server. One that would be late waits until all the others are placed.
+
+    Returns each task's start. `free` is by server, the others are by task, and all but `order` are in ticks.
+    """
     start = np.full(len(order), -1)
     for leftovers in range(2):
         for task in order:

@@ -71,7 +71,8 @@ def search(oracle: Run, guide: Guide, parameters: Parameters) -> None:
                 clock = oracle.clock(parameters.short_share * (end - now()), limit)
                 state.anneal(parameters.short_run, clock, guided_plan(instance, *aims))
         longest = max(20 * len(instance.tasks) ** 2, 5000)
-        restart(oracle, limit, end - now(), state.anneal, first=4 * parameters.short_run, most=longest)
+        first = 4 * parameters.short_run
+        restart(oracle, limit, end - now(), state.anneal, first=first, most=longest, growth=parameters.growth)
 
 
 def multistart(oracle: Run, parameters: Parameters) -> None:
@@ -81,12 +82,14 @@ def multistart(oracle: Run, parameters: Parameters) -> None:
     if count > parameters.multistart_tasks:
         return
     for limit, seconds in oracle.turns(parameters.multistart_share):
+        started = now()
         turn = oracle.clock(seconds, limit)
         for stream in range(1, count + 1):
-            if turn() < 1 and (known := oracle.ledger.closest(limit)):
-                state = _Search(oracle.ledger, plan_of(instance, known.solution), limit, oracle.rng(stream))
-                clock = oracle.clock(seconds * min(1 - turn(), parameters.multistart_run_share), limit)
-                state.anneal(max(2 * count**2, 3000), clock)
+            if turn() >= 1 or oracle.stalled(limit, started) or not (known := oracle.ledger.closest(limit)):
+                break
+            state = _Search(oracle.ledger, plan_of(instance, known.solution), limit, oracle.rng(stream))
+            run_s = max(parameters.multistart_run_s, parameters.multistart_run_share * (now() - started))
+            state.anneal(max(2 * count**2, 3000), oracle.clock(min(run_s, seconds * (1 - turn())), limit))
 
 
 def plan_of(instance: dvfs.Instance, solution: dvfs.Solution) -> Plan:

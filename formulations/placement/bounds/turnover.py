@@ -109,7 +109,11 @@ class Turnover:
 
 @kernel
 def _cheapest_life(watts: Floats, ticks: Floats, live: Ints, events: Ints, prices: Floats) -> tuple[float, Ints]:
-    """One server's least energy net of the prices that it earns; and the starts and ends that it takes."""
+    """One server's least watt-ticks net of the prices that it earns; and the starts and ends that it takes.
+
+    `watts` is by the count of VMs. `ticks` and `live` are by cut, for the segment that follows it. `events`, `prices`
+    and the result have the rows `STARTS` and `ENDS`, and a column for each cut.
+    """
     cuts = len(ticks)
     counts = len(watts)
     cost = np.full(counts, np.inf)

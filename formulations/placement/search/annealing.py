@@ -23,7 +23,11 @@ _NEAR_PLACES = 30
 
 
 class _State(NamedTuple):
-    """The last row of `vms` and `watts` stands for rejection, so server -1 needs no special case."""
+    """The last row of `vms` and `watts` stands for rejection, so server -1 needs no special case.
+
+    `vms` is by server and segment, `watts` by server and count, and `ticks` by segment. The others are by VM, which
+    lives from its `first` segment to before its `stop`.
+    """
 
     server: Ints
     vms: NDArray[np.int32]
@@ -78,6 +82,7 @@ def anneal(
 
 @kernel
 def _moves(state: _State, orders: Ints, limit: int, temperature: float, moves: int, seed: int) -> None:
+    """`orders` lists the VMs by start, and by end. At most `limit` are rejected. The temperature is in watt-ticks."""
     np.random.seed(seed)
     server = state.server
     first = state.first

@@ -105,7 +105,7 @@ class Relaxation:
         lengths = np.diff(duals.ticks)
         paid = np.concatenate([np.zeros((len(kinds.cores), 1)), np.cumsum(duals.core_prices * lengths, axis=1)], axis=1)
         used = np.zeros_like(duals.core_prices)
-        (cost, charge) = np.zeros((2, len(kinds.arrival)))
+        cost, charge = np.zeros((2, len(kinds.arrival)))
         _choose(kinds, duals, paid, used, cost, charge)
         refund = duals.price * (self._limit + float(kinds.cores @ paid[:, -1])) if duals.price else 0.0
         # Each task's price of cores is a difference of two running sums.
@@ -117,7 +117,11 @@ class Relaxation:
 
 @leaf
 def _choose(kinds: Kinds, duals: ServiceDuals, paid: Floats, used: Floats, cost: Floats, charge: Floats) -> None:
-    """Each task's cheapest kind and start. Its cost is linear until its start or its end meets a node."""
+    """Each task's cheapest kind and start. Its cost is linear until its start or its end meets a node.
+
+    `paid` has the running sum of a core's price, by kind and node. This adds to the ticks `used` by kind and cell, and
+    writes each task's `cost`, in the objective's unit, and its `charge`, in units of service.
+    """
     nodes = duals.ticks
     last = len(duals.ticks) - 1
     for task in range(len(kinds.arrival)):

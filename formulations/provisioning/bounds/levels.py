@@ -80,6 +80,7 @@ def bracket(costs: Costs, allowed: int, clock: Clock) -> Bracket:
 
 @kernel
 def best_levels(costs: Costs, drop_price: float) -> Ints:
+    """The servers to have on in each tick, if a dropped request costs so many watt-ticks."""
     ticks = len(costs.load)
     on = np.zeros(ticks, np.int64)
     lead = np.empty(ticks)
@@ -105,7 +106,7 @@ def best_levels(costs: Costs, drop_price: float) -> Ints:
 
 @kernel
 def tick_prices(costs: Costs, drop_price: float, on: Ints) -> Floats:
-    """Prices at which these levels are each tick's and each server's own best choice, and so prove themselves.
+    """Prices by tick, in watt-ticks, at which these levels are each tick's and each server's best choice.
 
     A server's worth, between minus a shutdown and a boot, changes from tick to tick by the margin of the last server
     on or the first one off, or by anything between. A pass forward finds its range, and a pass back picks a value.

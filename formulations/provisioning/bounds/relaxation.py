@@ -56,15 +56,16 @@ def value(instance: provisioning.Instance, duals: Duals, drop_limit: float) -> f
     ]
     # The magnitude of a server's life is at most its value plus twice all the prices.
     magnitude = sum(map(abs, lives)) + 2 * instance.servers * float(prices.sum())
-    rounding = margin(len(load), magnitude) + margin(_TERM_ROUNDINGS, magnitude + sum(map(abs, terms)))
-    return instance.tick_s * (math.fsum(terms) - rounding)
+    of_lives = margin(len(load), magnitude)
+    of_terms = margin(_TERM_ROUNDINGS, magnitude + sum(map(abs, terms)))
+    return instance.tick_s * (math.fsum(terms) - (of_lives + of_terms))
 
 
 @kernel
 def _cheapest_life(
     on_cost: Floats, off_watts: float, boot_ticks: int, boot_watts: float, shutdown_ticks: int, shutdown_watts: float
 ) -> tuple[float, float]:
-    """The least cost of a server that starts on, and of one that starts off."""
+    """The least watt-ticks of a server that starts on, and of one that starts off. `on_cost` is by tick."""
     end = len(on_cost)
     on = np.zeros(end + 1)
     off = np.zeros(end + 1)

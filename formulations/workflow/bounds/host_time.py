@@ -39,7 +39,9 @@ def value(instance: workflow.Instance, cases: Cases, prices: Floats) -> Valued:
     width = g.instances * g.cores
     terms, served = _cheapest(cases, np.argsort(-prices / width), prices, width, instance.host.cores, hosts)
     # In any one tick, the hosts and every price together bound the magnitude.
-    magnitude = float(np.abs(prices) @ g.ticks + cases.length.sum() * (hosts + np.abs(prices).sum()))
+    of_intervals = cases.length.sum() * (hosts + np.abs(prices).sum())
+    of_tasks = np.abs(prices) @ g.ticks
+    magnitude = float(of_tasks + of_intervals)
     rounding = margin(len(prices) + len(cases.length) + _KNAPSACK_ROUNDINGS, magnitude)
     return Valued(float(terms.sum() + prices @ g.ticks) - rounding, terms, rounding, served)
 

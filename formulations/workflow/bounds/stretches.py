@@ -72,7 +72,7 @@ def solve(emit: Callable[[Proved], None], relaxation: Relaxation, deadline: floa
 
     from wattbound.formulations.solvers.cpsat_limits import report_work, single_solver
 
-    (g, spans, transfers, cores, tasks) = relaxation
+    g, spans, transfers, cores, tasks = relaxation
     model = cp_model.CpModel()
     ticks, need, first, last = (part.tolist() for part in (g.ticks, g.cores, spans.earliest, spans.latest))
     involved = np.isin(g.flow, g.flow[tasks])

@@ -60,7 +60,7 @@ class Search:
     def anneal(self, plan: Plan, steps: int, clock: Clock) -> Plan:
         """The best schedule met that has nothing late or, if there was none, the last."""
         g = self.g
-        (setting, schedule) = self._encoded(plan)
+        setting, schedule = self._encoded(plan)
         current, trial, best = (schedule.copy() for _ in range(3))
         energy, late = moves.decode(g, setting, best)
         least = np.inf if late else energy

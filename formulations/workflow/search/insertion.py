@@ -212,7 +212,7 @@ def _slide(g: Graph, board: Board, task: int, origin: Place, last: int, slope: f
 
     The cost is linear until the task's start or end meets a step. Steps of the edge switch are tried too.
     """
-    (cost, host, start) = origin
+    cost, host, start = origin
     profiles = board.profiles
     ticks = g.ticks[task]
     width = board.width[task]

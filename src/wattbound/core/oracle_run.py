@@ -76,7 +76,8 @@ class OracleRun(Generic[InstanceT, SolutionT]):
         if self.settings.gap == 0 or self.aim(limit) == "exact" or self.ledger.best(limit) is None:
             return False
         now_s = self.ledger.seconds
-        return self.stopping.has_stalled(self.ledger.history(limit), now_s - (now() - since), now_s)
+        has_goal = self.settings.gap is not None or limit in self._aims
+        return self.stopping.has_stalled(self.ledger.history(limit), now_s - (now() - since), now_s, has_goal=has_goal)
 
     def needs_proof(self, limit: float) -> bool:
         """Whether there is still a point in better duals."""
