@@ -9,6 +9,7 @@ from support import dvfs_fields, dvfs_instance
 
 import wattbound
 from wattbound import catalogue
+from wattbound.core.settings import Settings
 from wattbound.running.gaps import total_bound
 
 
@@ -18,7 +19,7 @@ from wattbound.running.gaps import total_bound
 def test_no_solution_has_a_total_below_the_total_bound(name, data, price):
     instance, _ = data.draw(tiny_cases(name))
     problem = catalogue.problem(name)
-    bound = total_bound(problem, instance, price, 0.4)
+    bound = total_bound(problem, instance, price, Settings(0.4, by_effort=True))
     assert bound <= optimum(instance, 0) * (1 + 1e-9)
     for limit in (1, 4):
         if solution := wattbound.bound(instance, service_limit=limit, time_limit=0.1).solution:
