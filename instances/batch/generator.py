@@ -10,7 +10,6 @@ from pydantic import Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES, MAX_TICK, Fields
-from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances.batch import workload
 from wattbound.instances.batch.hardware import partition_fields, partitions_of, read_hardware
@@ -100,7 +99,7 @@ def generate(
         "jobs": _job_fields(load.jobs, partitions, tick, int(round(slack_s / tick, 6)), intensity, dropped, notes),
     }
     instance = _under_the_cap(batch.Instance.parse(fields, origin), dropped, origin)
-    ends = simulate(instance, "easy", None).state.jobs[:, engine.END]
+    ends = simulate(instance, "easy", None).state.jobs["end"]
     needed_s = max(float(ends.max(initial=0)) * tick + slack_s, window_s)
     signals = [aligned(one, load.unix_start, needed_s, starts_of(signal_start), zone, fill_gaps) for one in signals]
     for signal in signals or [daily_wave(rng, needed_s + SPARE_S)] * daily_carbon:

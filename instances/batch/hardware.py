@@ -8,7 +8,7 @@ from wattbound.core.errors import InputError
 from wattbound.core.schema import Fields
 from wattbound.instances.readers.simgrid import is_platform, read_platform
 from wattbound.instances.readers.site import Node, Partition, Site, Switching, read_site
-from wattbound.problems.dvfs.model import Level
+from wattbound.problems.hardware import Level
 
 DEFAULT_NODE = Node((Level(mhz=2200, watts=548),), 101, 10, boot=Switching(180, 250), shutdown=Switching(30, 150))
 _DEFAULT_NOTE = (

@@ -86,7 +86,7 @@ def _level(
     """The level at which the job takes as long as it did, and its ticks there."""
     work, real = job.work.get(partition.name, 1), seconds / instance.tick_s
     options = [(level, partition.duration(work, level)) for level in range(len(partition.levels))]
-    level, ticks = min(options, key=lambda option: (abs(option[1] - real), -partition.levels[option[0]].mhz))
+    level, ticks = min(options, key=lambda option: (abs(option[1] - real), -partition.levels[option[0]].pace))
     if abs(ticks - real) > 0.01 * real + ticks / work + 1:
         raise InputError(
             f'{path}: job "{job.id}" ran for {seconds:g} s, but takes {ticks * instance.tick_s:g} s in the instance. '

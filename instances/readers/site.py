@@ -10,7 +10,7 @@ from wattbound.core.errors import InputError
 from wattbound.core.schema import Amount, Id, Machines, Record, Tick, require_unique
 from wattbound.instances.readers.hardware import read_fields, require_megahertz
 from wattbound.instances.readers.host_lists import node_names
-from wattbound.problems.dvfs.model import Level
+from wattbound.problems.hardware import Level
 
 # Stands for a top frequency that the file does not give. With one level, it affects nothing.
 NOMINAL_MHZ = 1000

@@ -18,7 +18,7 @@ from wattbound.instances.readers.events import read_events
 from wattbound.instances.readers.host_lists import node_names
 from wattbound.instances.readers.job_log import JobLog
 from wattbound.instances.readers.site import NOMINAL_MHZ, Site
-from wattbound.problems.dvfs.model import Level
+from wattbound.problems.hardware import Level
 
 # Measured busy watts that differ from the site file's by more than this share earn a warning.
 _WATTS_TOLERANCE = 0.15

@@ -21,8 +21,8 @@ from wattbound.instances.batch.tariff import tariff_fields
 from wattbound.instances.readers.signals import Signal
 from wattbound.problems import batch
 from wattbound.problems.batch.evaluator import power_curve
-from wattbound.problems.batch.model import JOULES_PER_KWH
 from wattbound.problems.batch.switching import with_ideal_switching
+from wattbound.problems.hardware import JOULES_PER_KWH
 from wattbound.running.slack import Saving, savings
 
 _FIELD = {"price": "money", "carbon": "kg_co2"}
@@ -60,7 +60,7 @@ def find_shifts(
     for name, signal in objectives.items():
         instances = [instance.replace(tariff=tariff_fields(signal, seconds, 1, 0, [])) for instance in recorded]
         plan = batch.Plan(batch.mode_table(instances[0]).first[:-1], batch.job_table(instances[0]).submit)
-        baseline = with_ideal_switching(instances[0], plan)
+        baseline = with_ideal_switching(instances[0], plan.schedule(batch.mode_table(instances[0])))
         found = _as_billed(cluster, instances[0], signal, baseline, savings(PROBLEM, instances, baseline, each))
         for shift, saving in zip(shifts, found, strict=True):
             what = {"partition": ALL, "placement": "pooled", "policy": "shift", "timeout_minutes": None}
@@ -85,8 +85,8 @@ def _as_billed(
     earned = -peak * replace(signal, values=signal.values.clip(max=0)).integral(np.array([float(instance.horizon)]))[0]
 
     def billed(solution: batch.Solution) -> float:
-        ticks, watts = power_curve(instance, solution)
-        return (float(watts @ np.diff(signal.integral(ticks.astype(float)))) - down) / JOULES_PER_KWH
+        curve = power_curve(instance, solution)
+        return (float(curve.values[:-1] @ np.diff(signal.integral(curve.edges.astype(float)))) - down) / JOULES_PER_KWH
 
     before = best = billed(baseline)
     for saving in found:
