@@ -5,26 +5,34 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import MAX_MACHINES, MAX_TICK, Fields
+from wattbound.core.schema import MAX_MACHINES, MAX_TICK, column
 from wattbound.heuristics.batch.methods import simulate
-from wattbound.instances.batch import workload
-from wattbound.instances.batch.hardware import partition_fields, partitions_of, read_hardware
+from wattbound.instances.batch import service, workload
+from wattbound.instances.batch.assembly import Assembly
+from wattbound.instances.batch.hardware import read_hardware, with_default_nodes
+from wattbound.instances.batch.opening import from_time_zero, with_started_jobs
+from wattbound.instances.batch.power_cap import read_power_caps
 from wattbound.instances.batch.tariff import SPARE_S, daily_wave, tariff_fields
-from wattbound.instances.readers.dates import zone_of
-from wattbound.instances.readers.jobs import Columns, Start, reasons
-from wattbound.instances.readers.signals import Fill, aligned, read_signal, sources, starts_of
+from wattbound.instances.cluster.holdings import with_counts
+from wattbound.instances.cluster.notes import Notes
+from wattbound.instances.cluster.pools import Pool
+from wattbound.instances.cluster.tariffs import Signals, read_signals, signal_for
+from wattbound.instances.readers.batsim import is_workload, read_workload
+from wattbound.instances.readers.dates import moment, zone_of
+from wattbound.instances.readers.jobs import Columns, Start, read_job_log, reasons
+from wattbound.instances.readers.signals import Fill, Signal, aligned, read_signal, sources, starts_of
 from wattbound.instances.readers.simgrid import is_platform, machine_order
-from wattbound.instances.readers.site import Partition
 from wattbound.instances.readers.units import seconds_in
 from wattbound.problems import batch
+from wattbound.problems.batch.hardware import PowerCaps
 from wattbound.problems.batch.model import MAX_INTENSITY
 
-_SYNTHETIC_JOBS, _SYNTHETIC_NODES = 400, 64
+_SYNTHETIC_JOBS = 400
 _Size = Annotated[int | None, Field(ge=1, le=MAX_MACHINES)]
+_Length = str | float
 
 
 def generate(
@@ -32,16 +40,28 @@ def generate(
     *,
     trace: Annotated[Path | None, Field(description="A job log with widths, or a Batsim workload.")] = None,
     start: Start = None,
-    window: Annotated[str | float, Field(description="How long jobs arrive for, in seconds or like 36h.")] = "7d",
-    slack: Annotated[str | float, Field(description="How long a job may wait without being late, like 12h.")] = "0",
+    window: Annotated[_Length, Field(description="How long jobs arrive for, in seconds or like 36h.")] = "7d",
+    warm_up: Annotated[_Length, Field(description="How long a log with no starts runs before the window.")] = "2d",
+    slack: Annotated[
+        _Length, Field(description="How long a job may wait, like 12h; 6h:2h,24h gives 6 h to jobs of up to 2 h.")
+    ] = "0",
+    estimates: Annotated[
+        service.Estimates | None, Field(description="The requested times (default: the log's, or else drawn).")
+    ] = None,
+    restart: Annotated[_Length | None, Field(description="Lets jobs pause, at this cost in run time, like 5m.")] = None,
     nodes: Annotated[_Size, Field(description="The cluster's size (default: the log's).")] = None,
-    cores_per_node: Annotated[_Size, Field(description="Turns a log's processors into whole nodes.")] = None,
+    cores_per_node: Annotated[_Size, Field(description="The cores of a node. Smaller jobs share one.")] = None,
+    gpus_per_node: Annotated[_Size, Field(description="The GPUs of a node. Smaller jobs share one.")] = None,
+    whole_nodes: Annotated[bool, Field(description="Round every job up to whole nodes, which it has alone.")] = False,
+    anywhere: Annotated[bool, Field(description="Let a job run in any partition that fits it.")] = False,
     tick: Annotated[float, Field(ge=1e-6, le=86_400, description="Seconds in a tick.")] = 1,
     hardware: Annotated[Path | None, Field(description="A site file, or a SimGrid platform (.xml).")] = None,
     intensity: Annotated[
         float | None, Field(ge=0, le=MAX_INTENSITY, description="Every job's share of the watts above idle.")
     ] = None,
-    power_cap: Annotated[float | None, Field(gt=0, description="The most watts for all running jobs.")] = None,
+    power_cap: Annotated[
+        Path | float | None, Field(description="The most watts for all running jobs, or a table of time and watts.")
+    ] = None,
     price: Annotated[Path | float | None, Field(description="A table of time and price, or one price per kWh.")] = None,
     price_unit: Annotated[str | None, Field(description="Such as EUR/MWh, where the header does not say.")] = None,
     price_column: Annotated[str | None, Field(description="The column of prices, where there are several.")] = None,
@@ -49,6 +69,9 @@ def generate(
     carbon_unit: Annotated[str | None, Field(description="Such as kg/kWh, where it is not g/kWh.")] = None,
     carbon_column: Annotated[
         str | None, Field(description="The column of intensities, where there are several.")
+    ] = None,
+    forecast_column: Annotated[
+        str | None, Field(description="The column that online methods see in place of future values.")
     ] = None,
     daily_carbon: Annotated[bool, Field(description="Use a made-up daily wave of carbon intensity.")] = False,
     signal_start: Annotated[object, Field(description="The date in the table that stands for tick 0.")] = None,
@@ -62,118 +85,126 @@ def generate(
     jobs: Annotated[int | None, Field(ge=0, le=10**6, description="Synthetic jobs to draw (default: 400).")] = None,
 ) -> batch.Instance:
     """Parallel jobs on a cluster, under a tariff of prices or carbon, and perhaps a power cap."""
-    notes, zone, origin = list[str](), zone_of(timezone), str(trace or "generate batch")
-    window_s, slack_s = seconds_in(window, "--window"), seconds_in(slack, "--slack")
-    signals = [
-        read_signal(one, zone)
-        for one in sources((price, price_unit, price_column), (carbon, carbon_unit, carbon_column), time_column)
-    ]
-    if len(signals) + daily_carbon > 1:
+    found = Notes()
+    notes = found.assumptions
+    zone = zone_of(timezone)
+    span = workload.Window(start, seconds_in(window, "--window"), seconds_in(warm_up, "--warm-up"), zone)
+    classes = service.slack_classes(slack)
+    if not 1 <= round(span.seconds / tick) <= MAX_TICK / 2 or max(classes).slack_s / tick > MAX_TICK / 2:
+        raise InputError(f"--window must be at least one --tick, and it and --slack at most {MAX_TICK // 2:,} ticks.")
+    site = read_hardware(hardware, nodes, notes)
+
+    given = sources((price, price_unit, price_column), (carbon, carbon_unit, carbon_column), time_column)
+    if len(given) + daily_carbon > 1:
         raise InputError("An instance has one tariff. Give only one of --price, --carbon and --daily-carbon.")
-    if (surcharge and not signals) or (signal_start is not None and not any(signal.dated for signal in signals)):
+    signals = read_signals(given[0], site, zone) if given else {}
+    cap = _as_cap(power_cap)
+    has_dates = isinstance(cap, Path) or any(signal.dated for signal in signals.values())
+    if (surcharge and not signals) or (signal_start is not None and not has_dates):
         raise InputError(
             "--signal-start and --surcharge describe a table of --price or --carbon. Give one, or leave them out."
         )
-    site = read_hardware(hardware, nodes, notes)
+    if forecast_column and not (None in signals and len(signals[None].times) > 1):
+        raise InputError("--forecast-column needs a table of --price or --carbon, and nodes with no column of their own.")
+    forecast = read_signal(given[0]._replace(column=forecast_column), zone) if forecast_column else None
+
     if trace is not None and jobs is None:
-        load = workload.from_log(trace, start, window_s, columns, zone, cores_per_node, notes)
-    elif trace is None and start is None and not columns and not cores_per_node:
-        size = sum(partition.size for partition in partitions_of(site, _SYNTHETIC_NODES))
-        load = workload.synthetic(rng, _SYNTHETIC_JOBS if jobs is None else jobs, size, window_s)
+        log = read_workload(trace) if is_workload(trace) else read_job_log(trace, columns, zone)
+        load = workload.from_log(log, with_counts(site, log, cores_per_node, gpus_per_node), span, whole_nodes, found)
+    elif trace is None and start is None and not (columns or cores_per_node or gpus_per_node):
+        load = workload.synthetic(rng, _SYNTHETIC_JOBS if jobs is None else jobs, site, span.seconds)
     else:
         raise InputError(
-            "--jobs draws synthetic jobs, and --start, --columns and --cores-per-node describe a --trace. Give one "
-            "kind."
+            "--jobs draws synthetic jobs, and --start, --columns, --cores-per-node and --gpus-per-node describe a "
+            "--trace. Give one kind."
         )
-    partitions, pue = partitions_of(site, load.size), site.pue or 1
-    if not partitions[0].size:
-        raise InputError(f"{origin}: does not show the cluster's size. Give --nodes.")
-    if not 1 <= round(window_s / tick) <= MAX_TICK / 2 or slack_s / tick > MAX_TICK / 2:
-        raise InputError(f"--window must be at least one --tick, and it and --slack at most {MAX_TICK // 2:,} ticks.")
+
+    pue = site.pue or 1
+    limit: float | PowerCaps | None = None
+    if isinstance(cap, Path):
+        zeros = [moment(one, "--signal-start", zone) for one in starts_of(signal_start)]
+        zeros += [] if load.unix_start is None else [load.unix_start]
+        limit = read_power_caps(cap, zeros, span.seconds, tick, pue, zone)
+    elif cap:
+        limit = pue * cap
+    pools = with_default_nodes(load.pools, notes)
+    restart_s = None if restart is None else seconds_in(restart, "--restart")
+    assembly = Assembly(str(trace or "generate batch"), pools, tick, pue, limit, anywhere, intensity, restart_s)
     dropped = Counter(load.dropped)
-    fields: Fields = {
-        "tick_s": tick,
-        "horizon": round(window_s / tick),
-        "partitions": [partition_fields(p.name, p.size, p.node, tick, pue, p.never_off) for p in partitions if p.node],
-        "power_cap_watts": power_cap and pue * power_cap,
-        "jobs": _job_fields(load.jobs, partitions, tick, int(round(slack_s / tick, 6)), intensity, dropped, notes),
-    }
-    instance = _under_the_cap(batch.Instance.parse(fields, origin), dropped, origin)
-    ends = simulate(instance, "easy", None).state.jobs["end"]
-    needed_s = max(float(ends.max(initial=0)) * tick + slack_s, window_s)
-    signals = [aligned(one, load.unix_start, needed_s, starts_of(signal_start), zone, fill_gaps) for one in signals]
-    for signal in signals or [daily_wave(rng, needed_s + SPARE_S)] * daily_carbon:
-        notes += signal.notes
-        instance = instance.replace(tariff=tariff_fields(signal, needed_s + SPARE_S, tick, surcharge, notes))
-    size = sum(partition.size for partition in partitions)
-    kept = f"Kept {len(instance.jobs):,} jobs, on {size:,} nodes" + (
-        f"; left out: {reasons(+dropped)}." if +dropped else "."
+    listed = load.jobs.assign(
+        requested=service.requests(load.jobs, estimates, rng.spawn(1)[0], notes),
+        slack=service.slacks(load.jobs, classes, notes),
     )
+    listed = from_time_zero(listed, assembly, dropped, notes) if trace else listed.assign(running=False)
+    instance = assembly.instance(listed, span.seconds, dropped, notes)
+    instance = with_started_jobs(instance, set(listed.id[listed.running]), notes)
+
+    if signals or daily_carbon:
+        needed_s = max(_last_end(instance) * tick, span.seconds)
+
+        def on_the_clock(signal: Signal) -> Signal:
+            return aligned(signal, load.unix_start, needed_s, starts_of(signal_start), zone, fill_gaps)
+
+        signals = {name: on_the_clock(signal) for name, signal in signals.items()}
+        signals = signals or {None: daily_wave(rng, needed_s + SPARE_S)}
+        forecast = forecast and on_the_clock(forecast)
+        instance = _with_tariffs(instance, pools, signals, forecast, needed_s + SPARE_S, surcharge, notes)
     counts = {"start_s": load.start_s, "kept": len(instance.jobs), "dropped": dict(+dropped)}
-    if hardware and is_platform(hardware) and len(partitions) > 1:
+    if hardware and is_platform(hardware) and len(pools) > 1:
         counts["machines"] = machine_order(site)
-    return instance.replace(meta={**counts, "notes": [kept, *_load_notes(instance, size), *notes]})
+    all_notes = [*_load_notes(instance, +dropped), *found.warnings, *dict.fromkeys(notes)]
+    return instance.replace(meta={**counts, "notes": all_notes})
 
 
-def _job_fields(
-    jobs: pd.DataFrame,
-    partitions: tuple[Partition, ...],
-    tick_s: float,
-    slack: int,
-    intensity: float | None,
-    dropped: Counter[str],
+def _as_cap(given: Path | float | None) -> Path | float | None:
+    """On the command line, a number looks like the name of a file."""
+    try:
+        watts = float(str(given))
+    except ValueError:
+        return given
+    if not 0 < watts < np.inf:
+        raise InputError(f"--power-cap must be above 0 watts, not {given}.")
+    return watts
+
+
+def _last_end(instance: batch.Instance) -> float:
+    """The tick at which the last job ends under EASY, plus the longest slack."""
+    ends = simulate(instance, "easy", None).schedule().end
+    return float(ends.max(initial=0) + column(instance.jobs, "slack").max(initial=0))
+
+
+def _with_tariffs(
+    instance: batch.Instance,
+    pools: list[Pool],
+    signals: Signals,
+    forecast: Signal | None,
+    seconds: float,
+    surcharge: float,
     notes: list[str],
-) -> list[Fields]:
-    """A job runs in the partition that the log names, if the hardware has it, and else in any that is large enough.
-
-    Moments round down to a tick, and lengths to the nearest one.
-    """
-    moments = {name: np.floor((jobs[name] / tick_s).round(6)) for name in ("submit", "start")}
-    lengths = {name: np.floor(jobs[name] / tick_s + 0.5).clip(lower=1) for name in ("run_time", "requested")}
-    by_name, listed, measured = {partition.name: partition for partition in partitions}, list[Fields](), 0
-    for job in jobs.assign(**moments, **lengths).to_dict("records"):
-        named = [by_name[job["partition"]]] if job["partition"] in by_name else partitions
-        if not (fitting := [partition for partition in named if job["nodes"] <= partition.size]):
-            dropped["wider than its partition" if len(named) < len(partitions) else "wider than every partition"] += 1
-            continue
-        own, node = intensity, fitting[0].node
-        if own is None and job["watts"] > 0 and node and node.busy_watts and node.busy_watts > node.idle_watts:
-            own = round(
-                min(max((job["watts"] - node.idle_watts) / (node.busy_watts - node.idle_watts), 0), MAX_INTENSITY), 4
-            )
-            measured += 1
-        listed.append(
-            {
-                "id": job["id"],
-                "submit": int(job["submit"]),
-                "nodes": int(job["nodes"]),
-                "work": {partition.name: int(job["run_time"]) for partition in fitting},
-                "requested": int(min(job["requested"], MAX_TICK)),
-                "slack": 0 if job["running"] else slack,
-                "intensity": 1 if own is None else own,
-                "recorded_start": None if pd.isna(job["start"]) else int(job["start"]),
-            }
-        )
-    if measured:
-        notes.append(f"The intensity of {measured:,} jobs comes from their measured energy.")
-    if len(jobs) and not listed:
-        raise InputError("Every job is wider than the cluster. Check --nodes and --cores-per-node.")
-    return listed
+) -> batch.Instance:
+    """The signal under None is the instance's tariff. A partition that names a column has its own."""
+    tariffs = {}
+    for name, signal in signals.items():
+        seen = forecast if name is None else None
+        notes += signal.notes
+        notes += [f"The forecast: {note}" for note in seen.notes] if seen else []
+        tariffs[id(signal)] = tariff_fields(signal, seconds, instance.tick_s, surcharge, notes, seen)
+    common = signals.get(None)
+    partitions = []
+    for partition, pool in zip(instance.partitions, pools, strict=True):
+        signal = common if common and len(signals) == 1 else signal_for(signals, pool)
+        partitions.append(partition if signal is common else dict(partition) | {"tariff": tariffs[id(signal)]})
+    return instance.replace(partitions=partitions, tariff=tariffs.get(id(common)))
 
 
-def _under_the_cap(instance: batch.Instance, dropped: Counter[str], origin: str) -> batch.Instance:
-    fits = np.diff(batch.mode_table(instance).first) > 0
-    if fits.all():
-        return instance
-    if not fits.any():
-        raise InputError(f"{origin}: each job alone draws more than --power-cap. It is in watts, for all running jobs.")
-    dropped["over the power cap even alone"] += int((~fits).sum())
-    return instance.replace(jobs=[job for job, kept in zip(instance.jobs, fits, strict=True) if kept])
-
-
-def _load_notes(instance: batch.Instance, size: int) -> list[str]:
-    node_ticks = sum(job.nodes * min(job.work.values()) for job in instance.jobs)
+def _load_notes(instance: batch.Instance, dropped: Counter[str]) -> list[str]:
+    size = sum(partition.nodes for partition in instance.partitions)
+    modes = batch.mode_table(instance)
+    fastest = modes.first[:-1]
+    node_ticks = float(modes.held_nodes[fastest] @ modes.ticks[fastest])
+    left_out = f"; left out: {reasons(dropped)}" if dropped else ""
     return [
+        f"Kept {len(instance.jobs):,} jobs, on {size:,} nodes{left_out}.",
         f"Their work would fill {node_ticks / size / instance.horizon:.0%} of the window. Nothing arrives after it, "
-        "which flatters delay, so results give the share of work that runs past it."
+        "which flatters delay, so results give the share of work that runs past it.",
     ]

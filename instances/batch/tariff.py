@@ -4,30 +4,42 @@ import math
 
 import numpy as np
 
-from wattbound.core.schema import Fields
+from wattbound.core.errors import InputError
+from wattbound.core.schema import Fields, Floats
+from wattbound.core.steps import Steps
 from wattbound.instances.readers.signals import Signal
 
 # So much more of a signal is kept than the instance needs, so that no schedule shelters under a frozen last value.
 SPARE_S = 28 * 86_400
 
 
-def tariff_fields(signal: Signal, seconds: float, tick_s: float, surcharge: float, notes: list[str]) -> Fields:
+def tariff_fields(
+    signal: Signal, seconds: float, tick_s: float, surcharge: float, notes: list[str], forecast: Signal | None = None
+) -> Fields:
     """The signal, on the instance's clock, for up to so many seconds. A tick gets its mean, and never less than 0."""
-    steps = signal.times[signal.times < seconds] / tick_s
-    ticks = np.union1d(np.floor(steps.round(6)), np.ceil(steps.round(6))).astype(np.int64)
-    # Only a tick in which the signal changes needs its mean.
-    values = signal.values[np.searchsorted(signal.times, (ticks + 1e-6) * tick_s, side="right") - 1]
-    mixed = np.isin(ticks, np.floor(steps[steps.round(6) % 1 > 0]))
-    begin = ticks[mixed].astype(np.float64) * tick_s
-    values[mixed] = (signal.integral(begin + tick_s) - signal.integral(begin)) / tick_s
-    values = values + surcharge
-    if negative := int((values < 0).sum()):
+    if forecast and forecast.unit != signal.unit:
+        raise InputError(f"{signal.origin}: the forecast is in {forecast.unit}, and the values are in {signal.unit}.")
+    times = np.append(signal.times, forecast.times if forecast else [])
+    changes = (times[times < seconds] / tick_s).round(6)
+    ticks = np.union1d(np.floor(changes), np.ceil(changes))
+    billed = _by_tick(signal, ticks, tick_s) + surcharge
+    columns = {"values": billed.clip(0)}
+    if negative := int((billed < 0).sum()):
         notes.append(
-            f"{negative:,} of the tariff's {len(values):,} values are below 0. Only the bill counts that."
+            f"{negative:,} of the tariff's {len(billed):,} values are below 0. They count as 0 in the objective, and "
+            "in full in the bill."
         )
-    changes = np.append(True, np.diff(values) != 0)
-    fields = {"unit": signal.unit, "ticks": ticks[changes], "values": values[changes].clip(0)}
-    return fields | {"billed": values[changes]} if negative else fields
+        columns["billed"] = billed
+    if forecast:
+        columns["forecast"] = (_by_tick(forecast, ticks, tick_s) + surcharge).clip(0)
+    is_new = np.append(True, np.diff(list(columns.values())).any(axis=0))
+    kept = {name: values[is_new] for name, values in columns.items()}
+    return {"unit": signal.unit, "ticks": ticks[is_new].astype(np.int64), **kept}
+
+
+def _by_tick(signal: Signal, ticks: Floats, tick_s: float) -> Floats:
+    """The mean in each of these ticks."""
+    return Steps((signal.times / tick_s).round(6), signal.values).over(ticks, ticks + 1)
 
 
 def daily_wave(rng: np.random.Generator, seconds: float) -> Signal:

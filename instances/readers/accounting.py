@@ -16,7 +16,7 @@ from wattbound.instances.readers.table import Table
 SACCT_COMMAND = (
     "TZ=UTC SLURM_TIME_FORMAT=standard sacct --allusers --allocations --duplicates --parsable2 "
     "--starttime DATE --endtime now "
-    "--format JobID,Cluster,Partition,State,Submit,Start,End,Elapsed,Timelimit,NNodes,ConsumedEnergyRaw,NodeList"
+    "--format JobID,Cluster,Partition,State,Submit,Start,End,Elapsed,Timelimit,NNodes,AllocTRES,ConsumedEnergyRaw,NodeList"
 )
 ADVICE = f"A log that can be read comes from `{SACCT_COMMAND}`."
 _COLUMNS = {
@@ -30,7 +30,12 @@ _COLUMNS = {
     "deadline": ["deadline"],
     "node_list": ["node list"],
     "nodes": ["nodes", "allocnodes", "nnodes", "num nodes", "node count", "width", "nodes req"],
-    "processors": ["processors", "alloccpus", "ncpus", "cpus", "cores", "procs", "num cpus", "processors req"],
+    "processors": [
+        *("processors", "alloccpus", "ncpus", "cpus", "cores", "procs"),
+        *("num cpus", "cpu count", "processors req"),
+    ],
+    "gpus": ["gpus", "ngpus", "num gpus", "gpu count", "gpu num", "gpus req"],
+    "memory_gb": ["memory gb", "mem gb"],
     "resources": ["alloctres"],
     "partition": ["partition", "queue"],
     "cluster": ["cluster"],
@@ -54,6 +59,8 @@ _FREE_TEXT = FreeText(
 _MULTIPLES = {"K": 2**10, "M": 2**20}
 # It writes one of the largest 64-bit numbers for an energy that it could not measure.
 _NO_ENERGY = 1e18
+# Slurm's memory is in megabytes, unless it has one of these letters.
+_GIGABYTES = {"K": 2**-20, "M": 2**-10, "": 2**-10, "G": 1, "T": 2**10, "P": 2**20}
 _HOUR_S, _DAY_S = 3600, 86_400
 
 
@@ -81,13 +88,16 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
     # A column named "nodes" may list them as well as count them.
     stated = cells.nodes[~table.blank("nodes")]
     lists_nodes = "node_list" not in table.headers and 2 * stated.str.match("[A-Za-z]").sum() > len(stated)
+    allocated = _allocated(table)
     jobs = cells.assign(
         **_run_of(table, times),
         deadline=deadline.seconds,
         requested=table.durations("requested", 60 if in_minutes else None),
         node_list=cells.nodes if lists_nodes else cells.node_list,
-        nodes=float("nan") if lists_nodes else _counts(table, "nodes").fillna(_allocated(table, "node")),
-        processors=_counts(table, "processors").fillna(_allocated(table, "cpu")),
+        nodes=float("nan") if lists_nodes else _counts(table, "nodes").fillna(allocated.nodes),
+        processors=_counts(table, "processors").fillna(allocated.processors),
+        gpus=_counts(table, "gpus").fillna(allocated.gpus),
+        memory_gb=table.numbers("memory_gb").fillna(allocated.memory_gb),
         joules=table.numbers("joules").where(lambda joules: joules.between(0, _NO_ENERGY, "neither")),
     )
     # A step's id is its job's, a dot and more: 5.batch, 5_1.0 or 5.0+1. A spreadsheet may write a job's own as 5.0.
@@ -136,9 +146,25 @@ def _run_of(table: Table, times: dict[str, Moments]) -> dict[str, pd.Series]:
     return {"submit": submit, "start": start, "end": end, "run_time": run_time.mask(never_started)}
 
 
-def _allocated(table: Table, resource: str) -> pd.Series:
-    """One count from Slurm's list of trackable resources, such as cpu=64,mem=8G,node=2."""
-    return table.cells.resources.str.extract(rf"(?:^|,){resource}=(\d+)", expand=False).astype(float)
+def _allocated(table: Table) -> pd.DataFrame:
+    """The sizes in Slurm's lists of trackable resources, such as cpu=64,gres/gpu=2,gres/gpu:a40=2,mem=8G,node=2."""
+    codes, distinct = pd.factorize(table.cells.resources)
+    lists = pd.Series(distinct, dtype=str).str.replace(" ", "").str.upper()
+
+    def count(name: str) -> pd.Series:
+        found = lists.str.extract(rf"(?:^|,){name}=(\d+(?:\.\d+)?)([KM]?)")
+        return (found[0].astype(float) * found[1].map(_MULTIPLES).astype(float).fillna(1)).round()
+
+    memory = lists.str.extract(r"(?:^|,)MEM=(\d+(?:\.\d+)?)([KMGTP]?)")
+    # Where GPUs have a type, Slurm lists them by type, and mostly their total too.
+    by_type = lists.str.extractall(r"(?:^|,)GRES/GPU:[^=,]*=(\d+)")[0].astype(float).groupby(level=0).sum()
+    sizes = {
+        "nodes": count("NODE"),
+        "processors": count("CPU"),
+        "gpus": count("GRES/GPU").fillna(by_type),
+        "memory_gb": memory[0].astype(float) * memory[1].map(_GIGABYTES).astype(float),
+    }
+    return pd.DataFrame(sizes).iloc[codes].set_axis(table.cells.index)
 
 
 def _superseded(jobs: pd.DataFrame) -> pd.Series:

@@ -1,7 +1,8 @@
 """Slurm's host lists, such as `a[01-03,7],b2`."""
 
 import re
-from itertools import product
+from collections.abc import Iterable
+from itertools import groupby, product
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES
@@ -35,6 +36,21 @@ def node_names(listing: str) -> list[str]:
             choices.append([f"{n:0{width}}" for width, numbers in spans for n in numbers] or [part])
         names += map("".join, product(*choices))
     return list(dict.fromkeys(names))
+
+
+def host_list(names: Iterable[str]) -> str:
+    """The list that has these names. Those that differ only in their last number share a bracket."""
+    parts = [re.fullmatch(r"(.*?)(\d{0,9})", name, re.DOTALL) for name in names]
+    ordered = sorted((part[1], len(part[2]), int(part[2] or 0)) for part in parts if part)
+    items = []
+    for (prefix, width), alike in groupby(ordered, lambda entry: entry[:2]):
+        ranges = []
+        for _, run in groupby(enumerate(number for *_, number in alike), lambda pair: pair[1] - pair[0]):
+            first, *others = (f"{number:0{width}}" for _, number in run)
+            ranges.append(f"{first}-{others[-1]}" if others else first)
+        numbers = ",".join(ranges) if width else ""
+        items.append(f"{prefix}{numbers}" if numbers.isdecimal() or not width else f"{prefix}[{numbers}]")
+    return ",".join(items)
 
 
 def _not_a_list(listing: str) -> InputError:

@@ -6,12 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from wattbound.core.errors import InputError
-from wattbound.core.schema import MAX_MACHINES
-from wattbound.instances.readers.host_lists import node_names
-
-# Times are seconds on the log's clock. `nodes` is a count, and `joules` what the job's nodes were measured to use.
-NUMBERS = ("submit", "start", "end", "run_time", "requested", "deadline", "nodes", "processors", "joules")
+# Times are seconds on the log's clock. The sizes are a job's totals, and `joules` what its nodes were measured to use.
+_TIMES = ("submit", "start", "end", "run_time", "requested", "deadline")
+NUMBERS = (*_TIMES, "nodes", "processors", "gpus", "memory_gb", "joules")
 TEXTS = ("id", "node_list", "partition", "cluster", "state")
 
 
@@ -32,11 +29,12 @@ class JobLog:
     nodes: int | None = None
     processors: int | None = None
 
-    def node_size(self, given: int | None) -> int | None:
-        """The processors of one node: those that the user gave, or else those that the header implies."""
-        if given is None and self.nodes and self.processors and self.processors % self.nodes == 0:
+    @property
+    def cores_per_node(self) -> int | None:
+        """As its header implies."""
+        if self.nodes and self.processors and self.processors % self.nodes == 0:
             return self.processors // self.nodes
-        return given
+        return None
 
     def cluster_size(self, cores_per_node: int | None) -> int | None:
         """In nodes, by the header. Some headers count each processor as a node, so the user's figure comes first."""
@@ -50,27 +48,3 @@ def job_table(known: pd.DataFrame) -> pd.DataFrame:
     blank = dict.fromkeys(NUMBERS, np.nan) | dict.fromkeys(TEXTS, "")
     full = known.assign(**{name: value for name, value in blank.items() if name not in known})
     return full.astype(dict.fromkeys(NUMBERS, float) | dict.fromkeys(TEXTS, str))[list(blank)]
-
-
-def widths(jobs: pd.DataFrame, origin: str, cores_per_node: int | None, notes: list[str]) -> pd.Series:
-    """Each job's whole nodes: its count of nodes, or else its processors, or else the length of its host list."""
-    width = jobs.nodes.where(jobs.nodes > 0)
-    by_processors = np.ceil(jobs.processors.where(jobs.processors > 0) / (cores_per_node or 1))
-    listed = jobs.node_list[width.isna() & (jobs.node_list != "")]
-    width = width.fillna(listed.map({text: len(node_names(text)) or np.nan for text in listed.unique()}).astype(float))
-    if (width.isna() & by_processors.notna()).any():
-        if cores_per_node is None:
-            raise InputError(
-                f"{origin}: counts processors, and does not say how many a node has. Give --cores-per-node, or "
-                "--cores-per-node 1 if each is a machine of its own."
-            )
-        if cores_per_node > 1:
-            notes.append(f"Each job takes whole nodes of {cores_per_node} processors, and shares none.")
-    width = width.fillna(by_processors)
-    if width.isna().all():
-        raise InputError(f"{origin}: does not say how many nodes its jobs held. Add a column of nodes or processors.")
-    if width.max() > MAX_MACHINES:
-        raise InputError(
-            f"{origin}: has a job on more than the limit of {MAX_MACHINES:,} nodes. Give --cores-per-node."
-        )
-    return width

@@ -103,5 +103,6 @@ def _value_column(layout: Layout, samples: dict[int, list[str]], origin: str, ki
         values = [place for place in numeric if re.search(_VALUE[kind], layout.headers[place].lower())]
     if len(values) != 1:
         names = some([layout.headers[place] for place in values or numeric], 14)
-        raise InputError(f"{origin}: which column is the {kind}? Give --{kind}-column, one of {names}.")
+        remedy = "Keep just" if kind == "power" else f"Give --{kind}-column,"
+        raise InputError(f"{origin}: which column is the {kind}? {remedy} one of {names}.")
     return values[0]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ import pandas as pd
 from wattbound.core.errors import InputError, unknown
 from wattbound.core.files import FilePath
 from wattbound.core.schema import Floats
+from wattbound.core.steps import Steps
 from wattbound.instances.readers.dates import SPREADSHEET_DAYS, UNIX_TIMES, UTC, as_date, moment, moments
 from wattbound.instances.readers.layouts import simplified
 from wattbound.instances.readers.rows import read_table
@@ -56,11 +58,9 @@ class Signal:
     def covers(self, begin: float, end: float) -> bool:
         return bool(self.times[0] <= begin and end <= self.until)
 
-    def integral(self, times: Floats) -> Floats:
-        """From its first time to each of these. The last value holds for ever."""
-        running = np.append(0, np.cumsum(self.values[:-1] * np.diff(self.times)))
-        step = np.searchsorted(self.times, times, side="right").clip(1) - 1
-        return running[step] + self.values[step] * (times - self.times[step])
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self.times, self.values)
 
 
 class Source(NamedTuple):

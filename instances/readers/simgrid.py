@@ -10,7 +10,7 @@ from wattbound.core.files import read_bytes
 from wattbound.core.schema import MAX_MACHINES
 from wattbound.instances.readers.site import NOMINAL_MHZ, Node, Partition, Site, Switching, require_sense
 from wattbound.instances.readers.xml_files import parse_xml
-from wattbound.problems.hardware import Level
+from wattbound.problems.batch.hardware import Level
 
 _PREFIXES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _MAX_SWITCH_S, _MAX_STATES = 86_400, 100

@@ -1,4 +1,4 @@
-"""What an audit tells its reader about its own figures."""
+"""What a reader is told about the figures that come from a log."""
 
 from dataclasses import dataclass, field
 

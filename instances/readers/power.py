@@ -1,0 +1,49 @@
+"""A table of time and watts: a power cap that changes."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from wattbound.core.errors import InputError
+from wattbound.core.schema import Floats
+from wattbound.instances.readers.dates import UNIX_TIMES, moments
+from wattbound.instances.readers.rows import read_table
+from wattbound.instances.readers.sheets import read_trace
+from wattbound.instances.readers.signal_columns import choose_columns
+
+_WATTS_IN = {"w": 1, "watt": 1, "watts": 1, "kw": 1e3, "kilowatts": 1e3, "mw": 1e6, "megawatts": 1e6}
+_UNLIMITED = ("inf", "infinite", "unlimited")
+
+
+class Watts(NamedTuple):
+    """Each of `values` holds from its time. It is NaN where the table is blank. Times are Unix time if it is `dated`."""
+
+    times: Floats
+    values: Floats
+    dated: bool
+
+
+def read_watts(path: Path, zone: ZoneInfo) -> Watts:
+    """The header must give the unit, as a slip would be a thousandfold."""
+    text = read_trace(path)
+    layout, time, value, are_ends = choose_columns(text, str(path), "power", None, None)
+    header = layout.headers[value]
+    units = {_WATTS_IN[word] for word in re.findall(r"[a-z]+", header.lower()) if word in _WATTS_IN}
+    if len(units) != 1 or are_ends:
+        raise InputError(
+            f'{path}: its header must name the times from which the values hold, and their unit, as in "time,watts" or '
+            '"from,cap (kW)".'
+        )
+    table = read_table(text, str(path), layout, {"time": time, "watts": value})
+    found = moments(table, "time", zone, in_order=True)
+    table.refuse("time", found.seconds.isna(), "is not a time. Fill it in, or remove the line.")
+    cells = table.cells.watts
+    watts = table.rewritten("watts", cells.mask(cells.str.lower().isin(_UNLIMITED), "")).numbers("watts")
+    table.refuse("watts", watts < 0, "is negative. Correct it.")
+    rows = pd.DataFrame({"time": found.seconds, "watts": watts * units.pop()}).drop_duplicates()
+    table.refuse("time", rows.time.duplicated(), "comes twice, with two values. Keep one.")
+    times, values = rows.sort_values("time").to_numpy(float).T
+    return Watts(times, values, found.dates or UNIX_TIMES[0] < times[0] < UNIX_TIMES[1])
