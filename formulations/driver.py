@@ -16,6 +16,8 @@ from wattbound.formulations.exact import solve_exactly
 # How long oracles get, past the limit, to hand in their last solution: seconds, and a share of the limit.
 _GRACE_S, _GRACE_SHARE = 1.0, 0.05
 _POLL_S = 0.1
+# A search that leaves this share of its time unused has no use for more.
+_UNUSED_SHARE = 0.3
 
 
 def drive(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float, title: str = "Bounding") -> None:
@@ -73,6 +75,7 @@ def _work(oracle: OracleRun[InstanceT, SolutionT], seconds: float) -> None:
             _book_the_openings(oracle)
         if seconds > 0 or not all(map(oracle.ledger.best, oracle.limits)):
             oracle.problem.oracle.auto(oracle)
+        oracle.has_given_up = oracle.seconds_left() > _UNUSED_SHARE * seconds
 
 
 def _book_the_openings(oracle: OracleRun[InstanceT, SolutionT]) -> None:

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Ints
+from wattbound.core.steps import peak_overlap
 from wattbound.instances.readers.hardware import Hardware, with_hardware
 from wattbound.instances.readers.jobs import Columns, MaxRuntime, Start, Trace, Window, read_window
 from wattbound.problems import placement
-from wattbound.core.steps import peak_overlap
 
 SERVER_KINDS: list[dict[str, float]] = [
     {"slots": 40, "knee": 0.6, "alpha": 0.5, "beta": 14},

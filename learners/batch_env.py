@@ -7,22 +7,17 @@ import gymnasium
 import numpy as np
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Flags, Ints, Singles
+from wattbound.core.schema import Flags, Floats, Records, Singles
+from wattbound.core.steps import Steps
 from wattbound.heuristics.batch import engine
-from wattbound.heuristics.batch.cluster import Cluster
-from wattbound.heuristics.batch.forecast import day_ticks
-from wattbound.heuristics.batch.methods import DISCIPLINES
+from wattbound.heuristics.batch.cluster import Cluster, Placer
+from wattbound.heuristics.batch.forecast import day_ticks, tariffs_of
+from wattbound.heuristics.batch.methods import DISCIPLINES, ticks_in
 from wattbound.heuristics.batch.queues import launch_what_fits, new_queue
+from wattbound.heuristics.batch.state import IDLE, WAITING
 from wattbound.learners.batch_meter import Meter
 from wattbound.learners.environment import Environment, Step
 from wattbound.problems import batch
-from wattbound.heuristics.batch.cluster import Placer
-from wattbound.heuristics.batch.methods import ticks_in
-from wattbound.heuristics.batch.forecast import tariffs_of
-from wattbound.heuristics.batch.state import IDLE, WAITING
-from wattbound.core.steps import Steps
-from wattbound.core.schema import Floats
-from wattbound.core.schema import Records
 
 TIMEOUT_MINUTES = (0, 5, 15, 60, math.inf)
 # The state has the tariff's mean between each two of these shares of the next day.
@@ -40,7 +35,12 @@ class BatchEnv(Environment[batch.Solution]):
     """
 
     def __init__(
-        self, instance: batch.Instance, *, period_minutes: float = 15, lateness_price: float | None = None, place: Placer = "first"
+        self,
+        instance: batch.Instance,
+        *,
+        period_minutes: float = 15,
+        lateness_price: float | None = None,
+        place: Placer = "first",
     ) -> None:
         if not period_minutes > 0 or not (lateness_price or 0) >= 0:
             raise InputError("period_minutes must be above 0, and lateness_price 0 or more.")

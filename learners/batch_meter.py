@@ -5,10 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from wattbound.core.schema import Ints
-from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster
-from wattbound.problems import batch
 from wattbound.heuristics.batch.state import NONE
+from wattbound.problems import batch
 from wattbound.problems.batch.schedules import shared_holds
 
 
@@ -25,7 +24,9 @@ class Meter:
         self._changes = [defaultdict[int, float](float) for _ in cluster.instance.partitions]
         for index, partition in enumerate(cluster.instance.partitions):
             cold = partition.nodes - partition.initially_on
-            self._until_the_horizon(index, 0, partition.initially_on * partition.idle_watts + cold * partition.off_watts)
+            self._until_the_horizon(
+                index, 0, partition.initially_on * partition.idle_watts + cold * partition.off_watts
+            )
 
     def read(self) -> tuple[float, int]:
         """The objective and the ticks of lateness since the last reading."""

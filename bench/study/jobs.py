@@ -25,10 +25,11 @@ from wattbound.core.training import Part
 from wattbound.core.warm_starts import WarmStarts
 from wattbound.core.watching import watching_reads
 from wattbound.formulations.solvers.child import ChildDied, in_child
-from wattbound.running.bounding import finite, search_in_turn
+from wattbound.running.bounding import finite
 from wattbound.running.compiling import prepare
 from wattbound.running.gaps import Terms, total_bound
 from wattbound.running.methods import find_method, run_method, summarise
+from wattbound.running.turns import search_in_turn
 from wattbound.running.users import describe
 
 _LIBRARIES = ("numpy", "numba", "highspy", "ortools")

@@ -97,7 +97,9 @@ def _variables(instance: batch.Instance, modes: list[_Mode], span: Extent) -> py
     model.working = pyo.Var(pausing, domain=pyo.Binary)
     model.resume = pyo.Var(pausing, domain=pyo.Binary)
     last_ticks = {j: t for j, _, _, t in sorted(pausing, key=lambda index: index[-1])}
-    model.late = pyo.Var(sorted({(j, t) for j, last in last_ticks.items() for t in range(jobs[j].deadline, last + 1)}), domain=pyo.Binary)
+    model.late = pyo.Var(
+        sorted({(j, t) for j, last in last_ticks.items() for t in range(jobs[j].deadline, last + 1)}), domain=pyo.Binary
+    )
 
     sharing = {(*mode[:2], tick) for mode in modes if jobs[mode.job].needs for tick in mode.window}
     tenancies = sorted((j, p, label, t) for j, p, t in sharing for label in span.labels[p])
@@ -120,7 +122,9 @@ def _job_loads(
         else:
             arcs = [(model.working[*mode[:3], tick], tick, tick + 1) for tick in mode.window]
         for variable, begin, end in arcs:
-            yield _Load(variable, mode.job, mode.partition, begin, end, nodes, watts, int(table.milliwatts[mode.number]))
+            yield _Load(
+                variable, mode.job, mode.partition, begin, end, nodes, watts, int(table.milliwatts[mode.number])
+            )
 
 
 def _shared_node_loads(model: pyo.ConcreteModel, instance: batch.Instance) -> Iterator[_Load]:
@@ -172,7 +176,9 @@ def _sharing_jobs_have_hosts(
     )
     model.running_jobs_use_hosts = pyo.Constraint(
         sorted({(j, p, t) for j, p, _, t in model.uses}),
-        rule=lambda m, j, p, t: sum(m.uses[j, p, k, t] for k in span.labels[p]) == jobs[j].nodes * sum(running[j, p, t]),
+        rule=lambda m, j, p, t: (
+            sum(m.uses[j, p, k, t] for k in span.labels[p]) == jobs[j].nodes * sum(running[j, p, t])
+        ),
     )
     model.jobs_keep_their_hosts = pyo.Constraint(
         list(model.uses), rule=lambda m, j, p, k, t: m.uses[j, p, k, t] <= m.host[j, p, k]
@@ -220,7 +226,9 @@ def _nodes_are_conserved(model: pyo.ConcreteModel, instance: batch.Instance, loa
     )
 
 
-def _jobs_stay_under_the_cap(model: pyo.ConcreteModel, instance: batch.Instance, loads: list[_Load], ticks: int) -> None:
+def _jobs_stay_under_the_cap(
+    model: pyo.ConcreteModel, instance: batch.Instance, loads: list[_Load], ticks: int
+) -> None:
     if not instance.has_cap:
         return
     unit = math.gcd(*(load.milliwatts for load in loads)) or 1

@@ -1,6 +1,6 @@
-"""The settings of the default oracle of `batch`."""
+"""The settings of the default oracle of `batch`. A window lasts from a typical job's submission to its deadline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from wattbound.formulations.annealing import Cooling
 
@@ -9,10 +9,7 @@ from wattbound.formulations.annealing import Cooling
 class Negotiating:
     """Negotiated congestion. Prices are shares of what a busy node costs, and loads are shares of the capacity.
 
-    A window is the time from a typical job's submission to its deadline.
-
     Attributes:
-        cells: The grid has so many cells in a window.
         exact_tasks: In the coarse sweeps, so many of the largest tasks in each window keep their exact times. The
             others are rounded to the grid.
         busy_tasks: So many in each window move in every sweep, and the others less often, as they are smaller.
@@ -21,35 +18,30 @@ class Negotiating:
         toll: The toll for overfilling, in the last sweep. It rises from 0.
         edge_s: For how many seconds it is charged where an excess begins or ends.
         cooling: The temperatures of a large task, as shares of its cost.
-        fine_sweeps: The sweeps in which every task has its exact times.
+        warm_share: Sweeps that start from a plan leave out this share of the cooling.
+        fine_share: The fine sweeps take this share of the time of the coarse ones.
         near_cells: In those, a small task looks so many cells to either side.
         toll_growth, toll_decay: In a round of the repair, the factors on the toll of an overfull cell, and of another.
-        free_rounds: The rounds of the repair before tasks are pinned to the known schedule.
+        patience: The repair gives up after so many rounds in which the excess has not fallen by a tenth.
+        attempts: How often it is tried. After each failure, more tasks are pinned to the known plan.
+        retry_share: The coarse sweeps of a later attempt take this share of the time of the first.
     """
 
-    cells: float = 72
     exact_tasks: float = 70
     busy_tasks: float = 30
     stiffness: tuple[float, float] = (0.3, 10)
     pace: float = 0.3
     toll: float = 1.0
     edge_s: float = 300
-    attempts: int=7
-    retry_share: float=.4
-    first_pins: float=2
-    more_pins: float=2
-    warm_share: float=.4
-    patience: int=80
-    blame_decay: float=.97
-    share_power: float=1
-    last: float=3
-    wall_toll: float = 1
     cooling: Cooling = Cooling(0.02, 0.0002)
+    warm_share: float = 0.4
     fine_share: float = 0.1
     near_cells: int = 2
     toll_growth: float = 1.15
     toll_decay: float = 0.97
-    free_rounds: int = 150
+    patience: int = 80
+    attempts: int = 7
+    retry_share: float = 0.4
 
 
 @dataclass(frozen=True)
@@ -84,8 +76,40 @@ class Annealing:
 
 @dataclass(frozen=True)
 class Parameters:
-    annealing: Annealing = field(default_factory=Annealing)
-    negotiating: Negotiating = field(default_factory=Negotiating)
+    """How the oracle divides its work.
+
+    Attributes:
+        exact_variables: HiGHS joins in if the exact model has at most so many variables.
+        piece_jobs: A longer instance gets its multipliers in pieces of about so many jobs.
+        margin_windows: A piece also holds the jobs within so many windows, so that its prices are right at its edges.
+        guiding_share: The search waits at most this share of its first turn for the first multipliers.
+        bound_share, spent_bound_share: The share of the work that goes to better multipliers while those are gaining,
+            and once they have ceased to.
+        cells: The search's grid has so many cells in a window.
+        chunk_tasks: The first negotiation takes the tasks in order of time, about so many at once.
+        task_s, chunk_s: A chunk's coarse sweeps take so many seconds for each task, and at most so many in all.
+        chunk_share: Those of all chunks take at most this share of the first turn.
+        region_windows: The least and the most windows that a later negotiation spans.
+        window_s: Its coarse sweeps take so many seconds for each.
+        least_share: Each way of improving a region keeps about this share of the time, however little it gains.
+    """
+
+    exact_variables: int = 6000
+    piece_jobs: int = 6000
+    margin_windows: float = 2
+    guiding_share: float = 0.3
+    bound_share: float = 0.4
+    spent_bound_share: float = 0.08
+    cells: float = 72
+    chunk_tasks: int = 12_000
+    task_s: float = 0.001
+    chunk_s: float = 1.2
+    chunk_share: float = 0.35
+    region_windows: tuple[float, float] = (0.5, 3)
+    window_s: float = 0.1
+    least_share: float = 0.1
+    negotiating: Negotiating = Negotiating()
+    annealing: Annealing = Annealing()
 
 
 DEFAULTS = Parameters()

@@ -2,37 +2,64 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from wattbound.core.files import read_document
 from wattbound.core.timing import never
-from wattbound.formulations.batch.bounds.dual_ascent import Ascent, Iterate
-from wattbound.formulations.batch.bounds.relaxation import value
-from wattbound.formulations.batch.bounds.stages import STAGES, grid
+from wattbound.formulations.batch.bounds.iterate import Iterate
+from wattbound.formulations.batch.bounds.stages import Climb
+from wattbound.formulations.batch.parameters import DEFAULTS
+from wattbound.formulations.batch.search.annealing import anneal
+from wattbound.formulations.batch.search.board import Board
 from wattbound.formulations.batch.search.landscape import Landscape
-from wattbound.formulations.batch.search.regions import Board, Worker
+from wattbound.formulations.batch.search.negotiation import Negotiation
+from wattbound.formulations.batch.search.tasks import tasks_of
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances import library
 from wattbound.problems import batch
 from wattbound.problems.batch.switching import with_ideal_switching
-from wattbound.problems.batch.tables import plan_of
-
-
-def _small() -> batch.Instance:
-    return batch.Instance.parse(read_document(library.path("batch-small")), "rehearsal")
-
-
-def _bound() -> None:
-    instance = _small()
-    found = Ascent(instance, Iterate.flat(instance).on(grid(instance, 0, 0)), 0, STAGES[0].softness).run(1, never)
-    value(instance, found.multipliers(instance), 0)
-    with_ideal_switching(instance, plan_of(instance, simulate(instance, "easy", None).solution()))
-
-
-def _search() -> None:
-    instance = _small()
-    instance = instance.replace(jobs=instance.jobs[:1])
-    plan = batch.Plan(batch.mode_table(instance).first[:1].copy(), batch.job_table(instance).submit.copy())
-    next(Worker(Board(Landscape(instance, Iterate.flat(instance), 1), plan, 1), 0).regions(never))
 
 
 def rehearsals(instance: batch.Instance) -> list[Callable[[], None]]:
-    return [_search, _bound]
+    calls = [_anneal, _negotiate, _bound, _simulate]
+    return [*calls, _bound_pauses] if (batch.job_table(instance).restart >= 0).any() else calls
+
+
+def _one_job(**changes: int) -> batch.Instance:
+    instance = batch.Instance.parse(read_document(library.path("batch-small")), "rehearsal")
+    return instance.replace(jobs=[dict(instance.jobs[0]) | changes])
+
+
+def _simulate() -> None:
+    instance = _one_job()
+    with_ideal_switching(instance, batch.schedule_of(instance, simulate(instance, "easy", None).solution()))
+
+
+def _bound(**changes: int) -> None:
+    instance = _one_job(**changes)
+    Climb(instance, 1, [Iterate.flat(instance)]).run(1, never)
+
+
+def _bound_pauses() -> None:
+    _bound(restart=0, slack=10)
+
+
+def _board() -> Board:
+    instance = _one_job()
+    tasks = tasks_of(instance)
+    plan = batch.Plan(np.zeros(1, np.int64), tasks.modes["earliest"][:1].copy())
+    return Board(Landscape(instance, Iterate.flat(instance), 1, DEFAULTS.cells), tasks, plan, 1)
+
+
+def _anneal() -> None:
+    board = _board()
+    region = board.region(np.arange(1))
+    anneal(board, region, DEFAULTS.annealing, np.random.default_rng(0), never, is_hot=True, late_price=0.0)
+    board.commit(region, region.plan)
+
+
+def _negotiate() -> None:
+    board = _board()
+    Negotiation(board.landscape, board.tasks, board.plan, 0, DEFAULTS.negotiating, np.random.default_rng(0)).run(
+        0, never
+    )

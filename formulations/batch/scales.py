@@ -51,7 +51,9 @@ def scales(instance: batch.Instance) -> Scales:
     rate = float(np.average(watts / width * price, weights=area)) or 1.0
     length, window = (float(np.average(part, weights=width)) for part in (ticks, windows))
     whole_rows = rate * max(one.nodes for one in instance.partitions) / resources.size
-    return Scales(ticks, width, area, rate, whole_rows, length, window, int(jobs.submit.min()), int(jobs.deadline.max()))
+    return Scales(
+        ticks, width, area, rate, whole_rows, length, window, int(jobs.submit.min()), int(jobs.deadline.max())
+    )
 
 
 def last_useful_tick(instance: batch.Instance, service_limit: float) -> int:

@@ -5,6 +5,7 @@ import math
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.problem import Opening
 from wattbound.core.results import Bound
+from wattbound.core.steps import peak_overlap
 from wattbound.core.timing import pause
 from wattbound.formulations.dvfs.bounds import subsets
 from wattbound.formulations.dvfs.bounds.certificate import potential_bound
@@ -18,7 +19,6 @@ from wattbound.formulations.exact import solve_exactly
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.demand import least_late, servers_needed
 from wattbound.problems.dvfs.power import schedule, stacking_is_optimal
-from wattbound.core.steps import peak_overlap
 
 Run = OracleRun[dvfs.Instance, dvfs.Solution]
 

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from wattbound.core.kernel import inner, leaf
-from wattbound.core.schema import Ints
+from wattbound.core.schema import Ints, Records
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster, Placer
 from wattbound.heuristics.batch.engine import estimate_of
@@ -30,7 +30,6 @@ from wattbound.heuristics.batch.queues import (
 from wattbound.heuristics.batch.state import ENDED, NONE, RUNNING, State
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import NEVER
-from wattbound.core.schema import Records
 
 _RULE = Discipline(DEPTH, FIRST_JOB, BY_DUE_TIME)
 # In place of a share of the day, this stands for as many ticks as the job has left to run.

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.kernel import inner, leaf
-from wattbound.core.schema import Ints
+from wattbound.core.schema import Ints, Records
 from wattbound.heuristics.batch.engine import advance, next_event
 from wattbound.heuristics.batch.reservations import NODES_FROM, new_profile, reserve, try_launch
 from wattbound.heuristics.batch.state import NONE, WAITING, State
 from wattbound.problems.batch.tables import NEVER
-from wattbound.core.schema import Records
 
 # Who gets a reservation.
 NOBODY, FIRST_JOB, EVERY_JOB = range(3)
@@ -87,7 +86,11 @@ def enqueue(state: State, queue: Queue, job: int, order: int) -> None:
     while order == SHORTEST_FIRST and place and _is_shorter(state, job, waiting[(place - 1) // 2]):
         waiting[place] = waiting[(place - 1) // 2]
         place = (place - 1) // 2
-    while order == BY_DUE_TIME and place > ends["first"] and state.jobs[waiting[place - 1]]["due"] > state.jobs[job]["due"]:
+    while (
+        order == BY_DUE_TIME
+        and place > ends["first"]
+        and state.jobs[waiting[place - 1]]["due"] > state.jobs[job]["due"]
+    ):
         waiting[place] = waiting[place - 1]
         place -= 1
     waiting[place] = job

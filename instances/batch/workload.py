@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from wattbound.core.errors import InputError
+from wattbound.core.steps import peak_overlap
 from wattbound.instances.readers.batsim import is_workload, read_workload
 from wattbound.instances.readers.dates import moment, shown
 from wattbound.instances.readers.host_lists import node_names
 from wattbound.instances.readers.job_log import JobLog, widths
 from wattbound.instances.readers.jobs import read_job_log, reasons, require_columns, unique_ids
-from wattbound.core.steps import peak_overlap
 
 _DAY_S = 86_400
 # Synthetic jobs: the share of the nodes' time that they fill, and the spread of their run times.

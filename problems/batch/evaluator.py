@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattbound.core import schema
 from wattbound.core.results import Score, lateness_details
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.schema import Ints
 from wattbound.core.steps import Steps
 from wattbound.problems.batch import rules
 from wattbound.problems.batch.model import Instance, Solution
@@ -30,7 +31,7 @@ class Draw(NamedTuple):
     partition: int
     begin: Ints
     end: Ints
-    watts: Floats
+    watts: NDArray[np.floating]
 
 
 def evaluate(instance: Instance, solution: Solution) -> Score:

@@ -47,7 +47,9 @@ def pooled_gaps(holds: Holds, is_failure: Flags, size: int, initially_on: int, u
 
 
 @kernel
-def _stack(tick: Ints, kind: Ints, hold: Ints, nodes: Ints, size: int, initially_on: int, until: int) -> tuple[Ints, int]:
+def _stack(
+    tick: Ints, kind: Ints, hold: Ints, nodes: Ints, size: int, initially_on: int, until: int
+) -> tuple[Ints, int]:
     """Idle nodes wait on a stack, in batches that fell idle together. Returns rows of `Gaps`, and the excess.
 
     `tick`, `kind` and `hold` have an entry for each event, in order, and `nodes` one for each hold. Nodes that are

@@ -14,7 +14,9 @@ def floor(instance: Instance, service_limit: float) -> float:
     modes, submit, last_end = mode_table(instance), job_table(instance).submit, last_ends(instance, service_limit)
     in_time = submit[modes.job] + modes.ticks <= last_end[modes.job]
     least = np.full(len(submit), np.inf)
-    for index, (partition, tariff) in enumerate(zip(instance.partitions, resource_table(instance).tariffs, strict=True)):
+    for index, (partition, tariff) in enumerate(
+        zip(instance.partitions, resource_table(instance).tariffs, strict=True)
+    ):
         here = np.flatnonzero(in_time & (modes.partition == index))
         job = modes.job[here]
         watts = modes.held_nodes[here] * partition.idle_watts + modes.extra_watts[here]

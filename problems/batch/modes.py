@@ -48,7 +48,10 @@ class Modes(NamedTuple):
 
     def only(self, wanted: Ints) -> "Modes":
         """Some of the modes, by their rising numbers."""
-        return Modes(np.searchsorted(wanted, self.first), *(part[wanted] for part in self[1:]))
+        return self.picked(wanted, np.searchsorted(wanted, self.first))
+
+    def picked(self, numbers: Ints, first: Ints) -> "Modes":
+        return self._make([first, *(part[numbers] for part in self[1:])])
 
 
 @derived
@@ -63,7 +66,7 @@ def every_mode(instance: Instance) -> Modes:
     pace = np.concatenate([np.full(len(part.job), _pace_of(instance, part)) for part in parts])
     order = np.lexsort((modes.extra_watts, -pace, modes.partition, modes.ticks, modes.job))
     first = np.searchsorted(modes.job[order], np.arange(len(instance.jobs) + 1))
-    return Modes(first, *(part[order] for part in modes[1:]))
+    return modes.picked(order, first)
 
 
 @derived
@@ -78,7 +81,7 @@ def allowed_modes(instance: Instance) -> Modes:
 
 @derived
 def mode_table(instance: Instance) -> Modes:
-    """The allowed modes, less each one that draws no less than a faster one in its partition. No optimum needs those."""
+    """The allowed modes, less any that draws no less than a faster one in its partition. No optimum needs those."""
     modes = allowed_modes(instance)
     order = np.lexsort((modes.partition, modes.job))
     group = (modes.job * len(instance.partitions) + modes.partition)[order]

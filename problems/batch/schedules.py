@@ -40,7 +40,8 @@ class Schedule(NamedTuple):
 
     def tenancies(self) -> tuple[Ints, Ints]:
         """Each pair of a stint and a label that it runs on: their numbers among the stints and among the hosts."""
-        first, stop = (np.searchsorted(self.job, self.host_job, side=side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first = np.searchsorted(self.job, self.host_job)
+        stop = np.searchsorted(self.job, self.host_job, side="right")
         entry = np.repeat(np.arange(len(first)), stop - first)
         return first[entry] + np.arange(len(entry)) - np.searchsorted(entry, entry), entry
 

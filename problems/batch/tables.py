@@ -111,7 +111,9 @@ def offer_tables(instance: Instance) -> list[Offers]:
         jobs = {index: job for index, job in jobs.items() if partition.holds(job.nodes, job.needs)}
         needs = np.empty((len(jobs), len(partition.resources)), np.int64)
         for place, resource in enumerate(partition.resources):
-            needs[:, place] = [job.needs.get(resource.name, 0) if job.needs else resource.count for job in jobs.values()]
+            needs[:, place] = [
+                job.needs.get(resource.name, 0) if job.needs else resource.count for job in jobs.values()
+            ]
         work = np.array([job.work[partition.name] for job in jobs.values()], np.int64)
         tables.append(Offers(np.array(list(jobs), np.int64), work, needs))
     return tables

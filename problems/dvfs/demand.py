@@ -3,13 +3,11 @@
 import numpy as np
 
 from wattbound.core.schema import Ints
+from wattbound.core.steps import peak_overlap
 from wattbound.core.ticks import union
 from wattbound.problems import dvfs
-from wattbound.core.steps import peak_overlap
 
 _WORK_BUDGET = 2_000_000
-
-
 
 
 def earliest_starts(instance: dvfs.Instance) -> Ints:

@@ -9,9 +9,6 @@ from wattbound.core.schema import Amount, Floats, Id, Ints, Length, Machines, Po
 from wattbound.problems.hardware import MAX_TOTAL_TICKS, Level, Transition
 
 
-
-
-
 class Task(Record):
     id: Id
     arrival: Tick

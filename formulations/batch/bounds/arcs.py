@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wattbound.core.cells import cell_of
 from wattbound.core.kernel import leaf
 from wattbound.core.schema import Floats, Ints
-from wattbound.core.cells import cell_of
 
 
 class Curves(NamedTuple):

@@ -50,6 +50,7 @@ class Ascent:
 
     def __init__(self, instance: batch.Instance, start: Iterate, service_limit: float, softness: Softness) -> None:
         self._start = start
+        self.steps_taken = 0
         self._lengths = np.diff(start.ticks)
         self._leads = leads(instance)
         self._limit = service_limit if service_limit < np.inf else 0
@@ -86,6 +87,7 @@ class Ascent:
 
     def run(self, steps: int, clock: Clock) -> Iterate:
         def stop(_: Floats) -> None:
+            self.steps_taken += 1
             spend(_STEP_S + _ARC_S * self.jobs.size)
             if clock() >= 1:
                 raise StopIteration

@@ -60,7 +60,7 @@ def idle_costs(instance: batch.Instance, ticks: Ints) -> Floats:
 
 
 class Iterate(NamedTuple):
-    """By row and node of `ticks`, for one unit: the `scarcity` per tick from there on, and the `switching` potential."""
+    """By row and node of `ticks`, for a unit: the `scarcity` per tick from there on, and the `switching` potential."""
 
     ticks: Ints
     scarcity: Floats

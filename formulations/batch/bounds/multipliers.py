@@ -8,8 +8,6 @@ from wattbound.core.schema import Floats, Ints
 from wattbound.problems import batch
 
 
-
-
 class Multipliers(NamedTuple):
     """Each row's price per tick in each cell between `ticks`, which start at 0; and that of a tick of lateness.
 

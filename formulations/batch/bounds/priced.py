@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from wattbound.core.timing import within
-from wattbound.formulations.batch.bounds.dual_ascent import Iterate
-from wattbound.formulations.batch.bounds.stages import STAGES, ascend
+from wattbound.formulations.batch.bounds.iterate import Iterate
+from wattbound.formulations.batch.bounds.stages import STAGES, Climb
 from wattbound.problems import batch
 
 
@@ -14,4 +14,4 @@ def total_bound(instance: batch.Instance, lateness_price: float, seconds: float)
     if not instance.jobs or (np.diff(batch.mode_table(instance).first) == 0).any():
         return 0.0
     start = Iterate.flat(instance, lateness_price * instance.tick_s / instance.scale)
-    return max(found.value for found in ascend(instance, math.inf, start, range(len(STAGES)), within(seconds)))
+    return Climb(instance, math.inf, [start]).run(len(STAGES), within(seconds)).value

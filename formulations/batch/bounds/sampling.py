@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.schema import Flags, Floats, Ints
 
 _BISECTIONS = 30
 
@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     stands_for: Floats
 
 
-def sample(area: Floats, arcs: Floats, is_tight: Ints, order: Ints, most_arcs: float) -> Sample:
+def sample(area: Floats, arcs: Floats, is_tight: Flags, order: Ints, most_arcs: float) -> Sample:
     """About `most_arcs` arcs' worth, and every job that `is_tight`, as the grid follows those.
 
     Jobs are taken at even steps of their chances along `order`, so that each stretch of time gets its share.

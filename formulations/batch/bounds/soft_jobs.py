@@ -1,10 +1,12 @@
 """The jobs' side of the smoothed dual: what a sample of them pays at some prices, and the gradient of that."""
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.schema import Flags, Floats
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.arcs import Arcs, Curves, cheapest, room_for, scan
 from wattbound.formulations.batch.bounds.loose_ticks import soft_ticks_total
@@ -14,8 +16,6 @@ from wattbound.formulations.batch.bounds.sampling import Sample, sample
 from wattbound.formulations.batch.bounds.soft_choice import soft_total
 from wattbound.formulations.batch.scales import scales
 from wattbound.problems import batch
-import math
-from functools import partial
 
 # A job is taken to pause if it is so many times as long as its restart, and has room for so many restarts.
 _RESTARTS_IN_A_RUN, _RESTARTS_IN_THE_SLACK = 12, 3
@@ -161,7 +161,7 @@ class _Listed:
         arcs.into[:] = np.where(beyond, 1, arcs.into / self._lengths[arcs.cells])
 
 
-def _would_pause(instance: batch.Instance) -> Ints:
+def _would_pause(instance: batch.Instance) -> Flags:
     jobs, ticks = batch.job_table(instance), scales(instance).ticks
     slack = jobs.deadline - jobs.submit - ticks
     is_long = ticks > _RESTARTS_IN_A_RUN * jobs.restart

@@ -1,14 +1,14 @@
 """The order in which multipliers are found: on ever finer grids, with ever harder minima."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wattbound.core.schema import Ints
 from wattbound.core.ticks import union
-from wattbound.core.timing import Clock
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.dual_ascent import Ascent
 from wattbound.formulations.batch.bounds.iterate import Iterate
@@ -33,7 +33,7 @@ STAGES = [
     Stage(96, Softness(0.0002, 60, 400_000), 250),
     Stage(192, Softness(0.0001, 100, 3_000_000), 400),
 ]
-# A stage that ends this share below the best value has been misled, by its sample or by the arcs that it left out. It
+# A stage that ends this share below an earlier one has been misled, by its sample or by the arcs that it left out. It
 # is run again with so many times as many, and so are the stages after it.
 _MISLED, _MORE_ARCS, _MOST_RETRIES = 0.002, 4, 3
 # From this stage on, the grid has a node wherever a job with under two cells of slack can begin or end.
@@ -42,6 +42,8 @@ _WITH_EVENTS = 2
 _NODES, _NODES_PER_JOB = 2000, 4
 # The first price of a tick of lateness, as a share of what a busy node costs in a tick.
 _FIRST_SERVICE_PRICE = 0.1
+# The seconds of work to value some multipliers, and for each mode.
+_VALUE_S, _VALUED_MODE_S = 2e-3, 2e-6
 
 
 class Priced(NamedTuple):
@@ -57,62 +59,107 @@ def first_iterate(instance: batch.Instance, service_limit: float) -> Iterate:
 
 
 class Climb:
-    """The ascent at one service limit, stage by stage. With no limit, the price of service stays that of its start."""
+    """The ascent at one service limit, stage by stage. With no limit, service keeps the price of the first start.
+
+    Attributes:
+        best: The best multipliers so far.
+        stage: How many stages are done.
+        last_gain: The share by which the last of them raised the value.
+    """
 
     def __init__(self, instance: batch.Instance, service_limit: float, starts: Iterable[Iterate]) -> None:
         """It begins with whichever of the `starts` is worth most here. Those of another row may be far off."""
         self._instance = instance
         self._limit = service_limit
-        self.best = max(map(self._priced, starts), key=lambda priced: priced.value)
+        self._considered = list(starts)
+        self._first_service_price = self._considered[0].service_price
+        self.best = max(map(self._priced, self._considered), key=lambda priced: priced.value)
+        self.last_gain = math.inf
+        # A start that has prices is past the first stage.
+        self.stage = int(len(self.best.iterate.ticks) > 1)
         self._latest = self.best.iterate
+        self._highest_of_a_stage = -math.inf
+        self._value_before_the_stage = self.best.value
+        self._steps_taken = 0
         self._retries = 0
         self._is_sampled = True
-        # A start that has prices is past the first stage.
-        self.stage = int(len(self._latest.ticks) > 1)
 
-    def run(self, stages: int, clock: Clock) -> Iterator[Priced]:
-        """Go on until so many stages are done, and yield each result that is the best so far."""
+    @property
+    def is_done(self) -> bool:
+        return self.stage >= len(STAGES)
+
+    def consider(self, starts: Sequence[Iterate]) -> None:
+        """Go on from one of these, if it is worth more than the best."""
+        for start in starts:
+            is_new = not any(start is old for old in [self.best.iterate, *self._considered])
+            if is_new and (priced := self._priced(start)).value > self.best.value:
+                self.best = priced
+                self._latest = start
+        self._considered = list(starts)
+
+    def run(self, stages: int, clock: Clock) -> Priced:
+        """Go on until so many stages are done."""
         while self.stage < min(stages, len(STAGES)) and clock() < 1:
-            stage, more = STAGES[self.stage], _MORE_ARCS**self._retries
-            softness = stage.softness._replace(arcs=more * stage.softness.arcs)
-            if not self._is_sampled:
-                softness = softness._replace(reach=more * softness.reach)
-            start = self._latest.on(grid(self._instance, self.stage, self._limit))
-            ascent = Ascent(self._instance, start, self._limit, softness)
-            if not ascent.jobs.usable:
-                self.stage = len(STAGES)
-                return
-            found = self._priced(ascent.run(stage.steps, clock))
-            is_misled = found.value < self.best.value - _MISLED * abs(self.best.value)
-            if found.value > self.best.value:
-                self.best = found
-                yield found
-            self._latest = self.best.iterate if is_misled else found.iterate
-            if clock() >= 1:
-                return
-            self._is_sampled = ascent.jobs.is_sample
-            if is_misled and self._retries < _MOST_RETRIES:
-                self._retries += 1
-            else:
-                self.stage += 1
+            self.advance(clock)
+        return self.best
+
+    def advance(self, clock: Clock) -> None:
+        """Run the next stage, or the rest of one that a clock cut short."""
+        stage = STAGES[self.stage]
+        more = _MORE_ARCS**self._retries
+        softness = stage.softness._replace(arcs=more * stage.softness.arcs)
+        if not self._is_sampled:
+            softness = softness._replace(reach=more * softness.reach)
+        start = self._latest.on(grid(self._instance, self.stage, self._limit))
+        ascent = Ascent(self._instance, start, self._limit, softness)
+        if not ascent.jobs.usable:
+            self.stage = len(STAGES)
+            return
+        found = self._priced(ascent.run(stage.steps - self._steps_taken, clock))
+        self.best = max(self.best, found, key=lambda priced: priced.value)
+        self._latest = self.best.iterate if _falls_short(found.value, self.best.value) else found.iterate
+        self._steps_taken += ascent.steps_taken
+        if clock() >= 1 and self._steps_taken < stage.steps:
+            return
+        self._steps_taken = 0
+        self._is_sampled = ascent.jobs.is_sample
+        if _falls_short(found.value, self._highest_of_a_stage) and self._retries < _MOST_RETRIES:
+            self._retries += 1
+            return
+        self._highest_of_a_stage = max(self._highest_of_a_stage, found.value)
+        self.last_gain = (self.best.value - self._value_before_the_stage) / (abs(self.best.value) or 1)
+        self._value_before_the_stage = self.best.value
+        self.stage += 1
 
     def _priced(self, iterate: Iterate) -> Priced:
+        if self._limit == math.inf or not iterate.service_price:
+            iterate = iterate._replace(service_price=self._first_service_price)
         refund = iterate.service_price * self._limit if self._limit < math.inf else 0.0
         duals = iterate.multipliers(self._instance)
+        spend(_VALUE_S + _VALUED_MODE_S * len(batch.mode_table(self._instance).job))
         return Priced(relaxation.lagrangian(self._instance, duals, self._limit, refund), iterate)
 
 
+def _falls_short(value: float, other: float) -> bool:
+    return value < other - _MISLED * abs(other)
+
+
 def grid(instance: batch.Instance, stage: int, service_limit: float) -> Ints:
-    own, boots = scales(instance), [partition.boot.ticks for partition in instance.partitions]
-    last, resources = last_useful_tick(instance, service_limit), batch.resource_table(instance)
-    steps = union(resources.tariff_ticks, resources.ticks)
+    typical, resources = scales(instance), batch.resource_table(instance)
+    boots = [partition.boot.ticks for partition in instance.partitions]
+    last = last_useful_tick(instance, service_limit)
     end = max(last, instance.horizon + max(boots))
-    stride = math.ceil(
-        max(own.window / STAGES[stage].cells, (last - own.first) / (_NODES + _NODES_PER_JOB * len(own.ticks)))
-    )
-    parts = [np.arange(own.first, last, stride), steps[steps < end], np.array([last, end, instance.horizon, *boots])]
+    most_nodes = _NODES + _NODES_PER_JOB * len(typical.ticks)
+    stride = math.ceil(max(typical.window / STAGES[stage].cells, (last - typical.first) / most_nodes))
+    steps = union(resources.tariff_ticks, resources.ticks)
+    parts = [
+        np.arange(typical.first, last, stride),
+        steps[steps < end],
+        np.array([last, end, instance.horizon, *boots]),
+    ]
     if stage >= _WITH_EVENTS:
-        earliest, latest = start_windows(instance, batch.mode_table(instance), service_limit)
-        tight, ticks = (earliest <= latest) & (latest - earliest < 2 * stride), batch.mode_table(instance).ticks
-        parts += [part[tight] for part in (earliest, latest, earliest + ticks, latest + ticks)]
+        modes = batch.mode_table(instance)
+        earliest, latest = start_windows(instance, modes, service_limit)
+        is_tight = (earliest <= latest) & (latest - earliest < 2 * stride)
+        parts += [part[is_tight] for part in (earliest, latest, earliest + modes.ticks, latest + modes.ticks)]
     return union(*parts)

@@ -20,7 +20,7 @@ from wattbound.problems import batch
 # The tasks that stay in are those with the most nodes, times their length and over their window to these powers.
 _LENGTH_POWER, _WINDOW_POWER = 0.6, 0.3
 # The seconds of work in a round, in a move, and in a move for each task that the region holds.
-_ROUND_S, _MOVE_S, _MOVE_AND_TASK_S = 2e-4, 4e-6, 6e-9
+_ROUND_S, _MOVE_S, _MOVE_AND_TASK_S = 3e-4, 7e-6, 1.2e-8
 
 
 def anneal(
@@ -56,7 +56,9 @@ def anneal(
     penalty = parameters.late_penalty * scales(landscape.instance).rate * nodes
     per_round = parameters.moves_per_task * count // parameters.rounds + 1
     area, guided = tasks.area[:count], None
-    for done, temperature, steps, seed in rounds(cooling, parameters.rounds * per_round, per_round, rng, lambda: clock() // 1):
+    for done, temperature, steps, seed in rounds(
+        cooling, parameters.rounds * per_round, per_round, rng, lambda: clock() // 1
+    ):
         curves = landscape.curves(max(1 - done / parameters.unguided, 0) if is_hot else 0)
         if curves is not guided:
             guided = curves

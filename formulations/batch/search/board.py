@@ -31,6 +31,14 @@ class Region(NamedTuple):
     modes: Ints
     most_late: int
 
+    def with_members_as_in(self, whole: batch.Plan) -> batch.Plan:
+        """This region's plan, with its members where a plan for the whole board has them."""
+        mode, start = self.plan.mode.copy(), self.plan.start.copy()
+        theirs = slice(len(self.members))
+        mode[theirs] += whole.mode[self.members] - self.modes[mode[theirs]]
+        start[theirs] = whole.start[self.members]
+        return batch.Plan(mode, start)
+
 
 class Board:
     """`plan` always fits the resources, but its lateness may be over the limit."""
@@ -45,6 +53,11 @@ class Board:
         fastest = tasks.modes[tasks.first[:-1]]
         has_room = np.minimum(fastest["due"] + self.limit, fastest["latest"]) > fastest["earliest"]
         self.is_movable = has_room | (np.diff(tasks.first) > 1) | (plan.start != fastest["earliest"])
+
+    def adopt(self, plan: batch.Plan) -> None:
+        """A plan that fits, from elsewhere."""
+        with self._lock:
+            self.plan = plan
 
     def running_between(self, begin: float, end: float) -> Ints:
         """The tasks that can move, and run in that time."""

@@ -143,8 +143,6 @@ def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temp
     return count
 
 
-
-
 @inner
 def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int, beat: float) -> tuple[int, float]:
     """The cheapest start from `low` to `high` in the steps just seen, and its cost; or −1, if none is below `beat`."""

@@ -1,21 +1,17 @@
 """What the search sees of an instance: a grid with its room and its costs."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.schema import Floats, Ints, Records
 from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.arcs import Curves
 from wattbound.formulations.batch.bounds.iterate import Iterate, leads
 from wattbound.formulations.batch.scales import last_useful_tick, scales
-from wattbound.formulations.batch.search.profile import MODE, STEP, Profile
-from wattbound.problems import batch
-from wattbound.problems.batch.modes import start_windows
+from wattbound.formulations.batch.search.profile import STEP, Profile
 from wattbound.formulations.batch.search.tasks import Tasks
-
+from wattbound.problems import batch
 
 # The grid has at most one cell for each job, and so many more.
 _NODES = 1000
@@ -56,7 +52,7 @@ class Landscape:
         self._guided: dict[int, Curves] = {}
 
     def curves(self, guidance: float) -> Curves:
-        """With about this share of the scarcity. While a job pays that, it leaves cheap hours to those that gain most."""
+        """With about this share of the scarcity. A job that pays it leaves cheap hours to those that gain most."""
         notch = round(guidance * _NOTCHES)
         if notch not in self._guided:
             prices = self._idle + notch / _NOTCHES * self.scarcity

@@ -50,7 +50,9 @@ class Movable(NamedTuple):
     def of(cls, first_mode: Ints, stop_mode: Ints, mode: Ints, start: Ints, end: Ints) -> "Movable":
         odds, least = np.zeros((2, len(mode)))
         taken = np.zeros(_MAX_EJECTED + _MAX_NEIGHBOURS, _TAKEN)
-        return cls(first_mode, stop_mode, mode, start, end, odds, least, taken, np.zeros_like(mode), np.zeros(1, _TALLY))
+        return cls(
+            first_mode, stop_mode, mode, start, end, odds, least, taken, np.zeros_like(mode), np.zeros(1, _TALLY)
+        )
 
 
 class Terms(NamedTuple):
@@ -197,7 +199,9 @@ def _make_room(profile: Profile, jobs: Movable, terms: Terms, mode: int, start: 
 
 
 @inner
-def _victim(profile: Profile, jobs: Movable, terms: Terms, rivals: int, row: int, nodes: float, tick: int, end: int) -> int:
+def _victim(
+    profile: Profile, jobs: Movable, terms: Terms, rivals: int, row: int, nodes: float, tick: int, end: int
+) -> int:
     """One of the `rivals` in `near` that uses the row at this tick, and could run elsewhere.
 
     Those that free most room for a job of so many `nodes` that runs until `end`, and little else, are likeliest.

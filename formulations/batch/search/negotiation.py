@@ -23,6 +23,11 @@ _PARTS = 256
 _REACH_GROWTH, _MOST_BLAME = 1.2, 60
 # A toll grows to at most so many times its first value.
 _HIGHEST_TOLL = 1e3
+# A task's blame for the excess fades by this factor in each round. One that is known to start at its last moment is
+# blamed so many times more, as it has the least hope of another place.
+_BLAME_DECAY, _LAST_MOMENT = 0.97, 3
+# The repair makes progress when the excess falls to this share of its least so far.
+_PROGRESS = 0.9
 # In a sweep, the price of lateness moves by at most this factor towards meeting the limit.
 _LATE_PRICE_STEP = 1.05
 # The seconds of work in a sweep, for each task that moves in it, and for each step that they see.
@@ -80,17 +85,17 @@ class Negotiation:
         With a `start`, which need not fit, they leave out their hottest part.
         """
         parameters = self._parameters
-        self.log=[]
-        for attempt in range(parameters.attempts):
-            self._sweep_coarsely(start, within(seconds * (parameters.retry_share if attempt else 1), clock))
+        coarse_s = seconds
+        for attempt in range(1, parameters.attempts + 1):
+            self._sweep_coarsely(start, within(coarse_s, clock))
             self._sweep_finely(within(parameters.fine_share * seconds, clock))
             if self._repair(clock):
                 return self.plan
             if clock() >= 1:
                 break
-            self._pin(int(parameters.first_pins * parameters.more_pins**attempt))
-            self.log.append(1)
+            self._pin(2**attempt)
             start = self.plan
+            coarse_s = parameters.retry_share * seconds
         return None
 
     def _by_weight(self) -> tuple[Flags, Floats]:
@@ -117,7 +122,9 @@ class Negotiation:
             skipped = parameters.warm_share
             modes = rounded.modes[start.mode]
             kept = np.flatnonzero(modes["earliest"] <= modes["latest"])
-            ticks = np.clip(np.where(self._is_small, _nearest(start.start, stride), start.start), modes["earliest"], modes["latest"])
+            ticks = np.clip(
+                np.where(self._is_small, _nearest(start.start, stride), start.start), modes["earliest"], modes["latest"]
+            )
             bidders["mode"][kept] = start.mode[kept]
             bidders["start"] = ticks
             add_all(self._profile, start.mode[kept], ticks[kept], 1)
@@ -164,16 +171,19 @@ class Negotiation:
         lowest_toll = toll.copy()
         rounds_near = np.zeros(len(self._bidders))
         self._blame[:] = 0
-        least, patience = np.inf, parameters.patience
+        goal = np.inf
+        patience = parameters.patience
         while self._excess.any() and patience and clock() < 1:
             excess = float((self._excess / self._size).sum())
-            patience = parameters.patience if excess < least else patience - 1
-            least = min(least, excess * 0.9)  if excess < least else least
+            patience -= 1
+            if excess < goal:
+                goal = _PROGRESS * excess
+                patience = parameters.patience
             toll *= np.where(self._excess > 0, parameters.toll_growth, parameters.toll_decay)
             toll.clip(lowest_toll, _HIGHEST_TOLL * lowest_toll, out=toll)
             is_near = self._in_overfull_cells() & (self._chance > 0)
             rounds_near += is_near
-            self._blame = parameters.blame_decay * self._blame + is_near
+            self._blame = _BLAME_DECAY * self._blame + is_near
             small = np.flatnonzero(is_near & self._is_small)
             cells = parameters.near_cells * _REACH_GROWTH ** np.minimum(rounds_near[small], _MOST_BLAME)
             self._bidders["reach"][small] = self._landscape.stride * (1 + cells * self._rng.random(len(small)) ** 3)
@@ -185,7 +195,7 @@ class Negotiation:
         tasks, known, nodes = self._tasks, self._known, self._landscape.ticks
         share = (tasks.demand[known.mode] / self._size[tasks.row[known.mode]]).max(axis=1)
         is_last = known.start >= tasks.modes["due"][known.mode]
-        merit = self._blame * share**self._parameters.share_power * np.where(is_last, self._parameters.last, 1)
+        merit = self._blame * share * np.where(is_last, _LAST_MOMENT, 1)
         for task in np.argsort(-merit)[: min(count, np.count_nonzero(merit))]:
             mode, start = known.mode[task], known.start[task]
             tasks.modes["latest"][tasks.first[task] : tasks.first[task + 1]] = -1
@@ -195,7 +205,7 @@ class Negotiation:
             ticks = tasks.modes["ticks"][mode]
             cells = slice(np.searchsorted(nodes, start, side="right") - 1, np.searchsorted(nodes, start + ticks))
             # Jobs that cross a short task must give up much more than the overlap.
-            raised = 1 + self._parameters.wall_toll*self._typical.length / (ticks + self._market.edge_ticks)
+            raised = 1 + self._typical.length / (ticks + self._market.edge_ticks)
             self._usual_tolls[cells] = np.maximum(self._usual_tolls[cells], raised * self._typical.whole_rows)
 
     def _set_terms(self, stiffness: float, toll: float, parts: int) -> None:

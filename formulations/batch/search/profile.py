@@ -1,4 +1,4 @@
-"""The room that a schedule leaves over time, as a linked list of steps, and the kernels that put a run in or take it out.
+"""The room that a schedule leaves over time, as a linked list of steps, and kernels that put runs in and out.
 
 A run costs what its nodes draw under perfect switching, plus half a boot and a shutdown for each node by which it
 raises or lowers a step of the load. That overcharges gaps that are too short to switch off in, so it favours tight

@@ -1,12 +1,15 @@
 """Improving a plan one region of time after another. Each way of doing so gets time as it has lately gained."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from wattbound.core.schema import Ints
 from wattbound.core.timing import Clock, now, spend
-from wattbound.formulations.batch.parameters import Parameters
+from wattbound.formulations.batch.parameters import Negotiating, Parameters
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search.annealing import anneal
 from wattbound.formulations.batch.search.board import Board
@@ -14,38 +17,118 @@ from wattbound.formulations.batch.search.negotiation import Negotiation
 from wattbound.problems import batch
 
 # The seconds of work to cut out a region and hand it in, and for each task on the board.
-_REGION_S, _TASK_S = 1e-3, 1e-7
+_REGION_S, _TASK_S = 1.5e-3, 2e-7
+# What a way has gained counts this much less after each further use.
+_MEMORY = 0.9
+# A region holds its first and last tasks whole, so it spans about so many windows more than it was cut to.
+_OVERHANG_WINDOWS = 0.5
 
 
-class Worker:
-    """One thread's work on a board."""
+@dataclass
+class _Way:
+    """One way of improving a region. It has had so many turns, and of late has made this `gain` in these `seconds`."""
 
-    def __init__(self, board: Board, parameters: Parameters, rng: np.random.Generator) -> None:
-        self._board = board
+    improve: Callable[[np.random.Generator, Clock], float]
+    turns: float = 0.0
+    gain: float = 0.0
+    seconds: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        return self.gain / self.seconds if self.seconds else 0.0
+
+
+class Regions:
+    """The work on one board. Any number of threads may take its `step`s at once."""
+
+    def __init__(self, board: Board, parameters: Parameters, first_s: float, hint: batch.Plan | None = None) -> None:
+        """The first negotiations take at most `first_s` seconds in all. They start from any `hint`, fit or not."""
+        self.board = board
         self._parameters = parameters
-        self._rng = rng
         self._window = scales(board.landscape.instance).window
+        self._hint = hint
+        count = math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
+        self._chunks = self._in_chunks(count)
+        self._chunk_s = min(parameters.chunk_s, first_s / max(count, 1))
+        self._ways = [
+            _Way(partial(self._anneal, is_hot=False)),
+            _Way(partial(self._renegotiate, is_warm=True)),
+            _Way(partial(self._anneal, is_hot=True)),
+            _Way(partial(self._renegotiate, is_warm=False)),
+        ]
 
-    def negotiate(self, members: Ints, seconds: float, clock: Clock, start: batch.Plan | None = None) -> float:
+    @property
+    def is_beginning(self) -> bool:
+        """Whether some tasks still wait for their first negotiation."""
+        return bool(self._chunks)
+
+    def step(self, rng: np.random.Generator, clock: Clock) -> None:
+        """Work on one region."""
+        spend(_REGION_S + _TASK_S * len(self.board.plan.start))
+        if not self.board.is_movable.any():
+            return
+        try:
+            members = self.board.running_between(*self._chunks.pop())
+        except IndexError:
+            self._take_a_turn(rng, clock)
+            return
+        seconds = min(self._parameters.task_s * len(members), self._chunk_s)
+        self._negotiate(members, self._parameters.negotiating, seconds, self._hint, rng, clock)
+
+    def _in_chunks(self, count: int) -> list[tuple[float, float]]:
+        """Stretches of time that hold about as many tasks each, the first last."""
+        if not count:
+            return []
+        starts = self.board.plan.start[self.board.is_movable]
+        edges = [0.0, *np.quantile(starts, np.arange(1, count) / count).tolist(), math.inf]
+        return [(edges[index] - self._window, edges[index + 1]) for index in reversed(range(count))]
+
+    def _take_a_turn(self, rng: np.random.Generator, clock: Clock) -> None:
+        way = min(self._ways, key=lambda one: one.turns)
+        began = now()
+        gain = way.improve(rng, clock)
+        seconds = now() - began + _REGION_S
+        way.gain = _MEMORY * way.gain + gain
+        way.seconds = _MEMORY * way.seconds + seconds
+        all_rates = sum(one.rate for one in self._ways) or 1.0
+        way.turns += seconds / (self._parameters.least_share + way.rate / all_rates)
+
+    def _negotiate(
+        self,
+        members: Ints,
+        parameters: Negotiating,
+        seconds: float,
+        start: batch.Plan | None,
+        rng: np.random.Generator,
+        clock: Clock,
+    ) -> float:
         """Returns the gain. A `start` is a plan for the whole board."""
-        board = self._board
+        if not len(members):
+            return 0.0
+        board = self.board
         region = board.region(members)
-        if start is not None:
-            given = start
-            start = batch.Plan(region.plan.mode.copy(), region.plan.start.copy())
-            start.mode[: len(members)] += given.mode[members] - region.modes[start.mode[: len(members)]]
-            start.start[: len(members)] = given.start[members]
-        run = Negotiation(board.landscape, region.tasks, region.plan, region.most_late, self._parameters.negotiating, self._rng)
-        found = run.run(seconds, clock, start)
+        negotiation = Negotiation(board.landscape, region.tasks, region.plan, region.most_late, parameters, rng)
+        found = negotiation.run(seconds, clock, start and region.with_members_as_in(start))
         return 0.0 if found is None else board.commit(region, found)
 
-    def anneal(self, clock: Clock, *, is_hot: bool) -> float:
-        board, rng, parameters = self._board, self._rng, self._parameters.annealing
-        middles = board.plan.start + board.tasks.ends(board.plan)
+    def _renegotiate(self, rng: np.random.Generator, clock: Clock, *, is_warm: bool) -> float:
+        board, parameters = self.board, self._parameters
+        area = board.tasks.area * board.is_movable
+        middle = board.plan.start[rng.choice(len(area), p=area / area.sum())]
+        windows = rng.uniform(*parameters.region_windows)
+        half = windows * self._window / 2
+        members = board.running_between(middle - half, middle + half)
+        seconds = min(parameters.window_s * (windows + _OVERHANG_WINDOWS), parameters.task_s * len(members))
+        once = replace(parameters.negotiating, attempts=1)
+        return self._negotiate(members, once, seconds, board.plan if is_warm else None, rng, clock)
+
+    def _anneal(self, rng: np.random.Generator, clock: Clock, *, is_hot: bool) -> float:
+        board, parameters = self.board, self._parameters.annealing
+        middles = (board.plan.start + board.tasks.ends(board.plan)) / 2
         size = int(np.exp(rng.uniform(*np.log(parameters.tasks))))
         first = int(rng.integers(len(middles))) - size // 2
         ranks = np.clip([first, first + size], 0, len(middles) - 1)
-        members = board.running_between(*np.partition(middles, ranks)[ranks] / 2)
+        members = board.running_between(*np.partition(middles, ranks)[ranks])
         if not len(members):
             return 0.0
         # Lateness is spent where it gains most while it has its dual price, and what is left of it at the end.
@@ -53,11 +136,3 @@ class Worker:
         region = board.region(members)
         found = anneal(board, region, parameters, rng, clock, is_hot=is_hot, late_price=late_price)
         return 0.0 if found is None else board.commit(region, found, late_price)
-
-    def renegotiate(self, clock: Clock, per: float, windows, warm) -> float:
-        board, rng = self._board, self._rng
-        area = board.tasks.area * board.is_movable
-        middle = board.plan.start[rng.choice(len(area), p=area / area.sum())]
-        length = rng.uniform(*windows)
-        members = board.running_between(middle - length * self._window / 2, middle + length * self._window / 2)
-        return self.negotiate(members, per * (length + .5), clock, board.plan if warm else None)

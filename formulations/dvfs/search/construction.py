@@ -4,10 +4,10 @@ import numpy as np
 
 from wattbound.core.kernel import kernel
 from wattbound.core.schema import Ints
+from wattbound.core.steps import peak_overlap
 from wattbound.formulations.dvfs.bounds.potential import Potential, cheapest_arcs
 from wattbound.formulations.dvfs.search.routes import Plan, plan
 from wattbound.problems import dvfs
-from wattbound.core.steps import peak_overlap
 
 
 def first_plan(instance: dvfs.Instance) -> Plan:

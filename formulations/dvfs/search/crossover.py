@@ -5,10 +5,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from wattbound.core.schema import Floats, Ints
+from wattbound.core.steps import peak_overlap
 from wattbound.formulations.dvfs.search.routes import Plan, plan
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs.costs import costs
-from wattbound.core.steps import peak_overlap
 
 
 def best_of(instance: dvfs.Instance, one: Plan, other: Plan, late_limit: float) -> Plan:

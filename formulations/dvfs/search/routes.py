@@ -7,6 +7,7 @@ import numpy as np
 
 from wattbound.core.kernel import Rows
 from wattbound.core.schema import Ints
+from wattbound.core.steps import peak_overlap
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import Cooling, Penalty, rounds
 from wattbound.formulations.dvfs.search import moves
@@ -14,7 +15,6 @@ from wattbound.formulations.dvfs.search.moves import FAR
 from wattbound.problems import dvfs
 from wattbound.problems.dvfs import power
 from wattbound.problems.dvfs.costs import costs
-from wattbound.core.steps import peak_overlap
 
 # Rebuilding the spells costs about as much as 40 moves for each task, so a round has at least that many.
 _MOVES_PER_ROUND = 20_000

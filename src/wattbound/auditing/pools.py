@@ -10,8 +10,8 @@ from wattbound.auditing.holdings import Holdings, NodeName, Nodes
 from wattbound.auditing.notes import Notes, counted
 from wattbound.core.errors import InputError, some
 from wattbound.core.schema import Ints
-from wattbound.instances.readers.site import Node, Partition, Site
 from wattbound.core.steps import peak_overlap
+from wattbound.instances.readers.site import Node, Partition, Site
 
 ALL = "all"
 

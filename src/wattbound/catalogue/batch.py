@@ -1,5 +1,6 @@
 """The catalogue entry for `batch`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,6 @@ _SOURCES = {
 
 def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
-    from wattbound.heuristics.batch.planner import planner
 
     methods = [
         Method(
@@ -48,7 +48,7 @@ def _methods() -> list[Method[Solution]]:
     recorded = Method(
         "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
     )
-    return [*methods, Method("planner", planner, online=True, source=OURS), recorded]
+    return [*methods, recorded]
 
 
 def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
@@ -62,7 +62,7 @@ def _saving_figure(comparison: "Comparison[Any, Any]") -> "Figure":
     from wattbound.running.slack import slack_front
 
     settings = comparison.terms.settings
-    quick = Settings(_FIGURE_SHARE * settings.seconds, max(settings.gap or 0, _FIGURE_GAP), settings.threads)
+    quick = replace(settings, seconds=_FIGURE_SHARE * settings.seconds, gap=max(settings.gap or 0, _FIGURE_GAP))
     return saving(slack_front(PROBLEM, comparison.instance, quick))
 
 
@@ -77,7 +77,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
         shows_service=False,
         default_match="easy+always-on",
     ),
-    oracle=Oracle.in_folder("batch", Certificate, "whole_milp", "priced"),
+    oracle=replace(Oracle.in_folder("batch", Certificate, "whole_milp", "priced"), resumes=True),
     generator=Lazy("instances.batch.generator:generate"),
     workload=Workload("jobs", lambda size: {"jobs": size, "nodes": 4, "window": "12h", "tick": 3600, "slack": "3h"}, 4),
     methods=_methods,

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 
@@ -45,7 +45,11 @@ class OracleRun(Generic[InstanceT, SolutionT]):
         self.warm_starts = warm_starts or WarmStarts()
         self.stopping = stopping or StoppingRule()
         self.times_opened = 0
+        # By service limit, whatever an oracle that resumes keeps from one opening to the next.
+        self.kept: dict[float, Any] = {}
         self.interrupted = False
+        # Whether its last opening ended by itself, with much of its time left.
+        self.has_given_up = False
         self.failure: BaseException | None = None
         self._deadline = _Deadline(-math.inf)
         # A thread keeps the deadline under which it began, so that one which overran does not go on in the next run.

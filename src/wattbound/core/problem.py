@@ -111,6 +111,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
         whole_milp: The exact model for a user to add to, if `milp` leaves solutions out.
         priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
         cpsat: `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
+        resumes: Whether `auto` goes on where it left off, so that its time can be given in short turns.
     """
 
     opening: Callable[..., Opening]
@@ -121,6 +122,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
     whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
     cpsat: Callable[[Emit[SolutionT], InstanceT, float, float], None] | None = None
+    resumes: bool = False
 
     @classmethod
     def in_folder(cls, folder: str, certificate: type[Certificate], *extras: str, suffix: str = "") -> Self:
@@ -134,13 +136,14 @@ class Oracle(Generic[InstanceT, SolutionT]):
             return Lazy(f"formulations.{folder}.{place}{suffix}")
 
         optional = {"whole_milp": "milp:build_whole", "priced": "bounds.priced:total_bound", "cpsat": "cpsat:solve"}
+        extra_parts: dict[str, Any] = {name: part(optional[name]) for name in extras}
         return cls(
             opening=part("auto:opening"),
             auto=part("auto:auto"),
             milp=part("milp:build"),
             certificates=Certificates(certificate, part("bounds.certificate:value")),
             rehearsals=part("rehearsals:rehearsals"),
-            **{name: part(optional[name]) for name in extras},
+            **extra_parts,
         )
 
     def with_parameters(self, parameters: object) -> Self:

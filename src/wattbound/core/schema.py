@@ -134,8 +134,6 @@ class Solvable(Document, Generic[SolutionT]):
         return cls
 
 
-
-
 def explain(error: ValidationError, data: Any = None) -> str:
     """The first of pydantic's errors, as one line that names the place, the item and the fault."""
     # A misspelt field is both unknown and missing; the unknown name is the more telling.

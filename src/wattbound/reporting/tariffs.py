@@ -1,6 +1,7 @@
 """Figures of `batch`: power over time against the tariff, and the possible saving against the slack."""
 
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.ticker import EngFormatter
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Answer, Document
+from wattbound.core.steps import Steps
 from wattbound.problems import batch
 from wattbound.problems.batch.evaluator import power_curve
 from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, as_text, canvas, panels, time_unit
@@ -18,24 +20,25 @@ from wattbound.running.gaps import Comparison
 _BINS = 336
 # The time axis ends once both schedules have used this share of their energy, so that one long job does not stretch it.
 _SHOWN_SHARE = 0.98
+_TARIFF_COLOURS = (ORANGE, "#2a8a57", "#7c3aed", "#b91c1c")
 _OBJECTIVES = {"kwh": "energy", "money": "money", "kg_co2": "CO2"}
 
 
 def power(comparison: Comparison[Document, Answer], method: str | None = None) -> Figure:
     """A `batch` method's power (by default the cheapest one's), above that of the best found that serves no worse."""
-    instance, (entry, best) = comparison.instance, comparison.beside_its_best(method)
-    own = entry.outcome.solution
-    if not (
-        isinstance(instance, batch.Instance) and isinstance(own, batch.Solution) and isinstance(best, batch.Solution)
-    ):
+    instance = comparison.instance
+    entry, best = comparison.beside_its_best(method)
+    theirs = entry.outcome.solution
+    if not (isinstance(instance, batch.Instance) and isinstance(theirs, batch.Solution)):
         raise InputError("A figure of power against the tariff needs a batch instance.")
-    steps = [power_curve(instance, solution) for solution in (own, best)]
-    curves = [(ticks, np.append(0, np.cumsum(watts * np.diff(ticks)))) for ticks, watts in steps]
-    last = max(instance.horizon, 1, *(np.interp(_SHOWN_SHARE * used[-1], used, ticks) for ticks, used in curves))
+    assert isinstance(best, batch.Solution)
+    curves = [power_curve(instance, solution) for solution in (theirs, best)]
+    last = max(instance.horizon, 1, *map(_nearly_done, curves))
     edges = np.unique(np.linspace(0, np.ceil(last), _BINS + 1).astype(np.int64))
     unit, seconds = time_unit(last * instance.tick_s)
-    across, (figure, stacked) = edges * instance.tick_s / seconds, panels(2, 4.8)
-    watts = [np.diff(np.interp(edges, *curve)) / np.diff(edges) for curve in curves]
+    across = edges * instance.tick_s / seconds
+    figure, stacked = panels(2, 4.8)
+    watts = [curve.means(edges) for curve in curves]
     for axes, title, drawn in zip(stacked, (entry.name, "best found that serves no worse"), watts, strict=True):
         handles = [axes.stairs(drawn, across, fill=True, color=LIGHT, label="power")]
         axes.stairs(drawn, across, color=BLUE, linewidth=0.6)
@@ -43,14 +46,32 @@ def power(comparison: Comparison[Document, Answer], method: str | None = None) -
         axes.set(xlim=(0, across[-1]), ylim=(0, 1.05 * np.max(watts) or 1), ylabel="power")
         axes.yaxis.set_major_formatter(EngFormatter("W"))
         axes.set_title(as_text(title), loc="left", fontsize="medium")
-        if instance.tariff is not None:
-            tariff, right = batch.prices(instance).over(edges[:-1], edges[1:]) / np.diff(edges), axes.twinx()
-            handles.append(right.stairs(tariff, across, baseline=None, color=ORANGE, linewidth=1.2, label="tariff"))
-            right.set(ylim=(0, 1.05 * tariff.max() or 1), ylabel=f"{as_text(instance.tariff.unit)} per kWh")
+        if first := instance.tariffs[0]:
+            right = axes.twinx()
+            tariffs = _named_tariffs(instance)
+            for (name, tariff), colour in zip(tariffs.items(), cycle(_TARIFF_COLOURS)):
+                line = right.stairs(tariff.means(edges), across, baseline=None, color=colour, linewidth=1.2, label=name)
+                handles.append(line)
+            highest = max(tariff.means(edges).max() for tariff in tariffs.values())
+            right.set(ylim=(0, 1.05 * highest or 1), ylabel=f"{as_text(first.unit)} per kWh")
             right.spines["top"].set_visible(False)
     stacked[1].set_xlabel(f"{unit} (after the dotted horizon, only running jobs count)")
-    figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize="small")
     return figure
+
+
+def _nearly_done(power: Steps) -> float:
+    """The tick by which `_SHOWN_SHARE` of the energy is used."""
+    used = power.over(np.zeros_like(power.edges), power.edges)
+    return float(np.interp(_SHOWN_SHARE * used[-1], used, power.edges))
+
+
+def _named_tariffs(instance: batch.Instance) -> dict[str, Steps]:
+    tariffs = batch.resource_table(instance).tariffs
+    if len(set(tariffs)) == 1:
+        return {"tariff": tariffs[0]}
+    sites = {tariff: partition.name for partition, tariff in zip(instance.partitions, tariffs, strict=True)}
+    return {f"tariff of {as_text(name)}": tariff for tariff, name in sites.items()}
 
 
 def saving(rows: Iterable[Mapping[str, Any]]) -> Figure:

@@ -8,7 +8,7 @@ import numpy as np
 from wattbound.core.problem import Bar
 from wattbound.core.schema import Ints, in_order
 from wattbound.problems import batch, dispatch, dvfs, placement, priority, provisioning, two_stage, workflow
-from wattbound.problems.batch.evaluator import censuses, runs_of
+from wattbound.problems.batch.rules import censuses
 
 Bars = Iterator[Bar]
 _LANES = 40
@@ -42,7 +42,7 @@ def of_batch(instance: batch.Instance, solution: batch.Solution) -> Bars:
     """At most 40 evenly spaced nodes of each partition, stacked by state. A solution does not tell nodes apart."""
     first = 0
     for partition, count in zip(
-        instance.partitions, censuses(instance, solution, runs_of(instance, solution)), strict=True
+        instance.partitions, censuses(instance, solution, batch.schedule_of(instance, solution)), strict=True
     ):
         states = np.array([count.idle, count.boot, count.shutdown])
         tops = np.cumsum([partition.nodes - count.off - states.sum(axis=0), *states], axis=0)[:, :-1]

@@ -82,38 +82,6 @@ def find_bound(
     return summed_up(oracle, instance, target, name, time.perf_counter() - started)
 
 
-def search_in_turn(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float) -> bool:
-    """Share the time among the oracles by their open limits. Returns whether Ctrl-C cut it short.
-
-    The first goes alone, and leaves warm starts for the others. Those go side by side, as far as each gets two threads.
-    Under `--effort`, the caller must be `counting_work`.
-    """
-    if not oracles:
-        return False
-    end = now() + seconds
-    first, *others = oracles
-    threads = first.settings.threads
-    width = max(threads // 2, 1)
-    turns = [[first], *(others[place : place + width] for place in range(0, len(others), width))]
-    shares = [max(sum(map(oracle.needs_proof, oracle.limits)) for oracle in turn) for turn in turns]
-    for index, turn in enumerate(turns):
-        for oracle in turn:
-            oracle.threads = threads // len(turn)
-            # A solution that serves every item in time does so under any matching too.
-            if index and (on_time := first.ledger.best(0)):
-                oracle.ledger.offer(oracle.problem.rules.carry(oracle.instance, on_time.solution))
-        if (left := end - now()) <= 0:
-            # The driver's first act is to certify a plain bound, so that no row is left without a proof.
-            drive(rest := [oracle for later in turns[index:] for oracle in later], 0)
-            return rest[0].interrupted
-        if shares[index]:
-            title = f"Bounding {index + 1} of {len(turns)}" if len(turns) > 1 else "Bounding"
-            drive(turn, left * shares[index] / sum(shares[index:]), title)
-        if turn[0].interrupted:
-            return True
-    return False
-
-
 def summed_up(
     oracle: OracleRun[InstanceT, SolutionT],
     instance: InstanceT,

@@ -15,10 +15,11 @@ from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.settings import Settings
 from wattbound.core.timing import counting_work, now
 from wattbound.core.training import Part
-from wattbound.running.bounding import Bounded, Proof, above, finite, proof_of, search_in_turn, summed_up
+from wattbound.running.bounding import Bounded, Proof, above, finite, proof_of, summed_up
 from wattbound.running.compiling import prepare
 from wattbound.running.matching import Ledgers, Match, Target, effective_match, target_of
 from wattbound.running.methods import Outcome, run_method, summarise
+from wattbound.running.turns import search_in_turn
 
 NOT_RUN = "Not run: the command was interrupted."
 _TOTAL_SHARE = 0.25
@@ -41,6 +42,7 @@ class GapRow(TypedDict):
     best: float | None
     gap_min: float | None
     gap_max: float | None
+    width: float | None
     certified_gap: float | None
     excess: float | None
     floor: float | None
@@ -241,6 +243,7 @@ class Contest(Generic[InstanceT, SolutionT]):
                 "best": best.objective,
                 "gap_min": above(outcome.objective, best.objective),
                 "gap_max": above(outcome.objective, lower),
+                "width": above(best.objective, lower),
                 "excess": above(outcome.objective, finite(self.ledgers[self.common].lower(self.common.limit))),
                 "floor": ledger.floors[target.limit],
                 "status": ledger.status(target.limit),

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from wattbound.core.problem import Problem
 from wattbound.core.settings import Settings
 from wattbound.problems import batch
-from wattbound.problems.batch.evaluator import runs_of
 from wattbound.running.bounding import find_bound
 from wattbound.running.matching import Target
 from wattbound.running.methods import find_method, run_method
@@ -61,7 +60,7 @@ def slack_front(problem: Batch, instance: batch.Instance, settings: Settings) ->
     """The saving over `BASELINE` if all jobs had the same slack, and none could end later than it or that allows."""
     baseline = run_method(problem, instance, find_method(problem, BASELINE), seed=0).solution
     assert baseline is not None
-    slacks = _slacks(instance, int(runs_of(instance, baseline).end.max(initial=0)))
+    slacks = _slacks(instance, int(batch.schedule_of(instance, baseline).end.max(initial=0)))
     instances = [batch.match(_with_slack(instance, slack), baseline) for slack in slacks]
     found = savings(problem, instances, baseline, replace(settings, seconds=settings.seconds / len(slacks)))
     return [

@@ -1,0 +1,192 @@
+"""Narrowing the interval at one service limit, by turns of the ascent and of the search."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from wattbound.core.oracle_run import OracleRun
+from wattbound.core.results import Bound
+from wattbound.core.timing import Clock, now, spend
+from wattbound.formulations.batch.bounds import pieces
+from wattbound.formulations.batch.bounds.certificate import certified_bound
+from wattbound.formulations.batch.bounds.iterate import Iterate
+from wattbound.formulations.batch.bounds.stages import STAGES, Climb, Priced, first_iterate
+from wattbound.formulations.batch.parameters import Parameters
+from wattbound.formulations.batch.search.landscape import Landscape
+from wattbound.formulations.batch.search.strategy import Search, WholeNodes
+from wattbound.formulations.pieces import on_pieces
+from wattbound.problems import batch
+from wattbound.problems.batch.switching import with_ideal_switching
+
+Run = OracleRun[batch.Instance, batch.Solution]
+
+# The search waits for so many stages of the ascent, and so many are always worth their time.
+_GUIDING_STAGES, _SURE_STAGES = 2, 3
+# A later stage is worth its time if the one before it closed this share of the gap.
+_PROMISING_GAIN = 0.03
+# Handing in a schedule takes a while, so the search works for so many times as long between two.
+_WORK_PER_OFFER = 15
+# The seconds of work to hand in a schedule, and for each of its jobs.
+_OFFER_S, _OFFERED_JOB_S = 2e-3, 8e-6
+
+
+class Shared(NamedTuple):
+    """A schedule that one row of a table leaves for the others. Its objective is the same under any deadlines."""
+
+    schedule: batch.Schedule
+    objective: float
+
+
+class Narrowing:
+    """It takes up the multipliers and the schedules of other rows wherever those are better here."""
+
+    def __init__(self, oracle: Run, limit: float, parameters: Parameters) -> None:
+        self._oracle = oracle
+        self._instance = oracle.instance
+        self._limit = limit
+        self._parameters = parameters
+        self._climb: Climb | None = None
+        self._search: Search | None = None
+        self._proved: Priced | None = None
+        self._best: Shared | None = None
+        self._turns_s = self._climbing_s = self._searching_s = 0.0
+        self._offer_s = self._next_offer = 0.0
+
+    def go_on(self, seconds: float) -> None:
+        oracle, limit = self._oracle, self._limit
+        began = now()
+        clock = oracle.clock(seconds - self._offer_s, limit)
+        proving = oracle.clock(seconds, limit, proving=True)
+        climb = self._climb = self._climb or self._first_climb(self._parameters.guiding_share * seconds)
+        climb.consider(oracle.warm_starts.every(Iterate))
+        self._prove(climb.best)
+        if oracle.ledger.status(limit) != "infeasible":
+            self._search = self._search or self._first_search(climb.best.iterate, seconds)
+        if search := self._search:
+            self._adopt_a_better_schedule(search)
+            work = partial(self._work, climb, search, clock, began - self._turns_s)
+            oracle.together(*(partial(work, stream) for stream in range(oracle.threads)))
+            self._offer(search)
+        while (search is None or oracle.finished(limit)) and not climb.is_done and proving() < 1:
+            self._climb_a_stage(climb, proving)
+        if oracle.ledger.status(limit) != "infeasible":
+            oracle.warm_starts.keep(climb.best.iterate, by=self)
+        if self._best:
+            oracle.warm_starts.keep(self._best, by=self)
+        self._turns_s += now() - began
+
+    def _first_climb(self, seconds: float) -> Climb:
+        oracle, instance, limit = self._oracle, self._instance, self._limit
+        parts = pieces.split(instance, self._parameters) if limit == 0 else []
+        starts = [first_iterate(instance, limit), *oracle.warm_starts.every(Iterate)]
+        if len(parts) > 1:
+            starts.append(pieces.joined(parts, on_pieces(oracle, pieces.solve, parts, seconds)))
+        climb = Climb(instance, limit, starts)
+        if len(parts) > 1:
+            climb.stage = len(STAGES)
+        clock = oracle.clock(seconds, limit, proving=True)
+        while climb.stage < _GUIDING_STAGES and clock() < 1:
+            self._climb_a_stage(climb, clock)
+        return climb
+
+    def _first_search(self, duals: Iterate, seconds: float) -> Search | None:
+        instance = self._instance
+        known = self._oracle.ledger.closest(self._limit)
+        jobs = batch.job_table(instance)
+        if known is None or jobs.shares.any() or any(run.pauses for run in known.solution.jobs):
+            return None
+        hint = min(self._oracle.warm_starts.every(Shared), key=self._lateness, default=None)
+        first_s = self._parameters.chunk_share * seconds * self._oracle.threads
+        schedule = batch.schedule_of(instance, known.solution)
+        self._best = Shared(schedule, known.objective if known.service <= self._limit else math.inf)
+        return WholeNodes(
+            self._landscape(duals), schedule, hint and hint.schedule, self._limit, self._parameters, first_s
+        )
+
+    def _landscape(self, duals: Iterate) -> Landscape:
+        return Landscape(self._instance, duals, self._limit, self._parameters.cells)
+
+    def _lateness(self, shared: Shared) -> int:
+        return int((shared.schedule.finish - batch.job_table(self._instance).deadline).clip(0).sum())
+
+    def _adopt_a_better_schedule(self, search: Search) -> None:
+        in_time = [one for one in self._oracle.warm_starts.every(Shared) if self._lateness(one) <= self._limit]
+        best = min(in_time, key=lambda one: one.objective, default=None)
+        if best and self._best and best.objective < self._best.objective:
+            search.adopt(best.schedule)
+
+    def _work(self, climb: Climb, search: Search, clock: Clock, since: float, stream: int) -> None:
+        """One thread's share. The first hands in the schedules, and the last also improves the multipliers."""
+        oracle = self._oracle
+        rng = oracle.rng(stream)
+        while clock() < 1:
+            if stream == oracle.threads - 1 and self._is_the_bounds_turn(climb, search):
+                self._climb_a_stage(climb, clock)
+                search.guide(self._landscape(climb.best.iterate))
+                continue
+            began = now()
+            search.step(rng, clock)
+            self._searching_s += now() - began
+            if stream == 0 and now() >= self._next_offer:
+                self._offer(search)
+            if not self._is_promising(climb) and oracle.stalled(self._limit, since):
+                return
+
+    def _is_promising(self, climb: Climb) -> bool:
+        if climb.is_done:
+            return False
+        return climb.stage < _SURE_STAGES or climb.last_gain >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
+
+    def _is_the_bounds_turn(self, climb: Climb, search: Search) -> bool:
+        has_other_threads = self._oracle.threads > 1
+        if climb.is_done or (search.is_beginning and not has_other_threads):
+            return False
+        if not self._is_promising(climb):
+            return self._climbing_s < self._parameters.spent_bound_share * (self._climbing_s + self._searching_s)
+        return has_other_threads or self._climbing_s < self._parameters.bound_share * (
+            self._climbing_s + self._searching_s
+        )
+
+    def _climb_a_stage(self, climb: Climb, clock: Clock) -> None:
+        began = now()
+        climb.advance(clock)
+        self._prove(climb.best)
+        self._climbing_s += now() - began
+
+    def _prove(self, priced: Priced) -> None:
+        if priced is self._proved:
+            return
+        self._proved = priced
+        instance, limit, ledger = self._instance, self._limit, self._oracle.ledger
+        ledger.prove(certified_bound(instance, priced.iterate.multipliers(instance), limit, priced.value))
+        if priced.value > _dearest_optimum(instance):
+            ledger.prove(Bound(math.inf, limit))
+
+    def _offer(self, search: Search) -> None:
+        began = now()
+        schedule = search.news()
+        if schedule is None:
+            return
+        found = self._oracle.ledger.offer(with_ideal_switching(self._instance, schedule))
+        if found.service <= self._limit and (self._best is None or found.objective < self._best.objective):
+            self._best = Shared(schedule, found.objective)
+        spend(_OFFER_S + _OFFERED_JOB_S * len(self._instance.jobs))
+        self._offer_s = now() - began
+        self._next_offer = now() + _WORK_PER_OFFER * self._offer_s
+
+
+def _dearest_optimum(instance: batch.Instance) -> float:
+    """Twice the most that any schedule costs with every node on from the start."""
+    jobs, modes = batch.job_table(instance), batch.mode_table(instance)
+    partitions = instance.partitions
+    node_watts = np.array([max(one.idle_watts, one.boot.watts) for one in partitions])
+    watts = jobs.nodes[modes.job] * node_watts[modes.partition] + modes.extra_watts
+    # Restarts could make a job run for any length of time.
+    ticks = np.where(jobs.restart[modes.job] > 0, math.inf, modes.ticks)
+    dearest = np.zeros(len(jobs.nodes))
+    np.maximum.at(dearest, modes.job, np.where(watts > 0, ticks, 0) * watts)
+    all_on = sum(one.nodes * most for one, most in zip(partitions, node_watts, strict=True)) * instance.horizon
+    highest_tariff = max(float(tariff.values.max()) for tariff in batch.resource_table(instance).tariffs)
+    return 2 * instance.scale * highest_tariff * (float(dearest.sum()) + all_on) if highest_tariff else 0.0
