@@ -1,7 +1,7 @@
 """The ways in which each job can run: how long each takes, what it draws, and what it demands of the resources."""
 
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,8 @@ class Modes(NamedTuple):
         return self.picked(wanted, np.searchsorted(wanted, self.first))
 
     def picked(self, numbers: Ints, first: Ints) -> "Modes":
-        return self._make([first, *(part[numbers] for part in self[1:])])
+        parts: list[Any] = [part[numbers] for part in self[1:]]
+        return Modes(first, *parts)
 
 
 @derived
