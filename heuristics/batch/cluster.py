@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from wattbound.core.errors import InputError, Stuck, some
-from wattbound.core.schema import Ints, column
+from wattbound.core.schema import Ints, Records, column
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch import state as records
 from wattbound.heuristics.batch.nodes import switch
@@ -14,7 +14,6 @@ from wattbound.problems import batch
 from wattbound.problems.batch.modes import allowed_modes, idle_milliwatts, slowed
 from wattbound.problems.batch.rules import over_the_cap
 from wattbound.problems.batch.tables import cap_steps, offer_tables
-from wattbound.core.schema import Records
 
 Placer = Literal["first", "best", "spread"]
 _PLACERS = {"first": records.FIRST_FIT, "best": records.BEST_FIT, "spread": records.SPREAD}
@@ -126,7 +125,7 @@ class Cluster:
         table, modes = batch.job_table(self.instance), self.modes
         jobs = np.zeros(len(release), records.JOB)
         jobs["release"] = release
-        jobs["due"] = table.submit + column(self.instance.jobs, "slack")
+        jobs["due"] = jobs["turn"] = table.submit + column(self.instance.jobs, "slack")
         for name in ("nodes", "requested", "restart", "shares"):
             jobs[name] = getattr(table, name)
         jobs["goes_first"] = goes_first
@@ -168,7 +167,9 @@ class Cluster:
         shared = set(self.modes.partition[batch.job_table(instance).shares[self.modes.job]].tolist())
         slot_of: dict[tuple[int, int], int] = {}
         for index, partition in enumerate(instance.partitions):
-            kept = {label for number, job in pinned.items() if homes[number] == index for label in job.recorded_hosts or ()}
+            kept = {
+                label for number, job in pinned.items() if homes[number] == index for label in job.recorded_hosts or ()
+            }
             unused = [label for label in range(partition.nodes * (index in shared)) if label not in kept]
             pools["first_host"][index] = len(slot_of)
             for label in sorted([*kept, *unused]):
@@ -178,7 +179,9 @@ class Cluster:
         hosts["label"] = [label for _, label in slot_of]
         room = np.zeros((len(hosts), max(len(partition.resources) for partition in instance.partitions)), np.int64)
         for pool, partition in zip(pools, instance.partitions, strict=True):
-            room[pool["first_host"] : pool["stop_host"], : len(partition.resources)] = column(partition.resources, "count")
+            room[pool["first_host"] : pool["stop_host"], : len(partition.resources)] = column(
+                partition.resources, "count"
+            )
         slots = np.zeros(int(jobs["nodes"] @ jobs["shares"]), np.int64)
         jobs["pinned"][list(pinned)] = 1
         for (number, job), first in zip(pinned.items(), jobs["first_slot"][list(pinned)].tolist(), strict=True):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattbound.core.cells import cell_of
 from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import MAX_TICK, Floats, Ints, column, derived
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import steps_of
-from wattbound.core.cells import cell_of
 
 DAY_S = 86_400
 # A later start must be cheaper by this share, so that rounding holds no job back.
@@ -74,8 +74,6 @@ def look_ahead(tariffs: Tariffs, partition: int, now: int, day: Day) -> int:
     for step in range(steps):
         day.sums[step + 1] = day.sums[step] + day.values[step] * (day.ticks[step + 1] - day.ticks[step])
     return steps
-
-
 
 
 @inner

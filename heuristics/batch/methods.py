@@ -26,7 +26,7 @@ DISCIPLINES: dict[QueueName, Discipline] = {
     "recorded": Discipline(DEPTH),
 }
 # Between calls of the compiled loop, Ctrl-C is heard.
-_EVENTS_PER_CALL = 20_000
+EVENTS_PER_CALL = 20_000
 
 
 def always_on(
@@ -60,7 +60,7 @@ def simulate(instance: batch.Instance, name: QueueName, timeout_ticks: int | Non
 
 def run_queue(cluster: Cluster, rule: Discipline) -> Cluster:
     queue = new_queue(cluster.state, rule)
-    while run_events(cluster.state, queue, rule, _EVENTS_PER_CALL, cluster.most_switches):
+    while run_events(cluster.state, queue, rule, EVENTS_PER_CALL, cluster.most_switches):
         cluster.drain()
     cluster.run_out()
     return cluster

@@ -5,10 +5,7 @@ first, the last to fall idle before the others; then those that are booting; the
 that are still shutting down.
 """
 
-from typing import NamedTuple
-
 from wattbound.core.kernel import inner, leaf
-from wattbound.core.schema import Ints
 from wattbound.heuristics.batch.state import BOOTING, IDLE, STOPPING, Nodes
 from wattbound.problems.batch.tables import NEVER
 

@@ -11,32 +11,20 @@ import numpy as np
 from pydantic import Field
 
 from wattbound.core.kernel import inner, leaf
-from wattbound.core.schema import Ints
+from wattbound.core.schema import Ints, Records
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster, Placer
 from wattbound.heuristics.batch.engine import estimate_of
 from wattbound.heuristics.batch.forecast import Day, Tariffs, look_ahead, new_day, tariffs_of
-from wattbound.heuristics.batch.methods import DEPTH, Minutes, ticks_in
-from wattbound.heuristics.batch.queues import (
-    BY_DUE_TIME,
-    FIRST_JOB,
-    Discipline,
-    Queue,
-    close_ranks,
-    enqueue,
-    launch_queued,
-    new_queue,
-)
+from wattbound.heuristics.batch.gates import GATE, RULE, launch_open
+from wattbound.heuristics.batch.methods import Minutes, ticks_in
+from wattbound.heuristics.batch.queues import new_queue
 from wattbound.heuristics.batch.state import ENDED, NONE, RUNNING, State
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import NEVER
-from wattbound.core.schema import Records
 
-_RULE = Discipline(DEPTH, FIRST_JOB, BY_DUE_TIME)
 # In place of a share of the day, this stands for as many ticks as the job has left to run.
 _AS_NEEDED = -1.0
-# For each job: when to look at it again, whether it should be running, and whether it is in the queue.
-_GATE = np.dtype([("review", np.int64), ("is_open", np.bool_), ("is_queued", np.bool_)], align=True)
 
 
 def threshold(
@@ -62,8 +50,8 @@ def _run(instance: batch.Instance, share: float, minutes: float, place: Placer) 
     cluster = Cluster(instance, batch.job_table(instance).submit, place=place)
     cluster.set_timeout(ticks_in(minutes, instance))
     state, tariffs = cluster.state, tariffs_of(instance)
-    queue, day = new_queue(state, _RULE), new_day(tariffs)
-    gates = np.zeros(len(state.jobs), _GATE)
+    queue, day = new_queue(state, RULE), new_day(tariffs)
+    gates = np.zeros(len(state.jobs), GATE)
     active, seen = np.zeros(0, np.int64), 0
     while True:
         active = np.append(active[state.jobs["phase"][active] != ENDED], np.arange(seen, cluster.clock["arrived"]))
@@ -71,7 +59,7 @@ def _run(instance: batch.Instance, share: float, minutes: float, place: Placer) 
         wake = _review(state, tariffs, day, gates, active, share)
         for job in active[(state.jobs["phase"][active] == RUNNING) & ~gates["is_open"][active]].tolist():
             cluster.pause(job)
-        _launch(state, queue, gates, active)
+        launch_open(state, queue, gates, active)
         if (tick := min(wake, engine.next_event(state))) == NEVER:
             cluster.run_out()
             return cluster.solution()
@@ -118,22 +106,3 @@ def _ticks_to_run(day: Day, steps: int, left: int, slack: int, share: float) -> 
     if share == _AS_NEEDED:
         return left - cheaper
     return length if cheaper <= share * length else 0
-
-
-@leaf
-def _launch(state: State, queue: Queue, gates: Records, active: Ints) -> None:
-    """The queue holds just the jobs that should be running, and are not."""
-    ends = queue.ends[0]
-    for place in range(ends["first"], ends["stop"]):
-        if not gates[queue.waiting[place]]["is_open"]:
-            gates[queue.waiting[place]]["is_queued"] = False
-            queue.waiting[place] = NONE
-    close_ranks(queue, ends["stop"])
-    for job in active:
-        if state.jobs[job]["phase"] != RUNNING and gates[job]["is_open"] and not gates[job]["is_queued"]:
-            gates[job]["is_queued"] = True
-            enqueue(state, queue, job, _RULE.order)
-    launch_queued(state, queue, _RULE)
-    for job in active:
-        if state.jobs[job]["phase"] == RUNNING:
-            gates[job]["is_queued"] = False

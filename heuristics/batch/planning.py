@@ -1,141 +1,291 @@
-"""The planner's kernels. Time is cut into slots from now on, and a job's length may be a fraction of a slot."""
+"""The planner's compiled loop. It reads a job's true length only once the job has ended."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import kernel, leaf
-from wattbound.core.schema import Floats, Ints
+from wattbound.core.cells import cell_of
+from wattbound.core.kernel import fields, inner, leaf
+from wattbound.core.schema import Floats, Ints, Records
+from wattbound.heuristics.batch.engine import advance, next_event
+from wattbound.heuristics.batch.forecast import Tariffs
+from wattbound.heuristics.batch.gates import launch_open
+from wattbound.heuristics.batch.lengths import SAMPLES, Lengths, learn, sampled_share
+from wattbound.heuristics.batch.outlook import Outlook, expect_tariff, price_scarcity, sum_over
+from wattbound.heuristics.batch.queues import Queue
+from wattbound.heuristics.batch.state import ENDED, NONE, WAITING, State
+from wattbound.problems.batch.tables import NEVER
 
-# Columns of a table of demands, which has a row for each partition that each job fits. RELEASE and DUE are the slots
-# in which it is submitted and by which it must start. DRAW is its watts above off, as a share of a typical node's.
-# It is expected to run for LENGTH, and room is BOOKED for longer. WEIGHT is the chance that it comes to this partition.
-JOB, PARTITION, NODES, WATTS, DRAW, LENGTH, BOOKED, RELEASE, DUE, WEIGHT = range(10)
-# The steps of one ascent, their pace, and the temperature of the soft minimum, as shares of the mean tariff.
-_STEPS, _PACE, _SOFTNESS = 10, 0.003, 0.01
+# When prices were last set, the jobs that have been seen and that have not ended, and whether any of them is held.
+PROGRESS = fields("priced", "seen", "active", is_holding=bool)
+# For a job: its modes, its usual options, and the mode and the ticks with which it counts in the work at hand.
+CHOICE = fields("first_mode", "stop_mode", "first_usual", "stop_usual", "mode", ticks=float)
+# For a row of the resource table: its mean capacity in the coming day; the work at hand, in unit-ticks and in
+# watt-ticks; and the unit-ticks that have arrived lately.
+ROW = fields(capacity=float, work=float, energy=float, arrived=float)
+# For a partition: its time-outs; its most loaded row, and the load and the watts of a unit with which it was priced.
+SITE = fields("patient_timeout", "hurried_timeout", "row", load=float, unit_watts=float)
+# A partition is priced afresh when its load has moved by this share of a day.
+_LOAD_STEP = 0.02
 
 
-class Outlook(NamedTuple):
-    """By slot: the tariff, as a share of its mean; and by partition, the `room` that running jobs leave, and its price.
+class Tuning(NamedTuple):
+    """The planner's constants.
 
-    The last row of `room` is the watts that are left under the cap.
+    Attributes:
+        haste: What a day's delay must save, as a share of the job's cost.
+        eagerness: What any delay must save besides.
+        slack_share: A job is held for at most this share of its slack.
+        giving_way: A job queues as if it were due later by so many times the ticks for which it fills its partition.
+        most_days_given: The limit of that, so that no job starves.
+        crowding: Jobs pack imperfectly, so the work at hand counts so many times.
+        arrivals: The share of a day's usual arrivals that counts as at hand.
+        steepness: How fast scarcity rises with each day of work beyond the first, as a share of the highest tariff.
+        fading_days: How long a departure from the expected tariff lasts.
+        memory_days: How long arrivals and tariffs are remembered.
+        patient_timeout, hurried_timeout: As shares of the break-even time, if slack hides a boot, and if not.
     """
 
-    tariff: Floats
-    room: Floats
-    scarcity: Floats
+    haste: float = 0.005
+    eagerness: float = 0.003
+    slack_share: float = 0.99
+    giving_way: float = 3.0
+    most_days_given: float = 0.5
+    crowding: float = 1.0
+    arrivals: float = 0.2
+    steepness: float = 1.0
+    fading_days: float = 0.7
+    memory_days: float = 5.0
+    patient_timeout: float = 0.15
+    hurried_timeout: float = 2.0
+
+
+class Demands(NamedTuple):
+    """By mode, its `watts` above off, and its `row` and `demand` as in `Modes`. The others are as in `Resources`."""
+
+    watts: Floats
+    row: Ints
+    demand: Ints
+    partition: Ints
+    ticks: Ints
+    capacity: Ints
+
+
+class Books(NamedTuple):
+    """Records of PROGRESS, CHOICE, GATE, ROW and SITE; the `active` jobs; and room for the cost of each start."""
+
+    progress: Records
+    choices: Records
+    gates: Records
+    rows: Records
+    sites: Records
+    active: Ints
+    costs: Floats
+
+
+class Planning(NamedTuple):
+    tuning: Tuning
+    demands: Demands
+    tariffs: Tariffs
+    outlook: Outlook
+    lengths: Lengths
+    books: Books
 
 
 @leaf
-def _cost(sums: Floats, start: int, length: float) -> float:
-    """The sum over a run. One that outlasts the slots goes on at their mean."""
-    slots = len(sums) - 1
-    if start + length >= slots:
-        return sums[slots] - sums[start] + (start + length - slots) * sums[slots] / slots
-    whole = int(start + length)
-    return sums[whole] + (start + length - whole) * (sums[whole + 1] - sums[whole]) - sums[start]
+def plan_events(state: State, queue: Queue, planning: Planning, events: int, most_switches: int) -> bool:
+    """Handle up to so many events, while the log of switches has room. Returns whether more are to come."""
+    clock, books, slot = state.nodes.clock[0], planning.books, planning.outlook.slot
+    progress = books.progress[0]
+    for _ in range(events):
+        first = progress["active"]
+        for job in range(progress["seen"], clock["arrived"]):
+            _receive(state, planning, job)
+        if progress["priced"] // slot < clock["now"] // slot:
+            _take_stock(state, planning)
+            first = 0
+        changed = books.active[first : progress["active"]]
+        for job in changed:
+            if state.jobs[job]["phase"] == WAITING:
+                _review(state, planning, job)
+        launch_open(state, queue, books.gates, changed)
+        tick = min(next_event(state), (clock["now"] // slot + 1) * slot if progress["is_holding"] else NEVER)
+        if not clock["unplaced"] or tick == NEVER:
+            return False
+        advance(state, tick)
+        if clock["switches"] > most_switches:
+            break
+    return True
 
 
-@leaf
-def _occupy(room: Floats, start: int, length: float, amount: float) -> None:
-    for slot in range(start, min(int(np.ceil(start + length)), len(room))):
-        room[slot] -= amount * min(start + length - slot, 1)
+@inner
+def _receive(state: State, planning: Planning, job: int) -> None:
+    books, demands, tuning = planning.books, planning.demands, planning.tuning
+    record, choice, progress = state.jobs[job], books.choices[job], books.progress[0]
+    books.active[progress["active"]] = job
+    progress["active"] += 1
+    progress["seen"] += 1
+    mode = state.options[record["first_option"]]
+    partition = state.modes[mode]["partition"]
+    ticks = _ticks_left(state, planning.lengths, job, mode, NEVER)
+    _count(planning, job, mode, min(ticks, planning.tariffs.day))
+    for term in range(demands.row.shape[1] if record["release"] else 0):
+        books.rows[demands.row[mode, term]]["arrived"] += choice["ticks"] * demands.demand[mode, term]
+    pool = state.nodes.pools[partition]
+    fills = ticks * record["nodes"] / pool["size"]
+    record["turn"] += int(min(tuning.giving_way * fills, tuning.most_days_given * planning.tariffs.day))
+    if record["phase"] == WAITING:
+        hides_a_boot = record["due"] - record["release"] >= pool["boot_ticks"]
+        site = books.sites[partition]
+        pool["timeout"] = site["patient_timeout"] if hides_a_boot else site["hurried_timeout"]
 
 
-@kernel
-def _running_sums(rates: Floats) -> Floats:
-    sums = np.zeros((len(rates), rates.shape[1] + 1))
-    for row in range(len(rates)):
-        sums[row, 1:] = np.cumsum(rates[row])
-    return sums
+@inner
+def _take_stock(state: State, planning: Planning) -> None:
+    """Learn from the jobs that have ended, count the work at hand afresh, and set the prices."""
+    books, tuning, day = planning.books, planning.tuning, planning.tariffs.day
+    progress, now = books.progress[0], state.nodes.clock[0]["now"]
+    passed = now - progress["priced"]
+    for index in range(len(books.rows)):
+        row = books.rows[index]
+        row["capacity"] = _mean_capacity(planning.demands, index, now, day)
+        row["work"] = row["energy"] = 0.0
+        row["arrived"] /= 1 + max(min(passed, now - tuning.memory_days * day), 0) / (tuning.memory_days * day)
+    kept = 0
+    for job in books.active[: progress["active"]]:
+        record, choice = state.jobs[job], books.choices[job]
+        mode = choice["mode"] if record["mode"] == NONE else record["mode"]
+        if record["phase"] == ENDED:
+            learn(planning.lengths, job, (record["end"] - record["start"]) / state.modes[mode]["estimate"])
+            continue
+        choice["ticks"] = 0.0
+        _count(planning, job, mode, _ticks_left(state, planning.lengths, job, mode, day))
+        books.active[kept] = job
+        kept += 1
+    novelty = min(passed / min(now + day, tuning.memory_days * day), 1.0) if progress["priced"] >= 0 else 1.0
+    progress["active"] = kept
+    progress["priced"] = now
+    progress["is_holding"] = False
+    for partition in range(len(books.sites)):
+        expect_tariff(planning.outlook, planning.tariffs, partition, now, novelty, tuning.fading_days)
+        books.sites[partition]["load"] = -1.0
 
 
-@kernel
-def room_left(limits: Floats, running: Floats, slots: int) -> Floats:
-    room = np.empty((len(limits), slots))
-    for row in range(len(limits)):
-        room[row] = limits[row]
-    for job in running:
-        _occupy(room[int(job[PARTITION])], 0, job[LENGTH], job[NODES])
-        _occupy(room[-1], 0, job[LENGTH], job[WATTS])
-    return room
+@inner
+def _mean_capacity(demands: Demands, row: int, now: int, day: int) -> float:
+    total = 0.0
+    for step in range(cell_of(demands.ticks, now), cell_of(demands.ticks, now + day) + 1):
+        end = min(demands.ticks[step + 1], now + day) if step + 1 < len(demands.ticks) else now + day
+        total += float(demands.capacity[row, step]) * (end - max(demands.ticks[step], now))
+    return max(total / day, 1.0)
 
 
-@kernel
-def ascend(outlook: Outlook, demands: Floats, sizes: Floats, haste: float) -> None:
-    """Move the scarcity by gradient steps on the bound's dual, in which each job picks its start by a soft minimum."""
-    slots, scarcity = len(outlook.tariff), outlook.scarcity
-    tariff, share = _running_sums(outlook.tariff.reshape(1, -1))[0], np.empty(slots)
-    for _ in range(_STEPS):
-        sums, change = _running_sums(scarcity), np.zeros((len(scarcity), slots + 2))
-        for job in demands:
-            partition, length, first = int(job[PARTITION]), job[LENGTH], int(job[RELEASE])
-            stop = min(max(int(job[DUE]), first) + 1, slots)
-            for start in range(first, stop):
-                share[start] = (
-                    job[DRAW] * _cost(tariff, start, length) + _cost(sums[partition], start, length)
-                ) / length + haste * start
-            least, total = share[first:stop].min(), 0.0
-            for start in range(first, stop):
-                share[start] = np.exp((least - share[start]) / _SOFTNESS)
-                total += share[start]
-            for start in range(first, stop):
-                amount, end = job[WEIGHT] * job[NODES] * share[start] / total, min(start + length, slots)
-                change[partition, start] += amount
-                change[partition, int(end)] -= amount * (1 - end % 1)
-                change[partition, int(end) + 1] -= amount * (end % 1)
-        for partition in range(len(scarcity)):
-            excess = (np.cumsum(change[partition])[:slots] - outlook.room[partition]) / sizes[partition]
-            scarcity[partition] = np.maximum(scarcity[partition] + _PACE * np.minimum(excess, 1), 0)
+@inner
+def _ticks_left(state: State, lengths: Lengths, job: int, mode: int, most: int) -> float:
+    """The mean of the job's sampled lengths that it has not outlived, each cut off at `most`."""
+    record, estimate = state.jobs[job], state.modes[mode]["estimate"]
+    ran = 0 if record["phase"] == WAITING else max(state.nodes.clock[0]["now"] - record["start"], 0)
+    total = 0.0
+    count = 0
+    for sample in range(SAMPLES):
+        left = sampled_share(lengths, job, sample) * estimate - ran
+        if left > 0:
+            total += min(left, most)
+            count += 1
+    return total / count if count else float(min(max(estimate - ran, 1), most))
 
 
-@kernel
-def plan(outlook: Outlook, demands: Floats, free: Floats, haste: float, eagerness: float, reservations: int) -> Ints:
-    """Give each job in turn its cheapest slot with room: by its due slot, or else the first. Returns the rows for now.
+@inner
+def _count(planning: Planning, job: int, mode: int, ticks: float) -> None:
+    """From now on, the job counts in the work at hand with this mode and these ticks."""
+    choice, demands = planning.books.choices[job], planning.demands
+    for counted, change in ((choice["mode"], -choice["ticks"]), (mode, float(ticks))):
+        for term in range(demands.row.shape[1]):
+            if demands.demand[counted, term]:
+                row = planning.books.rows[demands.row[counted, term]]
+                row["work"] += change * demands.demand[counted, term]
+                row["energy"] += change * demands.watts[counted]
+    choice["mode"] = mode
+    choice["ticks"] = ticks
 
-    `free` is what is free now for certain, in the rows of `room`.
+
+@inner
+def _reprice(planning: Planning, partition: int) -> None:
+    """Scarcity is charged on the partition's most loaded resource, which may be the power cap."""
+    books, tuning, day = planning.books, planning.tuning, planning.tariffs.day
+    days_seen = min(max(books.progress[0]["priced"] / day, 1.0), tuning.memory_days)
+    scarcest, highest = 0, -1.0
+    for index in range(len(books.rows)):
+        row = books.rows[index]
+        work = tuning.crowding * max(row["work"], 0.0) + tuning.arrivals * row["arrived"] / days_seen
+        load = work / (row["capacity"] * day)
+        if planning.demands.partition[index] in (partition, NONE) and load > highest:
+            scarcest, highest = index, load
+    site, row = books.sites[partition], books.rows[scarcest]
+    site["row"] = scarcest
+    site["unit_watts"] = row["energy"] / row["work"] if row["work"] >= 1 else 0.0
+    if abs(highest - site["load"]) > _LOAD_STEP:
+        site["load"] = highest
+        price_scarcity(planning.outlook, partition, highest, tuning.steepness)
+
+
+@inner
+def _review(state: State, planning: Planning, job: int) -> None:
+    """Choose the job's mode, and open its gate unless a later start within its slack is cheaper.
+
+    Once it is due, it takes the first of its usual options that has room.
     """
-    room, slots = outlook.room, len(outlook.tariff)
-    tariff, sums = _running_sums(outlook.tariff.reshape(1, -1))[0], _running_sums(outlook.scarcity)
-    now, count, row = np.empty(len(demands), np.int64), 0, 0
-    while row < len(demands):
-        best, best_start, least, job = -1, slots, np.inf, demands[row, JOB]
-        while row < len(demands) and demands[row, JOB] == job:
-            own, partition = demands[row], int(demands[row, PARTITION])
-            length, clear = own[BOOKED], 0
-            for start in range(slots):
-                if start > max(own[DUE], 0) and best >= 0 and best_start <= start:
-                    break
-                # The slots from `start` to just before `clear` are known to have room.
-                clear = max(clear, start)
-                while clear < min(start + length, slots) and _has_room(
-                    room, partition, clear, own, start + length - clear
-                ):
-                    clear += 1
-                if clear < min(start + length, slots) or (
-                    start == 0 and (own[NODES] > free[partition] or own[WATTS] > free[-1])
-                ):
-                    continue
-                cost = (
-                    own[DRAW] * _cost(tariff, start, own[LENGTH]) + _cost(sums[partition], start, own[LENGTH])
-                ) / own[LENGTH]
-                cost += haste * start - eagerness * (start == 0) + 1e6 * max(start - max(own[DUE], 0), 0)
-                if cost < least:
-                    best, best_start, least = row, start, cost
-            row += 1
-        if best >= 0 and (best_start == 0 or reservations > 0):
-            reservations -= best_start > 0
-            own, partition = demands[best], int(demands[best, PARTITION])
-            _occupy(room[partition], best_start, own[BOOKED], own[NODES])
-            _occupy(room[-1], best_start, own[BOOKED], own[WATTS])
-            if best_start == 0:
-                free[partition] -= own[NODES]
-                free[-1] -= own[WATTS]
-                now[count], count = best, count + 1
-    return now[:count]
+    books, tuning = planning.books, planning.tuning
+    record, choice = state.jobs[job], books.choices[job]
+    now = state.nodes.clock[0]["now"]
+    latest = record["release"] + int(tuning.slack_share * (record["due"] - record["release"]))
+    fastest = state.modes[state.options[choice["first_usual"]]]["estimate"]
+    best_now = best_later = NONE
+    least_now = least_later = np.inf
+    for mode in range(choice["first_mode"], choice["stop_mode"] if latest >= now else 0):
+        pool = state.nodes.pools[state.modes[mode]["partition"]]
+        last_start = latest - pool["boot_ticks"] - (state.modes[mode]["estimate"] - fastest)
+        if last_start >= now:
+            cost_now, cost_later = _costs(state, planning, job, mode, last_start)
+            if cost_now < least_now:
+                best_now, least_now = mode, cost_now
+            if cost_later < least_later:
+                best_later, least_later = mode, cost_later
+    is_open = least_now <= least_later * (1 + tuning.eagerness)
+    books.gates[job]["is_open"] = is_open
+    books.progress[0]["is_holding"] |= not is_open
+    record["first_option"] = choice["first_usual"]
+    record["stop_option"] = choice["stop_usual"]
+    if best_now != NONE:
+        mode = best_now if is_open else best_later
+        record["first_option"] = len(state.options) - 1 - job
+        record["stop_option"] = record["first_option"] + 1
+        state.options[record["first_option"]] = mode
+        _count(planning, job, mode, _ticks_left(state, planning.lengths, job, mode, planning.tariffs.day))
 
 
-@leaf
-def _has_room(room: Floats, partition: int, slot: int, job: Floats, remaining: float) -> bool:
-    share = min(remaining, 1) * (1 - 1e-9)
-    return job[NODES] * share <= room[partition, slot] and job[WATTS] * share <= room[-1, slot]
+@inner
+def _costs(state: State, planning: Planning, job: int, mode: int, last_start: int) -> tuple[float, float]:
+    """The expected cost of starting now, and the least of starting in a later slot of the coming day, with haste."""
+    outlook, demands, books = planning.outlook, planning.demands, planning.books
+    partition, priced, daily = state.modes[mode]["partition"], books.progress[0]["priced"], outlook.daily
+    _reprice(planning, partition)
+    scarce_watts = 0.0
+    for term in range(demands.row.shape[1]):
+        if demands.row[mode, term] == books.sites[partition]["row"]:
+            scarce_watts += demands.demand[mode, term] * books.sites[partition]["unit_watts"]
+    tariff, scarcity = outlook.tariff[partition], outlook.scarcity[partition]
+    present = (state.nodes.clock[0]["now"] - priced) / outlook.slot
+    starts = min((last_start - priced) // outlook.slot + 1, daily)
+    for ahead in range(starts):
+        books.costs[ahead] = 0.0
+    for sample in range(SAMPLES):
+        length = sampled_share(planning.lengths, job, sample) * state.modes[mode]["estimate"] / outlook.slot
+        for ahead in range(starts):
+            start = max(ahead, present)
+            books.costs[ahead] += demands.watts[mode] * sum_over(tariff, daily, start, length)
+            books.costs[ahead] += scarce_watts * sum_over(scarcity, daily, start, length)
+    later = np.inf
+    for ahead in range(1, starts):
+        later = min(later, books.costs[ahead] * (1 + planning.tuning.haste * ahead / daily))
+    return books.costs[0], later

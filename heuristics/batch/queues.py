@@ -11,17 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.kernel import inner, leaf
-from wattbound.core.schema import Ints
+from wattbound.core.schema import Ints, Records
 from wattbound.heuristics.batch.engine import advance, next_event
 from wattbound.heuristics.batch.reservations import NODES_FROM, new_profile, reserve, try_launch
 from wattbound.heuristics.batch.state import NONE, WAITING, State
 from wattbound.problems.batch.tables import NEVER
-from wattbound.core.schema import Records
 
 # Who gets a reservation.
 NOBODY, FIRST_JOB, EVERY_JOB = range(3)
 # The order of the queue.
-AS_THEY_COME, SHORTEST_FIRST, BY_DUE_TIME = range(3)
+AS_THEY_COME, SHORTEST_FIRST, BY_TURN = range(3)
 # The first and the last place in use, and how many of the jobs that have arrived have been seen.
 _ENDS = np.dtype([("first", np.int64), ("stop", np.int64), ("seen", np.int64)], align=True)
 
@@ -87,7 +86,8 @@ def enqueue(state: State, queue: Queue, job: int, order: int) -> None:
     while order == SHORTEST_FIRST and place and _is_shorter(state, job, waiting[(place - 1) // 2]):
         waiting[place] = waiting[(place - 1) // 2]
         place = (place - 1) // 2
-    while order == BY_DUE_TIME and place > ends["first"] and state.jobs[waiting[place - 1]]["due"] > state.jobs[job]["due"]:
+    turn = state.jobs[job]["turn"]
+    while order == BY_TURN and place > ends["first"] and state.jobs[waiting[place - 1]]["turn"] > turn:
         waiting[place] = waiting[place - 1]
         place -= 1
     waiting[place] = job

@@ -88,7 +88,9 @@ class Simulator:
         if self._waiting or self._paused:
             # Before the horizon, a policy may well wake at every tick to wait for a cheaper one.
             eventful = event != batch.NEVER or (wake != batch.NEVER and now < self._instance.horizon)
-            self._patience.wait(now, eventful=eventful, woken=wake != batch.NEVER, waiting=self._waiting or self._paused)
+            self._patience.wait(
+                now, eventful=eventful, woken=wake != batch.NEVER, waiting=self._waiting or self._paused
+            )
         self._advance(min(wake, event))
 
     def solution(self) -> batch.Solution:
@@ -198,4 +200,6 @@ class Simulator:
         slots = self._state.slots[record["first_slot"] : record["first_slot"] + job.nodes] if job.needs else []
         partition = int(self.cluster.modes.partition[record["mode"]])
         hosts = tuple(self._state.hosts["label"][slots].tolist()) if job.needs else ()
-        self._running[self._number[job.id]] = Run(job, partition, int(record["start"]), int(record["expected_end"]), hosts)
+        self._running[self._number[job.id]] = Run(
+            job, partition, int(record["start"]), int(record["expected_end"]), hosts
+        )

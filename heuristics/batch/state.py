@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wattbound.core.schema import Ints, Records
 
@@ -47,6 +46,7 @@ POOL = _record(
 JOB = _record(
     "release",  # when it is first seen
     "due",  # the last tick at which it can start without being late, by its slack
+    "turn",  # its place in a queue that goes BY_TURN, which is its due tick unless a method moves it
     "nodes",
     "requested",
     "restart",  # negative if it cannot pause
