@@ -125,7 +125,7 @@ class Cluster:
         table, modes = batch.job_table(self.instance), self.modes
         jobs = np.zeros(len(release), records.JOB)
         jobs["release"] = release
-        jobs["due"] = table.submit + column(self.instance.jobs, "slack")
+        jobs["due"] = jobs["turn"] = table.submit + column(self.instance.jobs, "slack")
         for name in ("nodes", "requested", "restart", "shares"):
             jobs[name] = getattr(table, name)
         jobs["goes_first"] = goes_first

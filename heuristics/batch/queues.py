@@ -20,7 +20,7 @@ from wattbound.problems.batch.tables import NEVER
 # Who gets a reservation.
 NOBODY, FIRST_JOB, EVERY_JOB = range(3)
 # The order of the queue.
-AS_THEY_COME, SHORTEST_FIRST, BY_DUE_TIME = range(3)
+AS_THEY_COME, SHORTEST_FIRST, BY_TURN = range(3)
 # The first and the last place in use, and how many of the jobs that have arrived have been seen.
 _ENDS = np.dtype([("first", np.int64), ("stop", np.int64), ("seen", np.int64)], align=True)
 
@@ -86,11 +86,8 @@ def enqueue(state: State, queue: Queue, job: int, order: int) -> None:
     while order == SHORTEST_FIRST and place and _is_shorter(state, job, waiting[(place - 1) // 2]):
         waiting[place] = waiting[(place - 1) // 2]
         place = (place - 1) // 2
-    while (
-        order == BY_DUE_TIME
-        and place > ends["first"]
-        and state.jobs[waiting[place - 1]]["due"] > state.jobs[job]["due"]
-    ):
+    turn = state.jobs[job]["turn"]
+    while order == BY_TURN and place > ends["first"] and state.jobs[waiting[place - 1]]["turn"] > turn:
         waiting[place] = waiting[place - 1]
         place -= 1
     waiting[place] = job
