@@ -22,9 +22,7 @@ def tariff_fields(signal: Signal, seconds: float, tick_s: float, surcharge: floa
     values[mixed] = (signal.integral(begin + tick_s) - signal.integral(begin)) / tick_s
     values = values + surcharge
     if negative := int((values < 0).sum()):
-        notes.append(
-            f"{negative:,} of the tariff's {len(values):,} values are below 0. Only the bill counts that."
-        )
+        notes.append(f"{negative:,} of the tariff's {len(values):,} values are below 0. Only the bill counts that.")
     changes = np.append(True, np.diff(values) != 0)
     fields = {"unit": signal.unit, "ticks": ticks[changes], "values": values[changes].clip(0)}
     return fields | {"billed": values[changes]} if negative else fields

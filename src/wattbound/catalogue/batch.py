@@ -33,6 +33,7 @@ _SOURCES = {
 
 def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
+    from wattbound.heuristics.batch.planner import planner
 
     methods = [
         Method(
@@ -48,7 +49,7 @@ def _methods() -> list[Method[Solution]]:
     recorded = Method(
         "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
     )
-    return [*methods, recorded]
+    return [*methods, Method("planner", planner, online=True, source=OURS), recorded]
 
 
 def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
