@@ -75,7 +75,7 @@ class Assembly:
         needs = job["needs"]
         slows = [pool.node for pool in fitting if pool.node and len(pool.node.levels) > 1]
         is_spared = needs and GPUS not in needs and slows and all(node.gpu_limits for node in slows)
-        # The partition in which a job ran comes first, as that is where `recorded` puts it.
+        # The partition in which a job ran comes first.
         fitting.sort(key=lambda pool: pool is not home)
         return {
             "id": job["id"],

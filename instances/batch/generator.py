@@ -105,7 +105,9 @@ def generate(
             "--signal-start and --surcharge describe a table of --price or --carbon. Give one, or leave them out."
         )
     if forecast_column and not (None in signals and len(signals[None].times) > 1):
-        raise InputError("--forecast-column needs a table of --price or --carbon, and nodes with no column of their own.")
+        raise InputError(
+            "--forecast-column needs a table of --price or --carbon, and nodes with no column of their own."
+        )
     forecast = read_signal(given[0]._replace(column=forecast_column), zone) if forecast_column else None
 
     if trace is not None and jobs is None:

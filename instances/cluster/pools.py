@@ -14,6 +14,8 @@ from wattbound.instances.cluster.notes import Notes, counted
 from wattbound.instances.readers.site import Node, Partition, Site
 
 ALL = "all"
+# Ends the label of those nodes of a partition that another one, which is never off, has too.
+PROTECTED = " (never off)"
 # The pool of a job whose log does not say in which of the site's partitions it ran.
 ANY_POOL = -1
 
@@ -96,7 +98,7 @@ class _Pools:
             if len(kept) == 1 and not key.partition:
                 pool.label = ALL
             elif key.protected:
-                pool.label += " (never off)"
+                pool.label += PROTECTED
             elif pool.label == ALL:
                 pool.label = f"{ALL} (partition)"
         return list(kept.values())

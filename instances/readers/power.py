@@ -1,4 +1,4 @@
-"""A table of time and watts: a power cap that changes."""
+"""A table of time and watts: a power cap that changes, or the readings of a meter."""
 
 import re
 from pathlib import Path
@@ -10,11 +10,13 @@ import pandas as pd
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Floats
 from wattbound.instances.readers.dates import UNIX_TIMES, moments
+from wattbound.instances.readers.layouts import given_layout, remark_in
 from wattbound.instances.readers.rows import read_table
 from wattbound.instances.readers.sheets import read_trace
 from wattbound.instances.readers.signal_columns import choose_columns
 
 _WATTS_IN = {"w": 1, "watt": 1, "watts": 1, "kw": 1e3, "kilowatts": 1e3, "mw": 1e6, "megawatts": 1e6}
+_COLUMNS = {"time": ["time"], "watts": ["watts", "kw", "mw"]}
 _UNLIMITED = ("inf", "infinite", "unlimited")
 
 
@@ -26,16 +28,23 @@ class Watts(NamedTuple):
     dated: bool
 
 
-def read_watts(path: Path, zone: ZoneInfo) -> Watts:
-    """The header must give the unit, as a slip would be a thousandfold."""
+def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
+    """The header, or `columns` with pairs THEIR_NAME=time and THEIR_NAME=watts, must give the unit of power."""
     text = read_trace(path)
-    layout, time, value, are_ends = choose_columns(text, str(path), "power", None, None)
-    header = layout.headers[value]
+    if columns:
+        layout = given_layout(text, str(path), columns, _COLUMNS)
+        time, value = (layout.position(aliases) for aliases in _COLUMNS.values())
+        if time is None or value is None:
+            raise InputError(f'{path}: name both of its columns, as in --meter-columns "t=time (ms),power=kW".')
+        header, are_ends = f"{layout.names[value]} {remark_in(layout.headers[value])}", False
+    else:
+        layout, time, value, are_ends = choose_columns(text, str(path), "power", None, None)
+        header = layout.headers[value]
     units = {_WATTS_IN[word] for word in re.findall(r"[a-z]+", header.lower()) if word in _WATTS_IN}
     if len(units) != 1 or are_ends:
         raise InputError(
             f'{path}: its header must name the times from which the values hold, and their unit, as in "time,watts" or '
-            '"from,cap (kW)".'
+            '"from,cap (kW)". For a meter, --meter-columns can name them.'
         )
     table = read_table(text, str(path), layout, {"time": time, "watts": value})
     found = moments(table, "time", zone, in_order=True)

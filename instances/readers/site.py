@@ -1,5 +1,6 @@
 """A site file: a cluster's partitions, and what their nodes have and draw. `audit` and `generate batch` read it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -131,11 +132,14 @@ class Site:
         return self.node is not None or any(partition.node for partition in self.partitions)
 
 
-def read_site(path: Path) -> Site:
+def read_site(path: Path, may_fit: bool = False) -> Site:
+    """If a meter `may_fit` them, idle watts that the file leaves out are NaN."""
     fields = read_fields(path)
     if isinstance(listed := fields.get("partitions"), list) and any(isinstance(p, dict) and "pue" in p for p in listed):
         raise InputError(f"{path}: pue holds for the whole site. Move it above the first [[partitions]].")
     file = _File.parse(fields, str(path))
+    if may_fit and file.idle_watts is None:
+        file = file.model_copy(update={"idle_watts": math.nan})
     try:
         require_unique("partitions", (f"{p.cluster}/{p.name}" if p.cluster else p.name for p in file.partitions))
     except ValueError as error:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ def audit(
     columns: str | None = None,
     nodes: int | None = None,
     cores_per_node: int | None = None,
+    gpus_per_node: int | None = None,
+    whole_nodes: bool = False,
     started_at_submit: bool = False,
     down: FilePath | None = None,
     timeout: float | Sequence[float] = (),
@@ -32,11 +35,19 @@ def audit(
     signal_start: object = None,
     time_column: str | None = None,
     fill_gaps: str | None = None,
+    surcharge: float = 0,
     shift: str | float | Sequence[str | float] = (),
+    shed: str | float | None = None,
+    notice: str | float | Sequence[str | float] = (),
+    meter: FilePath | None = None,
+    meter_columns: str | None = None,
+    meter_start: object = None,
+    meter_base: float | None = None,
     time_limit: float = 60,
+    effort: float | None = None,
     threads: int | None = None,
 ) -> "Audit":
-    """What switching idle nodes off would have saved, in kWh, money and CO2, and what it costs in waiting.
+    """What switching nodes off, packing, slowing or moving jobs would have saved, and what users would pay.
 
     Args:
         log: The output of `sacct`, a PBS accounting log, a table of jobs, or SWF.
@@ -46,7 +57,9 @@ def audit(
         timezone: The zone of times that name none, such as "Europe/Berlin". By default, UTC.
         columns: The fields of a log with no header, or pairs THEIR_NAME=OUR_NAME.
         nodes: The size of a cluster that has no partitions in a site file.
-        cores_per_node: Turns a log's processors into whole nodes.
+        cores_per_node: The cores of a node, where the site file does not say.
+        gpus_per_node: The same for its GPUs.
+        whole_nodes: Whether every job counts as filling its nodes.
         started_at_submit: Whether a job with no start, wait or end began at its submit time.
         down: The output of `sacctmgr show event`.
         timeout: The time-outs to try, in minutes. By default, 0, 5, 15, 30, 60 and 240.
@@ -60,34 +73,52 @@ def audit(
             first that it covers.
         time_column: Those tables' column of times, where it is not clear.
         fill_gaps: What stands in where they have gaps: the "previous" value, or the "mean" of the others.
+        surcharge: Fees per kWh, which are added to the price.
         shift: Lengths of time, in seconds or like "6h". For each, what putting jobs off by so long could save is
             bounded.
-        time_limit: Wall seconds for all those bounds.
+        shed: The length of an event in which load is to be shed, like "3h".
+        notice: The lengths of notice to try for it. By default, none, 2 hours and 6 hours.
+        meter: A table of time and the cluster's watts, which the audit is checked against or fitted to.
+        meter_columns: Its columns and their units, as in "t=time (ms),power=kW".
+        meter_start: The date at which its times begin, if they are plain numbers.
+        meter_base: The watts on that meter that are not the nodes'.
+        time_limit: Wall seconds for all the bounds of `shift`.
+        effort: Limits their work instead, to about so many seconds of one core. The result is then repeatable.
         threads: How many cores they use. By default, all.
     """
-    from wattbound.auditing.result import TIMEOUT_MINUTES, Request, run_audit
+    from wattbound.auditing.meter import MeterOptions
+    from wattbound.auditing.request import TIMEOUT_MINUTES, Request, run_audit
+    from wattbound.auditing.timeline import Scope
     from wattbound.instances.public import located
+    from wattbound.instances.readers.dates import zone_of
     from wattbound.instances.readers.signals import fill_of, sources, starts_of
     from wattbound.running.limits import settings_of
 
+    if meter is None and (meter_columns, meter_start, meter_base) != (None, None, None):
+        raise InputError("--meter-columns, --meter-start and --meter-base describe --meter. Give it too.")
+    if meter_base is not None and not 0 <= meter_base < 1e12:
+        raise InputError(f"--meter-base must be watts, 0 or more, not {meter_base}.")
+    failures = None if down is None else Path(down)
     return run_audit(
         Request(
             log=Path(located(log)),
             hardware=None if hardware is None else Path(hardware),
-            bounds=(start, end),
-            timezone=timezone,
+            scope=Scope((start, end), zone_of(timezone), failures, started_at_submit, whole_nodes),
             columns=columns,
             nodes=nodes,
             cores_per_node=cores_per_node,
-            down=None if down is None else Path(down),
+            gpus_per_node=gpus_per_node,
             timeouts=(timeout if isinstance(timeout, Sequence) else [timeout]) or TIMEOUT_MINUTES,
             signals=sources(
                 (located(price), price_unit, price_column), (located(carbon), carbon_unit, carbon_column), time_column
             ),
             fill_gaps=fill_of(fill_gaps),
-            started_at_submit=started_at_submit,
+            surcharge=surcharge,
             signal_starts=starts_of(signal_start),
             shifts=[shift] if isinstance(shift, str | int | float) else shift,
-            settings=settings_of(time_limit, None, threads),
+            shed=shed,
+            notices=[notice] if isinstance(notice, str | int | float) else notice,
+            meter=None if meter is None else MeterOptions(Path(meter), meter_columns, meter_start, meter_base),
+            settings=settings_of(time_limit, None, threads, effort=effort),
         )
     )

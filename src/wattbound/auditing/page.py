@@ -1,47 +1,104 @@
-"""An audit as a page that one could forward to a director, with its two figures."""
+"""An audit as a page that one could forward to a director, with its figures."""
+
+import re
 
 import numpy as np
 import pandas as pd
 from matplotlib import dates
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from wattbound.auditing import advice
-from wattbound.auditing.findings import AuditRow, occupancy_over_time
-from wattbound.auditing.policies import OPTIMUM
-from wattbound.auditing.pools import ALL
+from wattbound.auditing import advice, levers
+from wattbound.auditing.findings import AuditRow, draw_under, occupancy_over_time
+from wattbound.auditing.meter import BINS
+from wattbound.auditing.period import Period
+from wattbound.auditing.policies import ALWAYS_ON, OPTIMUM
 from wattbound.auditing.result import Audit
+from wattbound.auditing.wording import DAY_S, duration
 from wattbound.core.files import FilePath
+from wattbound.core.schema import Floats
+from wattbound.instances.cluster.pools import ALL
 from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, canvas
 from wattbound.reporting.pages import embedded, write_page
 from wattbound.reporting.tariffs import saving
 
-_BINS = 360
 _DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _PLACEMENTS = {"recorded": ("jobs on their real nodes", BLUE), "pooled": ("any idle node serves", ORANGE)}
+_PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
 def write_audit(audit: Audit, path: FilePath, title: str) -> None:
+    timeline, found = audit.timeline, audit.findings
+    finished = [row for row in audit.shifts if row["finished"]]
     write_page(
         "audit.html",
         path,
         title=title,
         audit=audit,
+        opening=advice.the_bill(timeline, found) if timeline.has_watts else audit.summary,
+        levers=levers.lever_table(timeline, found, audit.levers),
+        adding_rule=levers.ADDING_RULE,
+        cautions=[text for warning in audit.warnings if (text := _without_options(warning))],
+        load=timeline.has_watts and embedded(lambda: load(audit)),
         trade_off=embedded(lambda: trade_off(audit)),
         occupancy=embedded(lambda: occupancy(audit)),
-        partitions=advice.partition_table(audit.cluster, audit.findings),
-        policies=advice.policy_table(audit.findings),
-        rule=advice.rule(audit.cluster),
-        shifts=advice.shift_table(audit.shifts),
-        shift_rule=advice.SHIFT_RULE,
-        saving=len({row["shift_s"] for row in audit.shifts}) > 1 and embedded(lambda: saving(audit.shifts)),
+        partitions=advice.partition_table(timeline, found),
+        policies=advice.policy_table([*found.rows, *audit.levers.packed]),
+        rule=advice.rule(timeline),
+        steps=levers.steps(timeline, found, audit.levers),
+        levels=levers.level_table(audit.levers.levels),
+        shed=levers.shed_table(audit.levers.shed),
+        shifts=levers.shift_table(audit.shifts),
+        shift_rule=levers.SHIFT_RULE,
+        saving=len({row["shift_s"] for row in finished}) > 1 and embedded(lambda: saving(finished)),
     )
+
+
+def _without_options(warning: str) -> str:
+    """The remedies are for whoever ran the command, and stand in the appendix."""
+    return " ".join(sentence for sentence in re.split(r"(?<=\.) ", warning) if "--" not in sentence)
+
+
+def load(audit: Audit) -> Figure:
+    """The kW over the period: with every node on, with the recommended time-outs, and by the meter."""
+    figure, axes = canvas(2.8)
+    figure.set_figwidth(11)
+    timeline, chosen = audit.timeline, audit.findings.chosen
+    edges = np.linspace(0, timeline.period.seconds, BINS + 1)
+    across = _time_axis(axes, timeline.period, edges)
+    always_on, advised = (
+        audit.pricing.pue * draw_under(timeline, policies).means(edges) / 1000
+        for policies in ([ALWAYS_ON] * len(chosen), chosen)
+    )
+    axes.stairs(always_on, across, fill=True, color=LIGHT, label="with every node on")
+    if any(policy != ALWAYS_ON for policy in chosen):
+        axes.stairs(advised, across, fill=True, color=BLUE, label="with idle nodes switched off")
+    if audit.meter:
+        axes.stairs(audit.meter.watts / 1000, across, baseline=None, color=ORANGE, label="by the meter")
+    axes.yaxis.set_major_formatter(_PLAIN_NUMBER)
+    axes.set(ylabel="kW", ylim=(0, None))
+    add_legend(figure, axes)
+    return figure
+
+
+def _time_axis(axes: Axes, period: Period, seconds: Floats) -> Floats:
+    """Sets the axis up, and returns where these seconds of the period lie on it."""
+    if period.epoch is None:
+        across = (period.start + seconds) / DAY_S
+        axes.set_xlabel("days on the log's clock")
+    else:
+        across = dates.date2num(pd.to_datetime(period.epoch + period.start + seconds, unit="s"))
+        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(period.zone, minticks=3, maxticks=7))
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, period.zone, formats=_DATE_FORMATS))
+    axes.set_xlim(across[0], across[-1])
+    return across
 
 
 def trade_off(audit: Audit) -> Figure:
     """Each time-out's saving on the whole cluster, against the share of jobs that it delays."""
     figure, axes = canvas(3.9)
-    hours = audit.cluster.period.seconds / 3600
+    hours = audit.timeline.period.seconds / 3600
 
     def point(row: AuditRow) -> tuple[float, float]:
         off = row["off_node_hours"] / (row["nodes"] * hours)
@@ -53,7 +110,7 @@ def trade_off(audit: Audit) -> Figure:
             for row in audit.findings.rows
             if (row["partition"], row["placement"], row["policy"]) == (ALL, name, "timeout")
         ]
-        for name in audit.cluster.placements
+        for name in audit.timeline.placements
     }
     for index, (placement, rows) in enumerate(curves.items()):
         label, colour = _PLACEMENTS[placement]
@@ -64,16 +121,18 @@ def trade_off(audit: Audit) -> Figure:
             axes.axhline(
                 point(row)[1], color=colour, linestyle=":", linewidth=1, label=f"{placement}: perfect foresight"
             )
-    advised = np.transpose([point(row) for row in audit.findings.advised])
+    advised = np.transpose([point(row) for row in audit.findings.advised()])
     axes.plot(*advised, "*", color="black", markersize=11, markerfacecolor="none", label="recommended")
     axes.margins(x=0.1, y=0.12)
     axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
-    span, last = np.array([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())]), np.full(2, np.inf)
+    span = np.array([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())])
+    last = np.full(2, np.inf)
     for row in next(iter(curves.values())):
         # A label that would print over the one before is left out.
         if (np.abs(point(row) - last) / span > [0.08, 0.05]).any():
-            last, minutes = np.array(point(row)), row["timeout_minutes"] or 0
-            text = advice.duration(60 * minutes) if minutes else "at once"
+            last = np.array(point(row))
+            minutes = row["timeout_minutes"] or 0
+            text = duration(60 * minutes) if minutes else "at once"
             axes.annotate(text, point(row), (5, -12), textcoords="offset points", fontsize="small")
     axes.xaxis.set_major_formatter(PERCENT)
     axes.yaxis.set_major_formatter(PERCENT)
@@ -86,20 +145,14 @@ def trade_off(audit: Audit) -> Figure:
 def occupancy(audit: Audit) -> Figure:
     """The nodes that were busy, down and idle, over the period."""
     figure, axes = canvas(3.9)
-    period, size = audit.cluster.period, audit.findings.rows[0]["nodes"]
-    edges, busy, down = occupancy_over_time(audit.cluster, _BINS)
-    if period.epoch is None:
-        across = (period.start + edges) / 86_400
-        axes.set_xlabel("days on the log's clock")
-    else:
-        across = dates.date2num(pd.to_datetime(period.epoch + period.start + edges, unit="s"))
-        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(period.zone, minticks=3, maxticks=7))
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, period.zone, formats=_DATE_FORMATS))
+    size = audit.findings.rows[0]["nodes"]
+    edges, busy, down = occupancy_over_time(audit.timeline, BINS)
+    across = _time_axis(axes, audit.timeline.period, edges)
     axes.stairs(np.full(len(busy), size), across, fill=True, color=LIGHT, alpha=0.45, label="idle")
     axes.stairs(busy, across, fill=True, color=BLUE, label="busy")
     if down.any():
         axes.stairs(np.full(len(busy), size), across, baseline=size - down, fill=True, color="#6b7280", label="down")
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-    axes.set(ylabel="nodes", xlim=(across[0], across[-1]), ylim=(0, size))
+    axes.yaxis.set_major_formatter(_PLAIN_NUMBER)
+    axes.set(ylabel="nodes", ylim=(0, size))
     add_legend(figure, axes)
     return figure

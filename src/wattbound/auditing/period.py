@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from wattbound.auditing.notes import Notes, counted
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Floats
+from wattbound.core.schema import Floats, Ints
+from wattbound.instances.cluster.notes import Notes, counted
 from wattbound.instances.readers.accounting import ADVICE
 from wattbound.instances.readers.dates import as_date, moment
 from wattbound.instances.readers.job_log import JobLog
@@ -23,6 +23,8 @@ _TAIL_SHARE = 0.25
 _DAY_S = 86_400
 # Jobs with at most this share of the run time may lack a start.
 _NEGLIGIBLE_SHARE = 0.001
+# A doubt about so small a share of the period earns no warning, and stands among the assumptions.
+_TELLING_SHARE = 0.01
 _RUNNING = ("RUNNING", "SUSPENDED", "COMPLETING", "R")
 
 
@@ -38,6 +40,10 @@ class Period:
     @property
     def seconds(self) -> int:
         return self.end - self.start
+
+    def within(self, times: Floats | Ints) -> Ints:
+        """Times on the log's clock as seconds into the period, and cut off at its limits."""
+        return (times.clip(self.start, self.end) - self.start).astype(np.int64)
 
     def iso(self, second: float) -> str:
         return as_date(second + (self.epoch or 0), self.zone).replace(" ", "T")
@@ -92,7 +98,7 @@ def runs_of(log: JobLog, started_at_submit: bool, notes: Notes) -> pd.DataFrame:
 
 
 def choose_period(
-    log: JobLog, runs: pd.DataFrame, width: pd.Series, given: tuple[object, object], zone: ZoneInfo, notes: Notes
+    log: JobLog, runs: pd.DataFrame, width: Ints, given: tuple[object, object], zone: ZoneInfo, notes: Notes
 ) -> Period:
     """An export holds the jobs that began before it, but not those that ran beside them, so its start is left out."""
     last_submit = float(np.fmax(log.jobs.submit.max(), runs.submit.max()))
@@ -117,13 +123,14 @@ def choose_period(
         raise InputError(
             f"{log.origin}: its jobs ran from {span}, which is outside the period. Change --from and --to."
         )
+    telling_s = _TELLING_SHARE * period.seconds
     if given[0] is None:
         notes.assumptions.append(
             f"The period starts at {period.shown(start)}, after the log's first jobs. Before then, the log may lack "
             "jobs that ran beside them, and the cluster would seem idler than it was."
         )
     elif start < usual[0]:
-        notes.warnings.append(
+        (notes.warnings if usual[0] - start > telling_s else notes.assumptions).append(
             f"Before {period.shown(usual[0])}, the log may lack jobs, and the saving would be overstated. "
             "That does not apply if you exported every job that ran from --from on."
         )
@@ -136,7 +143,8 @@ def choose_period(
 def _warn_of_a_short_tail(period: Period, runs: pd.DataFrame, last_submit: float, warm_up: float, notes: Notes) -> None:
     last_end = float(runs.end.max())
     if period.end > last_submit:
-        notes.warnings.append(
+        is_telling = period.end - last_submit > _TELLING_SHARE * period.seconds
+        (notes.warnings if is_telling else notes.assumptions).append(
             f"No job was submitted after {period.shown(last_submit)}. If the log simply stops there, the saving is "
             "overstated."
         )

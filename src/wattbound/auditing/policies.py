@@ -1,31 +1,40 @@
 """What each policy does with a pool's idle gaps, and what that costs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wattbound.auditing.gaps import Gaps, Spans
+from wattbound.auditing.occupancy import Idle, summed, weighed
+from wattbound.auditing.timeline import Activity
 from wattbound.core.schema import Flags, Floats, Ints
+from wattbound.core.steps import Steps
 from wattbound.instances.readers.site import Node
+from wattbound.problems.batch.gaps import Gaps, cost_of_switching, just_in_time, worth_switching
+from wattbound.problems.hardware import JOULES_PER_KWH
 
-JOULES_PER_KWH = 3.6e6
-# The integral, from the period's start to each second, of what one kWh counts for.
-Weight = Callable[[Floats], Floats]
+KWH = "kwh"
+# What one kWh counts for at each second of the period: as `KWH`, and by "price" and "carbon" if those are given.
+Weights = Mapping[str, Steps]
 
 
 class Policy(NamedTuple):
-    name: Literal["always-on", "timeout", "optimum"]
+    name: Literal["always-on", "timeout", "optimum", "advice", "bound"]
     minutes: float | None = None
 
     @property
-    def seconds(self) -> float:
-        """Rounded, so that 0.1 minutes is exactly 6 seconds."""
-        return round(60 * (self.minutes or 0), 6)
+    def seconds(self) -> int:
+        """Slurm's time-outs are whole seconds."""
+        return round(60 * (self.minutes or 0))
 
 
-ALWAYS_ON, OPTIMUM = Policy("always-on"), Policy("optimum")
+ALWAYS_ON = Policy("always-on")
+OPTIMUM = Policy("optimum")
+# Each pool under its own recommended policy.
+ADVICE = Policy("advice")
+# The optimum on as few nodes as the jobs could ever be packed onto.
+BOUND = Policy("bound")
 
 
 @dataclass(frozen=True)
@@ -53,56 +62,77 @@ class Tally:
         return self.delays[order][np.unique(self.delayed_jobs[order], return_index=True)[1]]
 
 
+class Switches(NamedTuple):
+    """The `gaps` in which nodes are switched off, which are those `chosen`; when they begin to `stop`, and to `boot`."""
+
+    chosen: Flags
+    gaps: Gaps
+    stop: Ints
+    boot: Ints
+
+
+def always_on_draw(activity: Activity, seconds: int) -> Steps:
+    """A pool's watts over the period, with every node on that is not down."""
+    node = activity.pool.node
+    assert node is not None and node.busy_watts is not None
+    every_node = Steps(np.array([0, seconds]), [activity.pool.size, 0])
+    idle = [(node.idle_watts, every_node), (-node.idle_watts, activity.occupancy.down.steps)]
+    return summed([*idle, (node.busy_watts - node.idle_watts, activity.load)])
+
+
+def switches_of(gaps: Gaps, node: Node | None, policy: Policy) -> Switches:
+    """The optimum boots in time. A time-out boots when the job comes, once the shutdown is over."""
+    if policy == OPTIMUM and node:
+        chosen = worth_switching(node, Steps.constant(), gaps)
+        return Switches(chosen, gaps.only(chosen), gaps.begin[chosen], just_in_time(node, gaps)[chosen])
+    chosen = (gaps.end - gaps.begin > policy.seconds) & (policy.minutes is not None)
+    stop = gaps.begin[chosen] + policy.seconds
+    off = stop + int(node.shutdown.ticks) if node else stop
+    return Switches(chosen, gaps.only(chosen), stop, np.maximum(gaps.end[chosen], off))
+
+
+def change_in_draw(node: Node, switches: Switches) -> Steps:
+    """The watts that switching adds to the draw with every node on. It is what `cost_of_switching` weighs."""
+    _, gaps, stop, boot = switches
+    off = stop + int(node.shutdown.ticks)
+    ready = boot + int(node.boot.ticks) * gaps.needed
+    watts = np.outer([node.shutdown.watts, node.off_watts, node.boot.watts, -node.idle_watts], gaps.nodes)
+    begin, end = np.concatenate([stop, off, boot, stop]), np.concatenate([off, boot, ready, gaps.end])
+    return Steps.of_stretches(begin, end, watts.ravel())
+
+
 class Account:
-    """One pool under one placement. `weights` is empty if its watts are not known."""
+    """What policies cost in one pool. `weights` is empty if its watts are not known.
 
-    def __init__(
-        self, gaps: Gaps, down: Spans, size: int, seconds: int, node: Node | None, weights: Mapping[str, Weight]
-    ) -> None:
-        self._gaps, self._node, self._weights = gaps, node, weights
-        self._always_on = {}
-        for name, weight in weights.items():
-            assert node is not None and node.busy_watts is not None
-            idle = _weighed(weight, gaps.start, gaps.end, gaps.nodes)
-            whole = size * float(weight(np.array([float(seconds)]))[0])
-            busy = whole - idle - _weighed(weight, down.start, down.end, down.width)
-            self._always_on[name] = (busy * node.busy_watts + idle * node.idle_watts) / JOULES_PER_KWH
+    Slurm does not boot a node until `suspend_timeout_s` after it began to shut down.
+    """
 
-    def tally(self, policy: Policy) -> Tally:
-        gaps, node = self._gaps, self._node
-        boot_s, shutdown_s = (node.boot.seconds, node.shutdown.seconds) if node else (0, 0)
-        switched, wait = self._switched(policy), policy.seconds
-        nodes, end, needed = gaps.nodes[switched], gaps.end[switched], gaps.needed[switched]
-        stop = gaps.start[switched].astype(np.float64) + wait
-        off = stop + shutdown_s
-        # The optimum boots in time. A time-out boots when the job comes, once the shutdown is over.
-        boot = end - boot_s * needed if policy == OPTIMUM else np.maximum(end, off)
-        ready = boot + boot_s * needed
+    def __init__(self, activity: Activity, seconds: int, weights: Weights, suspend_timeout_s: int) -> None:
+        self.pool = activity.pool
+        self.weights = weights
+        self._suspend_timeout_s = suspend_timeout_s
+        draw = always_on_draw(activity, seconds) if weights else Steps.constant(0)
+        self._always_on = {name: weighed(draw, weight) for name, weight in weights.items()}
+
+    def tally(self, idle: Idle, policy: Policy) -> Tally:
+        node = self.pool.node
+        chosen, gaps, stop, boot = switches_of(idle.gaps, node, ALWAYS_ON if self.pool.never_off else policy)
+        delay = np.zeros(len(chosen))
+        if node is None:
+            delay[chosen] = np.nan
+        elif policy != OPTIMUM:
+            delay[chosen] = np.maximum(boot, stop + self._suspend_timeout_s) + node.boot.ticks - gaps.end
         totals = {}
-        for name, weight in self._weights.items():
+        for name, weight in self.weights.items():
             assert node is not None
-            joules = node.shutdown.watts * _weighed(weight, stop, off, nodes)
-            joules += node.off_watts * _weighed(weight, off, boot, nodes)
-            joules += node.boot.watts * _weighed(weight, boot, ready, nodes)
-            joules -= node.idle_watts * _weighed(weight, stop, end, nodes)
-            totals[name] = self._always_on[name] + joules / JOULES_PER_KWH
-        delay = np.zeros(len(switched))
-        delay[switched] = ready - end if node else np.nan
-        held_up = delay[gaps.waiting_gap] != 0
-        off_seconds, boots = float(nodes @ (boot - off)), int(nodes @ needed)
-        return Tally(off_seconds, boots, gaps.waiting_job[held_up], delay[gaps.waiting_gap[held_up]], totals)
-
-    def _switched(self, policy: Policy) -> Flags:
-        gaps, node = self._gaps, self._node
-        length = gaps.end - gaps.start
-        if policy.minutes is not None:
-            return length > policy.seconds
-        if policy == ALWAYS_ON or node is None:
-            return np.zeros(len(length), bool)
-        off = length - node.shutdown.seconds - node.boot.seconds * gaps.needed
-        switching = node.shutdown.joules + off * node.off_watts + node.boot.joules * gaps.needed
-        return (off >= 0) & (switching < length * node.idle_watts)
-
-
-def _weighed(weight: Weight, start: Ints | Floats, end: Ints | Floats, nodes: Ints) -> float:
-    return float(nodes @ (weight(end.astype(float)) - weight(start.astype(float))))
+            joules = self._always_on[name] + float(cost_of_switching(node, weight, gaps, stop, boot).sum())
+            totals[name] = joules / JOULES_PER_KWH
+        is_delayed = delay[idle.waiting_gap] != 0
+        off_seconds = float(gaps.nodes @ (boot - stop - (node.shutdown.ticks if node else 0)))
+        boots = int(gaps.nodes @ gaps.needed)
+        jobs, delays = idle.waiting_job[is_delayed], delay[idle.waiting_gap[is_delayed]]
+        if idle.room_wait_s is not None:
+            without_room = np.flatnonzero(idle.room_wait_s)
+            jobs = np.append(jobs, without_room)
+            delays = np.append(delays, np.zeros(len(without_room))) + idle.room_wait_s[jobs]
+        return Tally(off_seconds, boots, jobs, delays, totals)

@@ -1,170 +1,215 @@
-"""What moving jobs in time could save beyond switching off: the log as an instance of `batch`, and its bounds."""
+"""What moving jobs in time could save beyond switching off, between a schedule that was found and a proved bound."""
 
-import math
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypedDict, cast
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from wattbound.auditing.cluster import Cluster
-from wattbound.auditing.gaps import Spans
-from wattbound.auditing.notes import Notes
-from wattbound.auditing.pools import ALL
+from wattbound.auditing.lever_rows import ShiftRow
+from wattbound.auditing.replay import Replay
+from wattbound.auditing.timeline import Timeline
 from wattbound.catalogue.batch import PROBLEM
-from wattbound.core.schema import Fields, Ints
+from wattbound.core.schema import Fields, Flags
 from wattbound.core.settings import Settings
-from wattbound.instances.batch.hardware import partition_fields
+from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances.batch.tariff import tariff_fields
+from wattbound.instances.cluster.notes import Notes
+from wattbound.instances.cluster.pools import ALL
 from wattbound.instances.readers.signals import Signal
 from wattbound.problems import batch
-from wattbound.problems.batch.evaluator import power_curve
+from wattbound.problems.batch.gaps import cost_of_switching, just_in_time, pooled_gaps, worth_switching
+from wattbound.problems.batch.modes import every_mode, find_modes
+from wattbound.problems.batch.schedules import held_nodes
 from wattbound.problems.batch.switching import with_ideal_switching
-from wattbound.problems.hardware import JOULES_PER_KWH
-from wattbound.running.slack import Saving, savings
+from wattbound.running.slack import savings
 
-_FIELD = {"price": "money", "carbon": "kg_co2"}
+# A search is finished once the saving is known to within this share of the baseline.
+FINISHED_WIDTH = 0.03
+# Failures get a second bound if they could move the first by this share.
+_TELLING_SHARE = 0.002
+_FAILURE = "down"
 
 
-class ShiftRow(TypedDict):
-    """The least `objective` if jobs may end up to `shift_s` later; see docs/operators.md."""
+class _Aim(NamedTuple):
+    """What to minimise: the field of the audit's rows, its unit, and each pool's tariff."""
 
-    partition: str
-    placement: str
-    policy: str
-    timeout_minutes: None
-    shift_s: int
-    objective: str
+    field: str
     unit: str
-    baseline: float
-    best: float
-    lower_bound: float
-    saving_min: float
-    saving_max: float
+    tariffs: list[Fields]
+
+
+def _aims(signals: Mapping[str, list[Signal]], pools: int, seconds: int) -> list[_Aim]:
+    """A signal that is the same throughout gets none, as it would repeat the kWh."""
+    aims = [_Aim("kwh", "kWh", [{"unit": "kWh", "ticks": [0], "values": [1]}] * pools)]
+    for kind, by_pool in signals.items():
+        if np.ptp(np.concatenate([signal.values[signal.times < seconds] for signal in by_pool])):
+            if kind == "carbon":
+                by_pool = [replace(signal, values=signal.values / 1000, unit="kg") for signal in by_pool]
+            tariffs = [tariff_fields(signal, seconds, 1, 0, []) for signal in by_pool]
+            aims.append(_Aim("money" if kind == "price" else "kg_co2", by_pool[0].unit, tariffs))
+    return aims
 
 
 def find_shifts(
-    cluster: Cluster, shifts: Sequence[int], signals: Mapping[str, Signal], pue: float, settings: Settings, notes: Notes
-) -> list[ShiftRow]:
-    """A row for each shift and each objective. A signal that never changes gets none, as it would repeat the kWh."""
-    seconds, rows = cluster.period.seconds, list[ShiftRow]()
-    objectives = {"kwh": Signal("price", "", "kWh", np.zeros(1), np.ones(1), math.inf, dated=False)}
-    for kind, signal in signals.items():
-        if np.ptp(signal.values[signal.times < seconds]):
-            in_kg = replace(signal, values=signal.values / 1000, unit="kg")
-            objectives[_FIELD[kind]] = in_kg if kind == "carbon" else signal
-    recorded = [recorded_instance(cluster, shift, pue) for shift in shifts]
-    each = replace(settings, seconds=settings.seconds / len(shifts) / len(objectives))
-    for name, signal in objectives.items():
-        instances = [instance.replace(tariff=tariff_fields(signal, seconds, 1, 0, [])) for instance in recorded]
-        plan = batch.Plan(batch.mode_table(instances[0]).first[:-1], batch.job_table(instances[0]).submit)
-        baseline = with_ideal_switching(instances[0], plan.schedule(batch.mode_table(instances[0])))
-        found = _as_billed(cluster, instances[0], signal, baseline, savings(PROBLEM, instances, baseline, each))
-        for shift, saving in zip(shifts, found, strict=True):
-            what = {"partition": ALL, "placement": "pooled", "policy": "shift", "timeout_minutes": None}
-            aim = {"shift_s": shift, "objective": name, "unit": signal.unit}
-            rows.append(cast(ShiftRow, what | aim | saving.figures()))
-    _state_the_model(cluster, notes)
-    return rows
+    timeline: Timeline,
+    shifts: Sequence[int],
+    signals: Mapping[str, list[Signal]],
+    pue: float,
+    settings: Settings,
+    notes: Notes,
+) -> Iterator[ShiftRow]:
+    """A row for each aim and each shift."""
+    aims = _aims(signals, len(timeline.pools), timeline.period.seconds)
+    replay = Replay(timeline.cluster, timeline.period)
+    recorded, schedule = _as_recorded(timeline, replay)
+    can_move = np.zeros(len(recorded.jobs), bool)
+    can_move[: len(replay.jobs)] = replay.jobs.can_move
+    room = (timeline.period.seconds - schedule.finish).clip(0) * can_move
+    _state_the_model(timeline, replay, notes)
+    each = replace(settings, seconds=settings.seconds / len(shifts) / len(aims))
+    for aim in aims:
+        tariffs = zip(recorded.partitions, aim.tariffs, strict=True)
+        priced = recorded.replace(partitions=[dict(partition) | {"tariff": tariff} for partition, tariff in tariffs])
+        slacks = [zip(priced.jobs, room.clip(max=shift).tolist(), strict=True) for shift in shifts]
+        instances = [priced.replace(jobs=[dict(job) | {"slack": slack} for job, slack in one]) for one in slacks]
+        baseline = _cost(priced, schedule)
+        can_change = room.any() or timeline.cluster.needs.any()
+        intervals = _intervals(instances, schedule, each) if can_change else [(baseline, baseline)] * len(shifts)
+        for shift, (best, lower_bound) in zip(shifts, intervals, strict=True):
+            least, most = ((baseline - value) / (baseline or 1) for value in (best, lower_bound))
+            yield {
+                "partition": ALL,
+                "placement": "pooled",
+                "policy": "shift",
+                "timeout_minutes": None,
+                "shift_s": shift,
+                "objective": aim.field,
+                "unit": aim.unit,
+                "baseline": pue * baseline,
+                "best": pue * best,
+                "lower_bound": pue * lower_bound,
+                "saving_min": least,
+                "saving_max": most,
+                "finished": most - least <= FINISHED_WIDTH,
+                "negative_prices_as_zero": any("billed" in tariff for tariff in aim.tariffs),
+            }
 
 
-def _as_billed(
-    cluster: Cluster, instance: batch.Instance, signal: Signal, baseline: batch.Solution, found: list[Saving]
-) -> Iterator[Saving]:
-    """The instance counts a negative price as 0, and a node that is down as idle. These figures do neither.
+def _as_recorded(timeline: Timeline, replay: Replay) -> tuple[batch.Instance, batch.Schedule]:
+    """A node that is down is held by a job that cannot move. Where the log overfills the cluster, jobs wait."""
+    failures = [
+        {"submit": begin, "recorded_start": begin, "work": {str(pool): end - begin}, "requested": end - begin}
+        for pool, activity in enumerate(timeline.activities)
+        for begin, end in zip(activity.occupancy.down.begin.tolist(), activity.occupancy.down.end.tolist(), strict=True)
+    ]
+    held = [one | {"id": f"{_FAILURE}{k}", "nodes": 1, "slack": 0, "intensity": 0} for k, one in enumerate(failures)]
+    instance = replay.instance.replace(jobs=[*replay.instance.jobs, *held])
+    schedule = simulate(instance, "recorded", None).schedule()
+    starts = zip(instance.jobs, schedule.start.tolist(), strict=True)
+    jobs = [job if job.submit == start else dict(job) | {"submit": start} for job, start in starts]
+    return instance.replace(jobs=jobs, horizon=int(schedule.end.max(initial=instance.horizon))), schedule
 
-    No schedule earns more from negative prices than one in which every node draws its most throughout.
+
+def _failures(instance: batch.Instance) -> Flags:
+    return np.array([job.id.startswith(_FAILURE) for job in instance.jobs], bool)
+
+
+def _cost(instance: batch.Instance, schedule: batch.Schedule) -> float:
+    """With perfect switching. Unlike the job that stands for it, a failure draws nothing, and needs no boot."""
+    modes, is_failure = every_mode(instance), _failures(instance)
+    extra_watts = modes.extra_watts[find_modes(modes, schedule.partition, schedule.level)]
+    total = 0.0
+    for index, (node, tariff) in enumerate(
+        zip(instance.partitions, batch.resource_table(instance).tariffs, strict=True)
+    ):
+        here = schedule.partition == index
+        watts = np.where(is_failure, -node.idle_watts, extra_watts)[here]
+        total += float(watts @ tariff.over(schedule.begin[here], schedule.end[here]))
+        total += node.nodes * node.idle_watts * float(tariff.over(np.array([0]), np.array([instance.horizon]))[0])
+        holds = held_nodes(instance, schedule, index)
+        of_whole_nodes = is_failure[here & ~batch.job_table(instance).shares]
+        fails = np.append(of_whole_nodes, np.zeros(len(holds.begin) - len(of_whole_nodes), bool))
+        gaps, _ = pooled_gaps(holds, fails, node.nodes, node.nodes, instance.horizon)
+        gaps = gaps.only(worth_switching(node, tariff, gaps))
+        total += float(cost_of_switching(node, tariff, gaps, gaps.begin, just_in_time(node, gaps)).sum())
+    return total * instance.scale
+
+
+def _intervals(
+    instances: list[batch.Instance], recorded: batch.Schedule, settings: Settings
+) -> list[tuple[float, float]]:
+    """For each instance, the `_cost` of the best schedule found, and a bound on that of any."""
+    first = instances[0]
+    best = _cost(first, recorded)
+    excess = _excess_of_failures(first, recorded)
+    needs_second = excess.of_booting > _TELLING_SHARE * best
+    settings = replace(settings, seconds=settings.seconds / (2 if needs_second else 1))
+    found = savings(PROBLEM, instances, with_ideal_switching(first, recorded), settings)
+    bounds = np.array([saving.lower_bound for saving in found]) - excess.of_idling - excess.of_booting
+    if needs_second:
+        count = int((~_failures(first)).sum())
+        sound = [instance.replace(jobs=instance.jobs[:count]) for instance in instances]
+        without = batch.Schedule(*(part[:count] for part in recorded[:5]), recorded.host_job, recorded.host)
+        relaxed = savings(PROBLEM, sound, with_ideal_switching(sound[0], without), settings)
+        bounds = np.maximum(bounds, np.array([saving.lower_bound for saving in relaxed]) - excess.of_resting)
+    intervals = []
+    for saving, bound in zip(found, bounds.tolist(), strict=True):
+        best = min(best, _cost(first, batch.schedule_of(first, saving.solution)))
+        intervals.append((best, min(max(bound, 0), best)))
+    return intervals
+
+
+class _Excess(NamedTuple):
+    """The most by which an instance of `batch` overstates a schedule's cost, as its nodes cannot fail.
+
+    If jobs stand for the failures, they draw idle watts, and a node must be on for each: it boots, or it stays on if it
+    would have shut down just before. If the failures are left out, the node rests in their place: it shuts down, is
+    off, and is on again at the end, unless that ends the period.
     """
-    down = peak = 0.0
-    for own, occupancy in zip(instance.partitions, cluster.occupancy, strict=True):
-        begin, end = (signal.integral(ticks.astype(float)) for ticks in (occupancy.down.start, occupancy.down.end))
-        down += own.idle_watts * float(np.sum(end - begin))
-        peak += own.nodes * max(own.boot.watts, own.shutdown.watts, *(level.watts for level in own.levels))
-    earned = -peak * replace(signal, values=signal.values.clip(max=0)).integral(np.array([float(instance.horizon)]))[0]
 
-    def billed(solution: batch.Solution) -> float:
-        curve = power_curve(instance, solution)
-        return (float(curve.values[:-1] @ np.diff(signal.integral(curve.edges.astype(float)))) - down) / JOULES_PER_KWH
-
-    before = best = billed(baseline)
-    for saving in found:
-        best = min(best, billed(saving.solution))
-        yield Saving(before, best, saving.lower_bound - float(down + earned) / JOULES_PER_KWH, saving.solution)
+    of_idling: float
+    of_booting: float
+    of_resting: float
 
 
-def recorded_instance(cluster: Cluster, shift: int, pue: float) -> batch.Instance:
-    """Each job is submitted at its recorded start, and may end `shift` seconds later, but within the period.
-
-    A node that is down is held by a job that cannot move, and that draws idle power in every schedule alike.
-    """
-    seconds, partitions, jobs = cluster.period.seconds, list[Fields](), list[Fields]()
-    began = cluster.runs.start.tolist()
-    for index, (pool, busy, occupancy) in enumerate(zip(cluster.pools, cluster.busy, cluster.occupancy, strict=True)):
-        assert pool.node is not None
-        partitions.append(partition_fields(str(index), pool.size, pool.node, 1, pue, pool.never_off))
-        held = (_moving_together(busy, seconds) if "recorded" in cluster.placements else busy).joined(occupancy.down)
-        parts = zip(held.start.tolist(), held.end.tolist(), held.width.tolist(), held.job.tolist(), strict=True)
-        for start, end, width, job in _within(held, pool.size) if occupancy.excess else parts:
-            jobs.append(
-                {
-                    "id": str(len(jobs)),
-                    "submit": start,
-                    "nodes": width,
-                    "work": {str(index): end - start},
-                    "requested": end - start,
-                    "slack": min(shift, seconds - end) if job >= 0 and began[job] >= cluster.period.start else 0,
-                    "intensity": int(job >= 0),
-                }
-            )
-    return batch.Instance.parse({"tick_s": 1, "horizon": seconds, "partitions": partitions, "jobs": jobs}, "--shift")
+def _excess_of_failures(instance: batch.Instance, schedule: batch.Schedule) -> _Excess:
+    totals = np.zeros(3)
+    for index, (node, tariff) in enumerate(
+        zip(instance.partitions, batch.resource_table(instance).tariffs, strict=True)
+    ):
+        here = _failures(instance) & (schedule.partition == index)
+        begin, end = schedule.begin[here], schedule.end[here]
+        cycle = node.shutdown.ticks + node.boot.ticks
+        booting = (node.boot.watts - node.off_watts) * tariff.over((begin - node.boot.ticks).clip(0), begin)
+        staying_on = (node.idle_watts - node.off_watts) * tariff.over((begin - cycle).clip(0), begin)
+        most_watts = max(node.boot.watts, node.shutdown.watts, node.idle_watts) - node.off_watts
+        stop = np.minimum(begin, end - cycle).clip(0)
+        returning = most_watts * (
+            tariff.over(stop, stop + node.shutdown.ticks) + tariff.over(end - node.boot.ticks, end)
+        )
+        for_good = (node.shutdown.watts - node.off_watts) * tariff.over(begin, begin + node.shutdown.ticks)
+        down = tariff.over(begin, end)
+        resting = node.off_watts * down + np.where(end < instance.horizon, returning, for_good)
+        totals += [node.idle_watts * down.sum(), np.maximum(booting, staying_on).sum(), resting.sum()]
+    return _Excess(*(totals * instance.scale).tolist())
 
 
-def _moving_together(busy: Spans, seconds: int) -> Spans:
-    """Jobs that overlap on a node become one stretch. Stretches with the same times and first job move as one."""
-    if not len(busy.start):
-        return busy
-    busy = busy.only(np.lexsort((busy.job, busy.start, busy.node)))
-    line = busy.node * (seconds + 1)
-    firsts: Ints = np.flatnonzero(
-        np.append(True, (line + busy.start)[1:] >= np.maximum.accumulate(line + busy.end)[:-1])
-    )
-    stretches = {"start": busy.start[firsts], "end": np.maximum.reduceat(busy.end, firsts), "job": busy.job[firsts]}
-    start, end, job, width = pd.DataFrame(stretches).value_counts(sort=False).reset_index().to_numpy(np.int64).T
-    return Spans(start, end, np.full(len(job), -1), width, job)
-
-
-def _within(held: Spans, size: int) -> Iterator[tuple[int, int, int, int]]:
-    """(start, end, nodes, job) of each part of an overfull pool's spans.
-
-    Nodes that are lacking come as they fall free.
-    """
-    count, free = len(held.start), size
-    lacking, waiting = held.width.tolist(), deque[int]()
-    times = np.append(held.end, held.start)
-    for event in np.argsort(times, kind="stable").tolist():
-        now, span = int(times[event]), event % count
-        if event < count:
-            free, lacking[span] = free + int(held.width[span]) - lacking[span], 0
-        else:
-            waiting.append(span)
-        while waiting and (free or not lacking[waiting[0]]):
-            first = waiting[0]
-            taken = min(free, lacking[first])
-            free, lacking[first] = free - taken, lacking[first] - taken
-            if taken and now < held.end[first]:
-                yield now, int(held.end[first]), taken, int(held.job[first])
-            if not lacking[first]:
-                waiting.popleft()
-
-
-def _state_the_model(cluster: Cluster, notes: Notes) -> None:
-    slower = any(pool.node and len(pool.node.levels) > 1 for pool in cluster.pools)
-    notes.assumptions.append(
+def _state_the_model(timeline: Timeline, replay: Replay, notes: Notes) -> None:
+    text = (
         "Moving jobs assumes perfect foresight: of every job, its run time and the tariff. A job may only be put off, "
-        "takes any nodes of its partition, ends within the period, and waits for no other. Jobs that shared a node "
-        "move together, and those that began before the period stay."
-        + " It may run at a lower level, and its run time then grows as the frequency falls."
-        * slower
+        "takes any nodes of its partition, ends within the period, and waits for no other. Those that began before the "
+        "period stay."
     )
+    if timeline.cluster.needs.any():
+        text += " Jobs that share nodes may be packed anew, so the saving includes that of packing."
+    if any(pool.node and len(pool.node.levels) > 1 for pool in timeline.pools):
+        text += " A job may run at a lower level, and its run time then grows as the speed falls."
+    notes.assumptions.append(text)
+    jobs = replay.jobs
+    node_seconds = jobs.nodes * jobs.run_time
+    if tied := node_seconds[~jobs.can_move & ~jobs.running].sum() / max(node_seconds.sum(), 1):
+        (notes.warnings if tied > 0.01 else notes.assumptions).append(
+            f"Jobs with {tied:.1%} of the node-time are not moved, so moving jobs could save more than is shown. They "
+            "spanned partitions, or shared some of their nodes in parts that the log does not give."
+        )

@@ -35,7 +35,9 @@ def audit(
     ] = None,
     columns: Annotated[str | None, _text("NAMES", "The fields of a log with no header, or pairs THEIRS=OURS.")] = None,
     nodes: Annotated[int | None, _text("N", "The cluster's size, where the log and the site file do not say.")] = None,
-    cores_per_node: Annotated[int | None, _text("N", "Turns a log's processors into whole nodes.")] = None,
+    cores_per_node: Annotated[int | None, _text("N", "The cores of a node, where the site file does not say.")] = None,
+    gpus_per_node: Annotated[int | None, _text("N", "The GPUs of a node, where the site file does not say.")] = None,
+    whole_nodes: Annotated[bool, typer.Option("--whole-nodes", help="Count every job as filling its nodes.")] = False,
     started_at_submit: Annotated[
         bool, typer.Option("--started-at-submit", help="For a log with no starts, whose submit times are the starts.")
     ] = False,
@@ -52,16 +54,24 @@ def audit(
     signal_start: Annotated[list[str] | None, _text("DATE", "Use the tables from this date on. Repeatable.")] = None,
     time_column: Annotated[str | None, _text("NAME", "The tables' column of times, where it is not clear.")] = None,
     fill_gaps: Annotated[str | None, _text("previous|mean", "What stands in where the tables have gaps.")] = None,
+    surcharge: Annotated[float, _text("NUMBER", "Fees per kWh, which are added to the price.")] = 0,
     shift: Annotated[
         list[str] | None, _text("TIME", "Bound what putting jobs off by so long, like 6h, could save. Repeatable.")
     ] = None,
+    shed: Annotated[str | None, _text("TIME", "Find how much load can be shed for so long, like 3h.")] = None,
+    notice: Annotated[list[str] | None, _text("TIME", "The notice for it. Repeatable (default: 0, 2h, 6h).")] = None,
+    meter: Annotated[Path | None, _text("FILE", "A table of time and the cluster's watts, to check or fit.")] = None,
+    meter_columns: Annotated[str | None, _text("NAMES", 'Its columns and units, like "t=time (ms),p=kW".')] = None,
+    meter_start: Annotated[str | None, _text("DATE", "When its times begin, if they are plain numbers.")] = None,
+    meter_base: Annotated[float | None, _text("WATTS", "The load on it that is not the nodes'.")] = None,
     time_limit: Annotated[float, _text("SECONDS", "Wall seconds for all the bounds of --shift.")] = 60,
+    effort: opt.Effort = None,
     threads: opt.Threads = None,
     report: opt.Report = None,
     csv: Annotated[Path | None, typer.Option(help="Write the rows here too.")] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """What switching idle nodes off would have saved on your cluster, and what users would pay in waiting."""
+    """What switching nodes off, packing, slowing or moving jobs would save on your cluster, and what users pay."""
     from wattbound import api
     from wattbound.cli import show
     from wattbound.core.outputs import planned
@@ -78,6 +88,8 @@ def audit(
             columns=columns,
             nodes=nodes,
             cores_per_node=cores_per_node,
+            gpus_per_node=gpus_per_node,
+            whole_nodes=whole_nodes,
             started_at_submit=started_at_submit,
             time_column=time_column,
             fill_gaps=fill_gaps,
@@ -91,7 +103,15 @@ def audit(
             carbon_column=carbon_column,
             signal_start=signal_start,
             shift=shift or (),
+            surcharge=surcharge,
+            shed=shed,
+            notice=notice or (),
+            meter=meter,
+            meter_columns=meter_columns,
+            meter_start=meter_start,
+            meter_base=meter_base,
             time_limit=time_limit,
+            effort=effort,
             threads=threads,
         )
         if csv:
@@ -109,10 +129,12 @@ def audit(
         print_audit(found)
     if report:
         show.note(f"Wrote {report}.")
+    if found.interrupted:
+        raise KeyboardInterrupt
 
 
 def print_audit(found: "Audit") -> None:
-    from wattbound.auditing import advice
+    from wattbound.auditing import advice, levers
     from wattbound.auditing.findings import occupancy_over_time
     from wattbound.cli import show
 
@@ -120,21 +142,29 @@ def print_audit(found: "Audit") -> None:
         _wrapped(sentence)
     for warning in found.warnings:
         _wrapped(f"Warning: {warning}", first="\n")
-    busy = occupancy_over_time(found.cluster, _BAR_COUNT)[1] / found.findings.rows[0]["nodes"]
+    busy = occupancy_over_time(found.timeline, _BAR_COUNT)[1] / found.findings.rows[0]["nodes"]
     print("\nBusy nodes over the period, from none to all:")
     bars = _BARS if (sys.stdout.encoding or "").lower().startswith("utf") else _PLAIN_BARS
     print(f"|{''.join(bars[round(share * (len(bars) - 1))] for share in busy)}|", end="\n\n")
-    for headers, *cells in (advice.policy_table(found.findings), advice.partition_table(found.cluster, found.findings)):
+    policies = advice.policy_table([*found.findings.rows, *found.levers.packed])
+    for headers, *cells in (policies, advice.partition_table(found.timeline, found.findings)):
         show.table(headers, cells, left=2)
         print()
-    _wrapped(advice.rule(found.cluster))
+    _wrapped(advice.rule(found.timeline))
+    others = (
+        levers.level_table(found.levers.levels),
+        levers.shed_table(found.levers.shed),
+        levers.shift_table(found.shifts),
+    )
+    for headers, *cells in others:
+        if cells:
+            print()
+            show.table(headers, cells, left=1)
     if found.shifts:
-        headers, *cells = advice.shift_table(found.shifts)
-        print()
-        show.table(headers, cells, left=2)
-        _wrapped(advice.SHIFT_RULE, first="\n")
+        _wrapped(levers.SHIFT_RULE, first="\n")
     blocks = {
         "For slurm.conf:": found.slurm_conf,
+        **{f"{title}:": lines for title, lines in levers.steps(found.timeline, found.findings, found.levers)},
         "Save this as site.toml, and give --hardware site.toml:": found.site_template,
     }
     for title, lines in blocks.items():
