@@ -22,10 +22,11 @@ from wattbound.problems.batch.switching import with_ideal_switching
 
 Run = OracleRun[batch.Instance, batch.Solution]
 
-# The search waits for so many stages of the ascent, and so many are always worth their time.
-_GUIDING_STAGES, _SURE_STAGES = 2, 3
-# A later stage is worth its time if the one before it closed this share of the gap.
-_PROMISING_GAIN = 0.03
+# The search waits for so many stages of the ascent.
+_GUIDING_STAGES = 2
+# A later stage is worth its time if it may close this share of the gap. It may gain as much as the one before it, and
+# each of the first few may gain at least this share of the value.
+_PROMISING_GAIN, _SURE_STAGES, _SURE_GAIN = 0.05, 3, 0.002
 # Handing in a schedule takes a while, so the search works for so many times as long between two.
 _WORK_PER_OFFER = 15
 # The seconds of work to hand in a schedule, and for each of its jobs.
@@ -137,7 +138,8 @@ class Narrowing:
     def _is_promising(self, climb: Climb) -> bool:
         if climb.is_done:
             return False
-        return climb.stage < _SURE_STAGES or climb.last_gain >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
+        expected = max(climb.last_gain, _SURE_GAIN if climb.stage < _SURE_STAGES else 0)
+        return expected >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
 
     def _is_the_bounds_turn(self, climb: Climb, search: Search) -> bool:
         has_other_threads = self._oracle.threads > 1

@@ -60,6 +60,5 @@ def _anneal() -> None:
 
 def _negotiate() -> None:
     board = _board()
-    Negotiation(board.landscape, board.tasks, board.plan, 0, DEFAULTS.negotiating, np.random.default_rng(0)).run(
-        0, never
-    )
+    rng = np.random.default_rng(0)
+    Negotiation(board.landscape, board.tasks, board.plan, 0, DEFAULTS.negotiating, rng).attempt(0, never)

@@ -47,6 +47,8 @@ class Negotiation:
         rng: np.random.Generator,
     ) -> None:
         self._landscape = landscape
+        self.failures = 0
+        self._has_begun = False
         self._known = known
         self._most_late = most_late
         self._parameters = parameters
@@ -79,23 +81,25 @@ class Negotiation:
     def plan(self) -> batch.Plan:
         return batch.Plan(self._bidders["mode"].copy(), self._bidders["start"].copy())
 
-    def run(self, seconds: float, clock: Clock, start: batch.Plan | None = None) -> batch.Plan | None:
-        """A plan that fits, if one is found. The coarse sweeps take so many seconds, and any retries more.
+    def attempt(self, seconds: float, clock: Clock, start: batch.Plan | None = None) -> batch.Plan | None:
+        """A plan that fits, if one is found. The coarse sweeps take so many seconds.
 
-        With a `start`, which need not fit, they leave out their hottest part.
+        With a `start`, which need not fit, they leave out their hottest part. So does each later attempt, which starts
+        from the one before, and takes less time.
         """
         parameters = self._parameters
         coarse_s = seconds
-        for attempt in range(1, parameters.attempts + 1):
-            self._sweep_coarsely(start, within(coarse_s, clock))
-            self._sweep_finely(within(parameters.fine_share * seconds, clock))
-            if self._repair(clock):
-                return self.plan
-            if clock() >= 1:
-                break
-            self._pin(2**attempt)
+        if self._has_begun:
             start = self.plan
-            coarse_s = parameters.retry_share * seconds
+            coarse_s *= parameters.retry_share
+        self._has_begun = True
+        self._sweep_coarsely(start, within(coarse_s, clock))
+        self._sweep_finely(within(parameters.fine_share * seconds, clock))
+        if self._repair(clock):
+            return self.plan
+        if clock() < 1:
+            self.failures += 1
+            self._pin(2**self.failures)
         return None
 
     def _by_weight(self) -> tuple[Flags, Floats]:

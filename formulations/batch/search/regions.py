@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from wattbound.core.schema import Ints
 from wattbound.core.timing import Clock, now, spend
-from wattbound.formulations.batch.parameters import Negotiating, Parameters
+from wattbound.formulations.batch.parameters import Parameters
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search.annealing import anneal
-from wattbound.formulations.batch.search.board import Board
+from wattbound.formulations.batch.search.board import Board, Region
 from wattbound.formulations.batch.search.negotiation import Negotiation
 from wattbound.problems import batch
 
@@ -48,7 +48,7 @@ class Regions:
         self._window = scales(board.landscape.instance).window
         self._hint = hint
         count = math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
-        self._chunks = self._in_chunks(count)
+        self._waiting = [partial(self._begin, *chunk) for chunk in self._in_chunks(count)]
         self._chunk_s = min(parameters.chunk_s, first_s / max(count, 1))
         self._ways = [
             _Way(partial(self._anneal, is_hot=False)),
@@ -60,7 +60,7 @@ class Regions:
     @property
     def is_beginning(self) -> bool:
         """Whether some tasks still wait for their first negotiation."""
-        return bool(self._chunks)
+        return bool(self._waiting)
 
     def step(self, rng: np.random.Generator, clock: Clock) -> None:
         """Work on one region."""
@@ -68,12 +68,25 @@ class Regions:
         if not self.board.is_movable.any():
             return
         try:
-            members = self.board.running_between(*self._chunks.pop())
+            task = self._waiting.pop()
         except IndexError:
             self._take_a_turn(rng, clock)
             return
-        seconds = min(self._parameters.task_s * len(members), self._chunk_s)
-        self._negotiate(members, self._parameters.negotiating, seconds, self._hint, rng, clock)
+        task(rng, clock)
+
+    def _begin(self, begin: float, end: float, rng: np.random.Generator, clock: Clock) -> None:
+        members = self.board.running_between(begin, end)
+        if len(members):
+            self._insist(*self._negotiation(members, rng), rng, clock)
+
+    def _insist(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
+        """One attempt at a chunk. If it fails, the next is the first thing to be done."""
+        seconds = min(self._parameters.task_s * len(region.members), self._chunk_s)
+        found = negotiation.attempt(seconds, clock, self._hint and region.with_members_as_in(self._hint))
+        if found is not None:
+            self.board.commit(region, found)
+        elif negotiation.failures < self._parameters.negotiating.attempts:
+            self._waiting.append(partial(self._insist, region, negotiation))
 
     def _in_chunks(self, count: int) -> list[tuple[float, float]]:
         """Stretches of time that hold about as many tasks each, the first last."""
@@ -93,23 +106,10 @@ class Regions:
         all_rates = sum(one.rate for one in self._ways) or 1.0
         way.turns += seconds / (self._parameters.least_share + way.rate / all_rates)
 
-    def _negotiate(
-        self,
-        members: Ints,
-        parameters: Negotiating,
-        seconds: float,
-        start: batch.Plan | None,
-        rng: np.random.Generator,
-        clock: Clock,
-    ) -> float:
-        """Returns the gain. A `start` is a plan for the whole board."""
-        if not len(members):
-            return 0.0
-        board = self.board
-        region = board.region(members)
-        negotiation = Negotiation(board.landscape, region.tasks, region.plan, region.most_late, parameters, rng)
-        found = negotiation.run(seconds, clock, start and region.with_members_as_in(start))
-        return 0.0 if found is None else board.commit(region, found)
+    def _negotiation(self, members: Ints, rng: np.random.Generator) -> tuple[Region, Negotiation]:
+        region = self.board.region(members)
+        terms = region.most_late, self._parameters.negotiating
+        return region, Negotiation(self.board.landscape, region.tasks, region.plan, *terms, rng)
 
     def _renegotiate(self, rng: np.random.Generator, clock: Clock, *, is_warm: bool) -> float:
         board, parameters = self.board, self._parameters
@@ -119,8 +119,9 @@ class Regions:
         half = windows * self._window / 2
         members = board.running_between(middle - half, middle + half)
         seconds = min(parameters.window_s * (windows + _OVERHANG_WINDOWS), parameters.task_s * len(members))
-        once = replace(parameters.negotiating, attempts=1)
-        return self._negotiate(members, once, seconds, board.plan if is_warm else None, rng, clock)
+        region, negotiation = self._negotiation(members, rng)
+        found = negotiation.attempt(seconds, clock, region.plan if is_warm else None)
+        return 0.0 if found is None else board.commit(region, found)
 
     def _anneal(self, rng: np.random.Generator, clock: Clock, *, is_hot: bool) -> float:
         board, parameters = self.board, self._parameters.annealing
