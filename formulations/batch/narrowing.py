@@ -27,6 +27,9 @@ _GUIDING_STAGES = 2
 # A later stage is worth its time if it may close this share of the gap. It may gain as much as the one before it, and
 # each of the first few may gain at least this share of the value.
 _PROMISING_GAIN, _SURE_STAGES, _SURE_GAIN = 0.05, 3, 0.002
+# Another row's schedule is tried if it could close this share of the gap, and while less than this share of the turn is
+# gone. If the gap is then at most so many times that row's, there is no need to begin afresh.
+_WORTH_BORROWING, _BORROWING_SHARE, _ABOUT_AS_NARROW = 0.1, 0.35, 1.3
 # Handing in a schedule takes a while, so the search works for so many times as long between two.
 _WORK_PER_OFFER = 15
 # The seconds of work to hand in a schedule, and for each of its jobs.
@@ -38,6 +41,7 @@ class Shared(NamedTuple):
 
     schedule: batch.Schedule
     objective: float
+    gap: float
 
 
 class Narrowing:
@@ -51,7 +55,7 @@ class Narrowing:
         self._climb: Climb | None = None
         self._search: Search | None = None
         self._proved: Priced | None = None
-        self._best: Shared | None = None
+        self._borrowed: set[float] = set()
         self._turns_s = self._climbing_s = self._searching_s = 0.0
         self._offer_s = self._next_offer = 0.0
 
@@ -66,7 +70,7 @@ class Narrowing:
         if oracle.ledger.status(limit) != "infeasible":
             self._search = self._search or self._first_search(climb.best.iterate, seconds)
         if search := self._search:
-            self._adopt_a_better_schedule(search)
+            self._borrow(search, clock)
             work = partial(self._work, climb, search, clock, began - self._turns_s)
             oracle.together(*(partial(work, stream) for stream in range(oracle.threads)))
             self._offer(search)
@@ -74,8 +78,9 @@ class Narrowing:
             self._climb_a_stage(climb, proving)
         if oracle.ledger.status(limit) != "infeasible":
             oracle.warm_starts.keep(climb.best.iterate, by=self)
-        if self._best:
-            oracle.warm_starts.keep(self._best, by=self)
+        if search and not search.is_beginning and (best := oracle.ledger.best(limit)):
+            schedule = batch.schedule_of(self._instance, best.solution)
+            oracle.warm_starts.keep(Shared(schedule, best.objective, oracle.ledger.gap(limit)), by=self)
         self._turns_s += now() - began
 
     def _first_climb(self, seconds: float) -> Climb:
@@ -98,13 +103,9 @@ class Narrowing:
         jobs = batch.job_table(instance)
         if known is None or jobs.shares.any() or any(run.pauses for run in known.solution.jobs):
             return None
-        hint = min(self._oracle.warm_starts.every(Shared), key=self._lateness, default=None)
         first_s = self._parameters.chunk_share * seconds * self._oracle.threads
         schedule = batch.schedule_of(instance, known.solution)
-        self._best = Shared(schedule, known.objective if known.service <= self._limit else math.inf)
-        return WholeNodes(
-            self._landscape(duals), schedule, hint and hint.schedule, self._limit, self._parameters, first_s
-        )
+        return WholeNodes(self._landscape(duals), schedule, self._limit, self._parameters, first_s)
 
     def _landscape(self, duals: Iterate) -> Landscape:
         return Landscape(self._instance, duals, self._limit, self._parameters.cells)
@@ -112,11 +113,23 @@ class Narrowing:
     def _lateness(self, shared: Shared) -> int:
         return int((shared.schedule.finish - batch.job_table(self._instance).deadline).clip(0).sum())
 
-    def _adopt_a_better_schedule(self, search: Search) -> None:
-        in_time = [one for one in self._oracle.warm_starts.every(Shared) if self._lateness(one) <= self._limit]
-        best = min(in_time, key=lambda one: one.objective, default=None)
-        if best and self._best and best.objective < self._best.objective:
-            search.adopt(best.schedule)
+    def _borrow(self, search: Search, clock: Clock) -> None:
+        """Other rows' schedules that are cheaper, and have not been tried, in order of how late they are here."""
+        ledger, limit = self._oracle.ledger, self._limit
+        rng = self._oracle.rng(self._oracle.threads)
+        others = [one for one in self._oracle.warm_starts.every(Shared) if one.objective not in self._borrowed]
+        for lender in sorted(others, key=self._lateness):
+            best = ledger.best(limit)
+            could_gain = (
+                (best.objective - lender.objective) / (best.objective - ledger.lower(limit) or 1) if best else 1
+            )
+            if could_gain < _WORTH_BORROWING or clock() >= _BORROWING_SHARE:
+                continue
+            self._borrowed.add(lender.objective)
+            search.borrow(lender.schedule, rng, clock)
+            self._offer(search)
+            if ledger.gap(limit) <= _ABOUT_AS_NARROW * lender.gap:
+                search.skip_the_beginning()
 
     def _work(self, climb: Climb, search: Search, clock: Clock, since: float, stream: int) -> None:
         """One thread's share. The first hands in the schedules, and the last also improves the multipliers."""
@@ -138,7 +151,7 @@ class Narrowing:
     def _is_promising(self, climb: Climb) -> bool:
         if climb.is_done:
             return False
-        expected = max(climb.last_gain, _SURE_GAIN if climb.stage < _SURE_STAGES else 0)
+        expected = max(climb.last_gain, _SURE_GAIN if climb.stage < _SURE_STAGES and not climb.was_misled else 0)
         return expected >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
 
     def _is_the_bounds_turn(self, climb: Climb, search: Search) -> bool:
@@ -171,9 +184,7 @@ class Narrowing:
         schedule = search.news()
         if schedule is None:
             return
-        found = self._oracle.ledger.offer(with_ideal_switching(self._instance, schedule))
-        if found.service <= self._limit and (self._best is None or found.objective < self._best.objective):
-            self._best = Shared(schedule, found.objective)
+        self._oracle.ledger.offer(with_ideal_switching(self._instance, schedule))
         spend(_OFFER_S + _OFFERED_JOB_S * len(self._instance.jobs))
         self._offer_s = now() - began
         self._next_offer = now() + _WORK_PER_OFFER * self._offer_s

@@ -64,7 +64,8 @@ class Climb:
     Attributes:
         best: The best multipliers so far.
         stage: How many stages are done.
-        last_gain: The share by which the last of them raised the value.
+        last_gain: The share by which the last run of a stage raised the value.
+        was_misled: Whether that run ended well below an earlier one.
     """
 
     def __init__(self, instance: batch.Instance, service_limit: float, starts: Iterable[Iterate]) -> None:
@@ -75,6 +76,7 @@ class Climb:
         self._first_service_price = self._considered[0].service_price
         self.best = max(map(self._priced, self._considered), key=lambda priced: priced.value)
         self.last_gain = math.inf
+        self.was_misled = False
         # A start that has prices is past the first stage.
         self.stage = int(len(self.best.iterate.ticks) > 1)
         self._latest = self.best.iterate
@@ -123,13 +125,14 @@ class Climb:
             return
         self._steps_taken = 0
         self._is_sampled = ascent.jobs.is_sample
-        if _falls_short(found.value, self._highest_of_a_stage) and self._retries < _MOST_RETRIES:
-            self._retries += 1
-            return
-        self._highest_of_a_stage = max(self._highest_of_a_stage, found.value)
         self.last_gain = (self.best.value - self._value_before_the_stage) / (abs(self.best.value) or 1)
         self._value_before_the_stage = self.best.value
-        self.stage += 1
+        self.was_misled = _falls_short(found.value, self._highest_of_a_stage)
+        if self.was_misled and self._retries < _MOST_RETRIES:
+            self._retries += 1
+        else:
+            self._highest_of_a_stage = max(self._highest_of_a_stage, found.value)
+            self.stage += 1
 
     def _priced(self, iterate: Iterate) -> Priced:
         if self._limit == math.inf or not iterate.service_price:

@@ -54,11 +54,6 @@ class Board:
         has_room = np.minimum(fastest["due"] + self.limit, fastest["latest"]) > fastest["earliest"]
         self.is_movable = has_room | (np.diff(tasks.first) > 1) | (plan.start != fastest["earliest"])
 
-    def adopt(self, plan: batch.Plan) -> None:
-        """A plan that fits, from elsewhere."""
-        with self._lock:
-            self.plan = plan
-
     def running_between(self, begin: float, end: float) -> Ints:
         """The tasks that can move, and run in that time."""
         plan = self.plan

@@ -102,6 +102,17 @@ class Negotiation:
             self._pin(2**self.failures)
         return None
 
+    def mend(self, start: batch.Plan, clock: Clock) -> batch.Plan | None:
+        """A plan that fits, and is close to one that may break this search's deadlines."""
+        modes = self._tasks.modes[start.mode]
+        is_possible = modes["earliest"] <= modes["latest"]
+        self._bidders["mode"] = np.where(is_possible, start.mode, self._known.mode)
+        self._bidders["start"] = np.where(is_possible, np.minimum(start.start, modes["latest"]), self._known.start)
+        self._bidders["reach"] = batch.NEVER
+        self._lay_out_exactly()
+        self._sweep(self._bidders["start"] != start.start)
+        return self.plan if self._repair(clock) else None
+
     def _by_weight(self) -> tuple[Flags, Floats]:
         """Which tasks are small, and each one's chance to move in a sweep. Wide ones count for more than their area."""
         fastest, is_free = self._tasks.modes[self._tasks.first[:-1]], self._tasks.has_choice
@@ -148,12 +159,15 @@ class Negotiation:
         ticks = bidders["start"] + (leeway * self._rng.random(len(bidders))).astype(np.int64)
         bidders["start"] = np.clip(ticks, exact["earliest"], exact["latest"])
 
-    def _sweep_finely(self, clock: Clock) -> None:
+    def _lay_out_exactly(self) -> None:
         parameters = self._parameters
         self._profile = self._landscape.empty_profile(self._share_out_lateness() if self._most_late else self._tasks)
         add_all(self._profile, *self.plan, 1)
         self._set_terms(2 * parameters.stiffness[1], parameters.toll, 1)
-        self._bidders["reach"][self._is_small] = parameters.near_cells * self._landscape.stride
+
+    def _sweep_finely(self, clock: Clock) -> None:
+        self._lay_out_exactly()
+        self._bidders["reach"][self._is_small] = self._parameters.near_cells * self._landscape.stride
         self._sweep(self._chance > 0)
         while clock() < 1:
             self._sweep(self._rng.random(len(self._bidders)) < np.sqrt(self._chance))

@@ -41,12 +41,11 @@ class _Way:
 class Regions:
     """The work on one board. Any number of threads may take its `step`s at once."""
 
-    def __init__(self, board: Board, parameters: Parameters, first_s: float, hint: batch.Plan | None = None) -> None:
-        """The first negotiations take at most `first_s` seconds in all. They start from any `hint`, fit or not."""
+    def __init__(self, board: Board, parameters: Parameters, first_s: float) -> None:
+        """The first negotiations take at most `first_s` seconds in all."""
         self.board = board
         self._parameters = parameters
         self._window = scales(board.landscape.instance).window
-        self._hint = hint
         count = math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
         self._waiting = [partial(self._begin, *chunk) for chunk in self._in_chunks(count)]
         self._chunk_s = min(parameters.chunk_s, first_s / max(count, 1))
@@ -61,6 +60,19 @@ class Regions:
     def is_beginning(self) -> bool:
         """Whether some tasks still wait for their first negotiation."""
         return bool(self._waiting)
+
+    def skip_the_beginning(self) -> None:
+        self._waiting.clear()
+
+    def borrow(self, plan: batch.Plan, rng: np.random.Generator, clock: Clock) -> None:
+        """Take a plan that was made for other deadlines, if it can be mended and is then better."""
+        members = self.board.running_between(0, math.inf)
+        if not len(members):
+            return
+        region, negotiation = self._negotiation(members, rng)
+        found = negotiation.mend(region.with_members_as_in(plan), clock)
+        if found is not None:
+            self.board.commit(region, found)
 
     def step(self, rng: np.random.Generator, clock: Clock) -> None:
         """Work on one region."""
@@ -82,7 +94,7 @@ class Regions:
     def _insist(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
         """One attempt at a chunk. If it fails, the next is the first thing to be done."""
         seconds = min(self._parameters.task_s * len(region.members), self._chunk_s)
-        found = negotiation.attempt(seconds, clock, self._hint and region.with_members_as_in(self._hint))
+        found = negotiation.attempt(seconds, clock)
         if found is not None:
             self.board.commit(region, found)
         elif negotiation.failures < self._parameters.negotiating.attempts:

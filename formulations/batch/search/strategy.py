@@ -27,28 +27,30 @@ class Search(Protocol):
     def guide(self, landscape: Landscape) -> None:
         """Go by other multipliers."""
 
-    def adopt(self, schedule: batch.Schedule) -> None:
-        """Go on from a better schedule, which is valid."""
+    def borrow(self, schedule: batch.Schedule, rng: np.random.Generator, clock: Clock) -> None:
+        """Try to go on from a cheaper schedule, which is valid but may be late."""
+
+    def skip_the_beginning(self) -> None:
+        """The schedule is good already."""
 
     def news(self) -> batch.Schedule | None:
         """A valid schedule, if there is one that has not been handed in."""
 
 
 class WholeNodes:
-    """Each job is a task. `hint` is a good schedule for other deadlines."""
+    """Each job is a task."""
 
     def __init__(
         self,
         landscape: Landscape,
         known: batch.Schedule,
-        hint: batch.Schedule | None,
         service_limit: float,
         parameters: Parameters,
         first_s: float,
     ) -> None:
         self._instance = instance = landscape.instance
         self._board = Board(landscape, tasks_of(instance), plan_of(instance, known), service_limit)
-        self._regions = Regions(self._board, parameters, first_s, hint and plan_of(instance, hint))
+        self._regions = Regions(self._board, parameters, first_s)
         self._handed_in: batch.Plan | None = None
 
     @property
@@ -61,8 +63,11 @@ class WholeNodes:
     def guide(self, landscape: Landscape) -> None:
         self._board.landscape = landscape
 
-    def adopt(self, schedule: batch.Schedule) -> None:
-        self._board.adopt(plan_of(self._instance, schedule))
+    def borrow(self, schedule: batch.Schedule, rng: np.random.Generator, clock: Clock) -> None:
+        self._regions.borrow(plan_of(self._instance, schedule), rng, clock)
+
+    def skip_the_beginning(self) -> None:
+        self._regions.skip_the_beginning()
 
     def news(self) -> batch.Schedule | None:
         plan = self._board.plan
