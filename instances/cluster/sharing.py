@@ -19,7 +19,7 @@ DEFAULT_GPU_SHARE = 0.8
 _SHARED_TIME = 0.01
 # Jobs that overlap by so few seconds only follow one another.
 _HANDOVER_S = 5
-# A job whose run time is this much less than from its start to its end was suspended, and others may have had its nodes.
+# A job that ran for this much less than from its start to its end was suspended, and others may have had its nodes.
 _SUSPENDED_S = 60
 _NOUNS = {GPUS: "GPUs", CORES: "cores", MEMORY: "GB of memory"}
 
@@ -95,7 +95,7 @@ def _per_node(runs: pd.DataFrame, held: Holdings) -> Ints:
 
 
 class _Stays(NamedTuple):
-    """The holdings of a pool on named nodes, less those of suspended jobs. `place` is that among the pool's holdings."""
+    """The holdings of a pool on named nodes, less those of suspended jobs. `place` is that in the pool's list."""
 
     place: Ints
     node: Ints
@@ -141,8 +141,8 @@ def _require_room(pool: Pool, ids: pd.Series, needs: Ints) -> None:
         for job in np.flatnonzero(needs[:, column] > pool.counts.get(name, MAX_UNITS))[:1]:
             threads = " Slurm may count each hardware thread as a core." if name == CORES else ""
             raise InputError(
-                f'job "{ids.iloc[job]}" had {needs[job, column]:,} {_NOUNS[name]} on a node of "{pool.label}", but such '
-                f"a node is said to have {pool.counts[name]:,}. Raise {name} in the site file.{threads}"
+                f'job "{ids.iloc[job]}" had {needs[job, column]:,} {_NOUNS[name]} on a node of "{pool.label}", but '
+                f"such a node is said to have {pool.counts[name]:,}. Raise {name} in the site file.{threads}"
             )
 
 

@@ -16,7 +16,8 @@ from wattbound.instances.readers.table import Table
 SACCT_COMMAND = (
     "TZ=UTC SLURM_TIME_FORMAT=standard sacct --allusers --allocations --duplicates --parsable2 "
     "--starttime DATE --endtime now "
-    "--format JobID,Cluster,Partition,State,Submit,Start,End,Elapsed,Timelimit,NNodes,AllocTRES,ConsumedEnergyRaw,NodeList"
+    "--format JobID,Cluster,Partition,State,Submit,Start,End,Elapsed,Timelimit,NNodes,AllocTRES,"
+    "ConsumedEnergyRaw,NodeList"
 )
 ADVICE = f"A log that can be read comes from `{SACCT_COMMAND}`."
 _COLUMNS = {

@@ -21,7 +21,7 @@ _UNLIMITED = ("inf", "infinite", "unlimited")
 
 
 class Watts(NamedTuple):
-    """Each of `values` holds from its time. It is NaN where the table is blank. Times are Unix time if it is `dated`."""
+    """Each of `values` holds from its time. It is NaN where the table is blank. `dated` times are Unix time."""
 
     times: Floats
     values: Floats

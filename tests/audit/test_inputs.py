@@ -90,10 +90,7 @@ def test_named_nodes_that_ran_nothing_are_idle_and_overheads_count(audit):
     found = audit(hardware=site)
     assert figures(found, "kwh", "cpu")[0] == pytest.approx(1.5 * (ALWAYS_ON_KWH + 4 * 0.140))
     assert figures(found, "kwh", "login") == pytest.approx([0.3, 0.3])
-    assert found.slurm_conf[-2:] == [
-        "PartitionName=cpu ... SuspendTime=900",
-        "PartitionName=login ... SuspendTime=INFINITE",
-    ]
+    assert found.slurm_conf[-2:] == ["SuspendTime=900", "SuspendExcParts=login"]
 
 
 def test_a_node_in_two_partitions_counts_once(audit):

@@ -15,7 +15,7 @@ _TOLERANCE = 0.15
 
 
 def settle_busy_watts(cluster: Cluster, origin: str, notes: Notes) -> None:
-    """Slurm charges a job with all that its nodes drew. So only jobs that had whole nodes show what a full one draws."""
+    """Slurm charges a job with all that its nodes drew. So only jobs on whole nodes show what a full one draws."""
     runs, held = cluster.runs, cluster.held
     seconds = (runs.end - runs.start).where(np.isfinite(runs.end), 0).to_numpy()
     node_seconds = seconds[held.row] * held.width

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TypedDict
 
 from wattbound.auditing.findings import AuditRow
+from wattbound.auditing.policies import Policy
 
 
 class _LeverRow(TypedDict):
@@ -63,6 +64,7 @@ class Levers:
     """Each list is empty if its lever does not apply, or was not asked for."""
 
     packed: list[AuditRow] = field(default_factory=list)
+    packed_policies: list[Policy] = field(default_factory=list)
     levels: list[LevelRow] = field(default_factory=list)
     shed: list[ShedRow] = field(default_factory=list)
     shifts: list[ShiftRow] = field(default_factory=list)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wattbound.auditing.findings import AuditRow, Findings
 from wattbound.auditing.lever_rows import LevelRow, Levers, ShedRow, ShiftRow
 from wattbound.auditing.policies import ALWAYS_ON, BOUND
+from wattbound.auditing.slurm import slurm_conf
 from wattbound.auditing.timeline import Timeline
 from wattbound.auditing.wording import (
     YEAR_S,
@@ -222,8 +223,10 @@ def steps(timeline: Timeline, found: Findings, levers: Levers) -> list[Step]:
             "SelectType=select/cons_tres",
             "SelectTypeParameters=CR_Core_Memory,CR_Pack_Nodes",
             "# Slurm then mostly takes the first nodes with room, which saves somewhat less than the fullest would.",
-            "# Nodes that it frees save nothing until they are switched off.",
         ]
+        if levers.packed_policies != found.chosen:
+            lines.append("# The nodes that this frees must be switched off, so these are then the lines for that:")
+            lines += slurm_conf(timeline.cluster, found.groups, levers.packed_policies)
         listing.append(Step("To pack jobs", lines))
     if (level := _best_level(levers)) and level["kwh_saved"] > 0:
         lines = [f"# The level {level['level']}:"]

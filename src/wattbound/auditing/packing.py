@@ -6,7 +6,7 @@ import numpy as np
 
 from wattbound.auditing.findings import AuditRow, Findings, Ledger, Pricing, choose, policies_of, tables
 from wattbound.auditing.occupancy import PACKED, Idle, Spans, pooled_idle
-from wattbound.auditing.policies import ALWAYS_ON, BOUND, OPTIMUM
+from wattbound.auditing.policies import ALWAYS_ON, BOUND, OPTIMUM, Policy
 from wattbound.auditing.replay import Replay
 from wattbound.auditing.timeline import Activity, Timeline
 from wattbound.core.ticks import union
@@ -18,11 +18,15 @@ _ROUNDING = 1e-9
 
 def find_packing(
     timeline: Timeline, replay: Replay, found: Findings, timeouts: Sequence[float], pricing: Pricing
-) -> list[AuditRow]:
-    """The jobs' own draw stays as it was recorded, so that no saving comes from work that is pushed out of the period."""
+) -> tuple[list[AuditRow], list[Policy]]:
+    """The rows, and each pool's policy. That is the recommended one, unless only packing makes a time-out worthwhile.
+
+    The jobs' draw stays as it was recorded, so that no saving comes from work that is pushed out of the period.
+    """
     seconds = timeline.period.seconds
     packed = Ledger(found.accounts, replay.idle(replay.placed("best"), timeline.activities))
-    chosen = choose(timeline, found.groups, packed, timeouts)
+    pairs = zip(found.chosen, choose(timeline, found.groups, packed, timeouts), strict=True)
+    chosen = [when_packed if usual == ALWAYS_ON else usual for usual, when_packed in pairs]
     fewest = Ledger(found.accounts, [_on_the_fewest_nodes(activity, seconds) for activity in timeline.activities])
     rows = []
     for table in tables(timeline, pricing):
@@ -30,7 +34,7 @@ def find_packing(
         if timeline.has_watts:
             best, always_on = (fewest.total(table.members, policy) for policy in (OPTIMUM, ALWAYS_ON))
             rows.append(table.row(PACKED, BOUND, best, always_on, recommended=False))
-    return rows
+    return rows, chosen
 
 
 def _on_the_fewest_nodes(activity: Activity, seconds: int) -> Idle:

@@ -63,7 +63,7 @@ class Tally:
 
 
 class Switches(NamedTuple):
-    """The `gaps` in which nodes are switched off, which are those `chosen`; when they begin to `stop`, and to `boot`."""
+    """The `gaps` that are `chosen` for switching nodes off; when they begin to `stop`, and to `boot`."""
 
     chosen: Flags
     gaps: Gaps

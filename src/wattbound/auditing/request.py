@@ -165,7 +165,7 @@ def _packing_and_levels(
 
     replay = Replay(timeline.cluster, timeline.period)
     if can_pack:
-        levers.packed += find_packing(timeline, replay, findings, timeouts, pricing)
+        levers.packed, levers.packed_policies = find_packing(timeline, replay, findings, timeouts, pricing)
         notes.assumptions.append(
             "With packed placement, each job starts at its recorded time on the fullest nodes that have room in its "
             "partition, or waits for room. Its bound holds for any placement that delays no job."

@@ -66,8 +66,8 @@ def find_levels(timeline: Timeline, replay: Replay, found: Findings, pricing: Pr
         )
     notes.assumptions.append(
         "At a lower level, jobs start at their recorded times or as soon after as a node has room, and take longer as "
-        "the speed falls. A limit on the GPUs slows only jobs that have one. The saving is over the same rule at the top "
-        "level, with the recommended time-outs, and it counts the work that runs past the period."
+        "the speed falls. A limit on the GPUs slows only jobs that have one. The saving is over the same rule at the "
+        "top level, with the recommended time-outs, and it counts the work that runs past the period."
     )
     return rows
 

@@ -89,7 +89,7 @@ def _for_one_cluster(cluster: Cluster, groups: list[Group], chosen: Sequence[Pol
     lines = [
         "SuspendProgram=/your/script/that/powers/nodes/off",
         "ResumeProgram=/your/script/that/powers/nodes/on",
-        "# A limit on the nodes that switch in a minute would lengthen the waits. Set one only if your supply needs it.",
+        "# A limit on the nodes that switch in a minute lengthens the waits. Set one only if your supply needs it.",
         "SuspendRate=0",
         "ResumeRate=0",
         "# From Slurm 23.02, add SuspendExcStates=DOWN,DRAIN,MAINTENANCE, so that nodes under repair stay on.",
