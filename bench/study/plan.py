@@ -43,6 +43,7 @@ class Plan(Record):
     gap: Annotated[Amount, Field(lt=1)] | None = None
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] = 2
     labels: dict[str, str] = Field(default_factory=dict)
+    baseline: str | None = None
 
     def terms(self, certify: bool) -> Terms:
         seconds = self.effort or self.time_limit

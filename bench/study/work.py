@@ -1,6 +1,7 @@
 """One instance of a study: its cells and its bounds, as far as they are known."""
 
 from dataclasses import replace
+from statistics import fmean
 from typing import cast
 
 from wattbound.bench.study import code
@@ -119,7 +120,15 @@ class Work:
             provenance = {name: record.get(name) for name in _PROVENANCE}
             error = {"error": row["error"] or self.bounding_error}
             found.rows[index] = cast(GapRow, {**row, **labels, **provenance, **error})
+        if self.plan.baseline is not None:
+            self._add_savings(found.rows)
         return found
+
+    def _add_savings(self, rows: list[GapRow]) -> None:
+        """Over the baseline's mean objective on this instance."""
+        costs = [row["objective"] for row in rows if row["method"] == self.plan.baseline and row["objective"]]
+        for row in rows:
+            row["saving"] = 1 - row["objective"] / fmean(costs) if costs and row["objective"] is not None else None
 
     def _shown(self) -> list[tuple[str, int]]:
         return [at for at in self._wanted if not (self.case.by_default and self._cells[at][0].get("does_not_apply"))]

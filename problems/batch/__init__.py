@@ -1,7 +1,7 @@
 """A real cluster: parallel jobs on partitions of nodes, under tariffs and a power cap."""
 
 from wattbound.problems.batch.conditions import conditions
-from wattbound.problems.batch.evaluator import evaluate, match
+from wattbound.problems.batch.evaluator import evaluate, match, with_slacks
 from wattbound.problems.batch.hardware import Level, Partition, Tariff
 from wattbound.problems.batch.least_work import floor
 from wattbound.problems.batch.model import Certificate, Instance, Job, Solution
@@ -32,4 +32,5 @@ __all__ = [
     "mode_table",
     "resource_table",
     "schedule_of",
+    "with_slacks",
 ]

@@ -117,8 +117,10 @@ def _waiting(instance: Instance, schedule: Schedule) -> dict[str, float]:
 
 def match(instance: Instance, solution: Solution) -> Instance:
     """Each job's slack is raised until its end in this solution is not late."""
-    late = (schedule_of(instance, solution).finish - job_table(instance).deadline).tolist()
-    jobs = zip(instance.jobs, late, strict=True)
-    return instance.replace(
-        jobs=[dict(job) | {"slack": job.slack + ticks} if ticks > 0 else job for job, ticks in jobs]
-    )
+    late = (schedule_of(instance, solution).finish - job_table(instance).deadline).clip(0)
+    return with_slacks(instance, schema.column(instance.jobs, "slack") + late)
+
+
+def with_slacks(instance: Instance, slacks: Ints) -> Instance:
+    jobs = zip(instance.jobs, slacks.tolist(), strict=True)
+    return instance.replace(jobs=[job if slack == job.slack else dict(job) | {"slack": slack} for job, slack in jobs])

@@ -64,7 +64,10 @@ def _saving_figure(comparison: "Comparison[Any, Any]") -> "Figure":
 
     settings = comparison.terms.settings
     quick = replace(settings, seconds=_FIGURE_SHARE * settings.seconds, gap=max(settings.gap or 0, _FIGURE_GAP))
-    return saving(slack_front(PROBLEM, comparison.instance, quick))
+    known = [entry.outcome.solution for entry in comparison.entries if entry.outcome.feasible]
+    known += [comparison.oracle.solution, *comparison.best]
+    distinct = {id(solution): solution for solution in known if solution is not None}
+    return saving(slack_front(PROBLEM, comparison.instance, quick, list(distinct.values())))
 
 
 PROBLEM: Problem[Instance, Solution] = Problem(
@@ -77,6 +80,8 @@ PROBLEM: Problem[Instance, Solution] = Problem(
         beside_service="mean_wait_s",
         shows_service=False,
         default_match="easy+always-on",
+        conditions=batch.conditions,
+        matched_service="no job ends later past its deadline",
     ),
     oracle=replace(Oracle.in_folder("batch", Certificate, "whole_milp", "priced"), resumes=True),
     generator=Lazy("instances.batch.generator:generate"),

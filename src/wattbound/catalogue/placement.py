@@ -19,7 +19,9 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     name="placement",
     formats=Formats(Instance, Solution),
     rules=Rules(placement.evaluate, placement.floor, placement.match, placement.carry),
-    measures=Measures(service="rejected VMs", is_count=True),
+    measures=Measures(
+        service="rejected VMs", is_count=True, matched_service="no VM that the method accepted is rejected"
+    ),
     oracle=Oracle.in_folder("placement", Certificate),
     generator=Lazy("instances.placement:generate"),
     workload=Workload("vms", lambda size: {"vms": size, "churn": True}, 10),

@@ -288,7 +288,7 @@ def gap(
             if done and len(done) < len(instances):
                 show.note(f"Not measured: {', '.join(instances[len(done) :])}.")
     if not as_json:
-        show.legend(rows)
+        show.legend(done)
     if any(row["interrupted"] for row in rows):
         raise typer.Exit(INTERRUPTED)
     if any(row["error"] for row in rows):
@@ -341,7 +341,7 @@ def study(
         if as_json:
             show.lines(results.rows)
         else:
-            show.summary(summarise(results.table))
+            show.summary(summarise(results.table), results.rows)
         show.failures(results.rows)
         if report:
             api.report(results, report)
@@ -388,7 +388,10 @@ def front(
     from wattbound import api
     from wattbound.cli import show
 
-    show.records(api.front(instance, seed=seed, time_limit=time_limit, threads=threads), as_json)
+    rows = api.front(instance, seed=seed, time_limit=time_limit, threads=threads)
+    show.records(rows, as_json)
+    if any(row.get("unfinished") for row in rows):
+        show.note("Where the search is unfinished, the saving may be anywhere in its interval. Raise --time-limit.")
 
 
 @app.command()

@@ -16,6 +16,7 @@ from wattbound.core.errors import InvalidAnswer
 from wattbound.core.results import CERTIFICATE, Bound
 from wattbound.core.schema import Answer, Document, Fields
 from wattbound.reporting.wording import (
+    caveats,
     figure,
     gap_cells,
     gap_legend,
@@ -92,11 +93,13 @@ def proofs(folder: Path) -> None:
     note(f"Wrote proofs. Anyone can check them with: python3 -I -S {place}/verify.pyz {place}")
 
 
-def summary(rows: Sequence[Fields]) -> None:
+def summary(rows: Sequence[Fields], gap_rows: Sequence[GapRow]) -> None:
     for caption, (headers, *cells) in summary_tables(rows):
         print(caption)
         table(headers, cells, left=headers.index("method") + 1)
         print()
+    for sentence in caveats(gap_rows):
+        print(sentence)
 
 
 def methods(rows: Sequence[Row], as_json: bool) -> None:
@@ -176,14 +179,14 @@ def comparison(found: Comparison[Document, Answer], as_json: bool) -> None:
         headers, *cells = gap_cells(found)
         print(found.oracle.instance)
         table(headers, cells)
-        print(verdict(found), end="\n\n", flush=True)
+        print(verdict(found), *caveats(found.rows), sep="\n", end="\n\n", flush=True)
     failures(found.rows)
     if found.oracle.interrupted and any(row["error"] is None for row in found.rows):
         note(f"{found.oracle.instance}: interrupted, so its bounds are those found so far.")
 
 
-def legend(rows: Sequence[GapRow]) -> None:
-    print(*gap_legend(rows), sep="\n")
+def legend(comparisons: Sequence[Comparison[Document, Answer]]) -> None:
+    print(*gap_legend(comparisons), sep="\n")
 
 
 def failures(rows: Iterable[GapRow]) -> None:

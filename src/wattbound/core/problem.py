@@ -68,6 +68,8 @@ class Measures(Generic[InstanceT]):
     If service `is_count`, a fractional limit is refused. `beside_service` is a detail that tables show next to it.
     With `default_match`, a user who gives no limit gets the solutions that serve no worse than that method instead.
     A table leaves the service out unless it `shows_service`, for where the lateness beside it says the same.
+    `conditions` are sentences on whatever a reader must know of an instance before drawing a conclusion.
+    `matched_service` completes "the best solution in which", for those that serve no item worse than a method.
     """
 
     service: str | None
@@ -77,6 +79,8 @@ class Measures(Generic[InstanceT]):
     default_service_limit: float = 0
     default_match: str | None = None
     shows_service: bool = True
+    conditions: Callable[[InstanceT], list[str]] = lambda instance: []
+    matched_service: str = "nothing ends later past its deadline"
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""

@@ -13,7 +13,17 @@ from wattbound.core.schema import Answer, Document
 from wattbound.reporting import ranking, solution_figures, study_figures, summary, table_figures
 from wattbound.reporting.history_figure import has_history, history
 from wattbound.reporting.pages import embedded, write_page
-from wattbound.reporting.wording import gap_cells, header, interval, summary_tables, verdict, worded
+from wattbound.reporting.wording import (
+    caveats,
+    gap_cells,
+    header,
+    in_words,
+    interval,
+    rivals,
+    summary_tables,
+    verdict,
+    worded,
+)
 from wattbound.running.gaps import Comparison
 
 
@@ -21,8 +31,7 @@ def write_report(title: str, comparisons: Sequence[Comparison[Document, Answer]]
     order = list(dict.fromkeys(comparison.problem.name for comparison in comparisons))
     ordered = sorted((c for c in comparisons if c.rows), key=lambda c: order.index(c.problem.name))
     sections = [_section(list(group)) for _, group in groupby(ordered, key=lambda c: c.problem.name)]
-    by_items = any(row["match"] == "items" for comparison in ordered for row in comparison.rows)
-    write_page("report.html", path, title=title, sections=sections, by_items=by_items)
+    write_page("report.html", path, title=title, sections=sections, rivals=rivals(ordered))
 
 
 def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, object]:
@@ -35,6 +44,7 @@ def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, objec
         "problem": first.problem.name,
         "answer": _answer(comparisons, table),
         "oracle": verdict(first) if single else f"The figures of single schedules show {first.oracle.instance}.",
+        "caveats": caveats([row for comparison in comparisons for row in comparison.rows]),
         "tables": tables,
         "figures": list(_figures(first, table, single)),
         "failures": [f"{row.instance}, {row.method}: {row.error}" for row in failed.itertuples()][:50],
@@ -52,30 +62,34 @@ def _summaries(table: pd.DataFrame) -> Iterator[dict[str, object]]:
 
 def _answer(comparisons: list[Comparison[Document, Answer]], table: pd.DataFrame) -> str:
     """The finding in a few sentences. It calls no method better than another that beats it in anything."""
-    means = ranking.by_instance(table, ["gap_min", "gap_max"]).groupby(level=0, sort=False).mean().dropna()
+    by_instance = ranking.by_instance(table, ["objective", "gap_min", "gap_max"])
+    means = by_instance.groupby(level=0, sort=False).mean().dropna()
     if means.empty:
         return "No method has a gap to show."
-    measures, offline = comparisons[0].problem.measures, set(table.method[table.online.eq(False)])
+    measures = comparisons[0].problem.measures
+    offline = set(table.method[table.online.eq(False)])
 
     def listed(methods: list[str]) -> str:
-        *others, last = [f"{name} (offline)" if name in offline else name for name in methods]
-        return f"{', '.join(others)} and {last}" if others else last
+        return in_words([f"{name} (offline)" if name in offline else name for name in methods])
 
-    subject = f"{listed(list(means.index))} is" if len(means) == 1 else f"the {len(means)} methods are"
-    distance = f"{interval(means.gap_min.min(), means.gap_max.max())} above the best possible"
-    distance += " that serves no worse" if measures.service else ""
+    # Instances differ in size, so each counts by its ratio to the mean of the methods on it.
+    relative = by_instance.objective / by_instance.objective.groupby(level=1).transform("mean")
+    cheapest = str(relative.groupby(level=0).mean().reindex(means.index).fillna(1).idxmin())
+    least, most = (float(means[end][cheapest]) for end in ("gap_min", "gap_max"))
+    distance = "optimal" if most < OPTIMAL_GAP else f"{interval(least, most)} above the best possible"
+    distance += " that serves no worse" if measures.service and most >= OPTIMAL_GAP else ""
     scope = f"On average over {len(comparisons):,} instances" if len(comparisons) > 1 else "Here"
-    finding = f"{scope}, {subject} {'optimal' if means.gap_max.max() < OPTIMAL_GAP else distance}."
     if len(means) == 1:
-        return finding
+        return f"{scope}, {listed([cheapest])} is {distance}."
     criteria = measures.unit(comparisons[0].instance)
+    finding = f"{scope}, {listed([cheapest])} has the lowest {criteria} of the {len(means)} methods, and is {distance}."
     if measures.service:
         last = "mean wait" if "mean_wait_s" in table else "lateness" if "lateness_s" in table else None
         criteria += f", {measures.service} or {last}" if last else f" or {measures.service}"
     if best := ranking.best_of_all(table):
         return f"{finding} No method does better than {listed(best)} in {criteria}."
-    rivals = listed(ranking.unbeaten(table))
-    return f"{finding} None is best in every respect: each of {rivals} gives up something in {criteria}."
+    unbeaten = listed(ranking.unbeaten(table))
+    return f"{finding} None is best in every respect: each of {unbeaten} gives up something in {criteria}."
 
 
 def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: bool) -> Iterator[dict[str, str]]:

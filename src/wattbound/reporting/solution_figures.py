@@ -70,8 +70,9 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
     scores: list[tuple[str, Score]] = [
         (entry.name, entry.outcome) for entry in comparison.entries if entry.outcome.feasible
     ]
-    if comparison.oracle.solution is not None:
-        scores.append(("best found", problem.rules.evaluate(instance, comparison.oracle.solution)))
+    if scores:
+        entry, best = comparison.beside_its_best()
+        scores.append((f"best found, serving\nno worse than {entry.name}", problem.rules.evaluate(instance, best)))
     floor = min((problem.rules.floor(instance, score.service or 0) for _, score in scores), default=0)
     parts = pd.DataFrame([score.breakdown for _, score in scores], dtype=float)
     above = (parts.cumsum(axis=1) - floor).clip(lower=0)
@@ -128,7 +129,10 @@ def timeline(comparison: Comparison[Document, Answer], method: str | None = None
         axes.set(xlim=(low, high), ylabel=down)
         axes.set_title(as_text(title), loc="left", fontsize="medium")
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    stacked[1].set_xlabel(across)
+    end = max((bar.end for bars in schedules for bar in bars), default=0)
+    stacked[1].set_xlabel(
+        across if high - low >= end else f"{across} (a busy stretch: {high - low:,.0f} of {end:,.0f})"
+    )
     figure.legend(
         handles.values(), handles.keys(), loc="outside lower center", ncols=4, frameon=False, fontsize="small"
     )
@@ -141,9 +145,10 @@ def _busy_stretch(first: list[Bar], second: list[Bar]) -> tuple[float, float]:
     if max(len(first), len(second)) <= _TIMELINE_BARS or not first or not second or together:
         bars = [*first, *second] or [Bar(0, 0, 1, "")]
         return min(bar.begin for bar in bars), max(max(bar.end, bar.begin + 1) for bar in bars)
-    own, other = (np.sort([bar.begin for bar in bars]) for bars in (first, second))
-    lows, highs = np.union1d(own, other), []
-    for begins in (own, other):
+    both = [np.sort([bar.begin for bar in bars]) for bars in (first, second)]
+    lows = np.union1d(*both)
+    highs = []
+    for begins in both:
         last = np.searchsorted(begins, lows) + min(_TIMELINE_BARS, len(begins)) // 2
         highs.append(np.append(begins, np.inf)[last.clip(max=len(begins))])
     lengths = np.maximum(*highs) - lows

@@ -1,18 +1,25 @@
 """Figures of a study, with 95% confidence intervals over its instances or windows."""
 
+import re
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from wattbound.core.errors import InputError, unknown
-from wattbound.reporting.canvas import PERCENT, add_legend, as_text, canvas, marker_of, time_unit
+from wattbound.core.schema import Fields
+from wattbound.reporting.canvas import PERCENT, add_legend, as_text, marker_of, time_unit
 from wattbound.reporting.ranking import by_instance, labelled
 from wattbound.reporting.summary import mean_and_interval
-from wattbound.reporting.wording import header
+from wattbound.reporting.wording import header, setting_in_words
 
 _SWEEP = "sweep_"
 _MOST_PANELS, _PANELS_ACROSS = 9, 3
+# So many letters of titles fit across the figure.
+_TITLE_LETTERS = 72
 _GAP_LABELS = {"gap_max": "gap, at most", "gap_min": "gap, at least", "certified_gap": "certified gap"}
 
 
@@ -23,7 +30,7 @@ def swept(table: pd.DataFrame) -> list[str]:
 
 
 def sweep(table: pd.DataFrame, option: str | None = None, value: str = "gap_max") -> Figure:
-    """Each method's mean of a column against an option that was swept. Other swept options are pooled.
+    """Each method's mean of a column against an option that was swept. Unlike settings get a panel each, up to nine.
 
     Args:
         table: A study's `table`.
@@ -36,25 +43,62 @@ def sweep(table: pd.DataFrame, option: str | None = None, value: str = "gap_max"
         raise unknown("swept option", option, options)
     if value not in table:
         raise unknown("column", value, map(str, table))
-    table = table.assign(method=labelled(table)).dropna(subset=_SWEEP + option)
-    steps, (figure, axes) = list(dict.fromkeys(table[_SWEEP + option])), canvas()
-    # Steps stand evenly apart, so that any values, even names, can be read.
-    ordered = pd.api.types.is_numeric_dtype(table[_SWEEP + option])
-    steps = sorted(steps) if ordered else steps
-    for index, (method, own) in enumerate(methods := table.groupby("method", sort=False)):
-        means, halves = np.array(
-            [mean_and_interval(by_instance(own[own[_SWEEP + option] == step], [value])[value]) for step in steps], float
-        ).T
-        (marker, colour), aside = marker_of(index), 0.2 * (index + 0.5) / len(methods) - 0.1
-        style = {"marker": marker, "color": colour, "markersize": 4, "linewidth": 1, "capsize": 2}
-        style["linestyle"] = "-" if ordered else ""
-        axes.errorbar(np.arange(len(steps)) + aside, means, halves, label=_name(method, own), **style)  # type: ignore[arg-type]
-    axes.set_xticks(range(len(steps)), [as_text(f"{step:g}" if isinstance(step, float) else step) for step in steps])
-    axes.yaxis.set_major_formatter(PERCENT if value in (*_GAP_LABELS, "excess") else EngFormatter(sep=" "))
-    label = table.unit.iloc[0] if value == "objective" else _GAP_LABELS.get(value, header(value))
-    axes.set(xlabel=as_text(header(option)), ylabel=as_text(label))
-    add_legend(figure, axes)
+    swept_column = _SWEEP + option
+    table = table.assign(method=labelled(table)).dropna(subset=swept_column)
+    is_ordered = pd.api.types.is_numeric_dtype(table[swept_column])
+    steps = list(dict.fromkeys(table[swept_column]))
+    steps = sorted(steps) if is_ordered else steps
+    names = [_step_name(table[table[swept_column] == step].iloc[0], option) for step in steps]
+    methods = list(dict.fromkeys(table.method))
+    y_label = table.unit.iloc[0] if value == "objective" else _GAP_LABELS.get(value, header(value))
+    figure, parts = _panels(table, [_other_options(row, option) for _, row in table.iterrows()])
+    for axes, group, is_leftmost in parts:
+        for method, rows in group.groupby("method", sort=False):
+            at_steps = [by_instance(rows[rows[swept_column] == step], [value])[value] for step in steps]
+            means, halves = np.array([mean_and_interval(values) for values in at_steps], float).T
+            below = halves if value == "saving" else np.minimum(halves, np.abs(means))
+            place = methods.index(method)
+            marker, colour = marker_of(place)
+            # Steps stand evenly apart, so that any values, even names, can be read.
+            across = np.arange(len(steps)) + 0.2 * (place + 0.5) / len(methods) - 0.1
+            style: Fields = {"marker": marker, "color": colour, "markersize": 4, "linewidth": 1, "capsize": 2}
+            style["linestyle"] = "-" if is_ordered else ""
+            axes.errorbar(across, means, [below, halves], label=_name(method, rows), **style)
+        axes.set_xticks(range(len(steps)), names)
+        is_share = value in (*_GAP_LABELS, "excess", "saving", "width")
+        axes.yaxis.set_major_formatter(PERCENT if is_share else EngFormatter(sep=" "))
+        axes.set_xlabel(as_text(header(option.removesuffix("_column"))))
+        axes.set_ylabel(as_text(y_label) if is_leftmost else "")
+    add_legend(figure, figure.axes[0])
     return figure
+
+
+def _step_name(row: pd.Series, option: str) -> str:
+    """The setting names each swept value by its label."""
+    step = row[_SWEEP + option]
+    found = re.search(rf"\b{option}=([^,]*)", str(row.get("setting", "")))
+    return as_text(found[1] if found else f"{step:g}" if isinstance(step, float) else step)
+
+
+def _other_options(row: pd.Series, option: str) -> str:
+    """The row's setting, less this option."""
+    parts = str(row.get("setting", "")).split(", ")
+    return ", ".join(part for part in parts if not part.startswith(f"{option}=") and part != row[_SWEEP + option])
+
+
+def _panels(table: pd.DataFrame, settings: list[str]) -> tuple[Figure, list[tuple[Axes, pd.DataFrame, bool]]]:
+    """A titled panel for each setting, with its rows, and whether it is the first in its line."""
+    groups = list(table.groupby(np.array(settings), sort=False))[:_MOST_PANELS]
+    across = min(len(groups), _PANELS_ACROSS)
+    down = -(-len(groups) // across)
+    figure = Figure(figsize=(6.4, 3.6 if across == 1 else 0.9 + 2.1 * down), layout="constrained")
+    parts = []
+    for place, (setting, rows) in enumerate(groups):
+        axes = figure.add_subplot(down, across, place + 1)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_title(as_text(fill(setting_in_words(setting), _TITLE_LETTERS // across)), loc="left", fontsize="small")
+        parts.append((axes, rows, place % across == 0))
+    return figure, parts
 
 
 def trade_off(table: pd.DataFrame) -> Figure:
@@ -68,19 +112,17 @@ def trade_off(table: pd.DataFrame) -> Figure:
     """
     table = table.assign(method=labelled(table), setting=table.get("setting", ""))
     across = "lateness_s" if "lateness_s" in table and table.lateness_s.notna().any() else "service"
-    settings = list(table.groupby("setting", sort=False))[:_MOST_PANELS]
-    columns, methods = min(len(settings), _PANELS_ACROSS), list(dict.fromkeys(table.method))
-    rows = -(-len(settings) // columns)
+    methods = list(dict.fromkeys(table.method))
     quantity = as_text(str(table.unit.iloc[0]).partition(" (")[0]) if "unit" in table else "objective"
-    figure = Figure(figsize=(6.4, 3.6 if columns == 1 else 0.9 + 2.1 * rows), layout="constrained")
-    for place, (setting, group) in enumerate(settings, start=1):
-        axes, means = figure.add_subplot(rows, columns, place), by_instance(group, ["objective", across]).dropna()
+    unit, seconds = time_unit(table[across].max()) if across == "lateness_s" else ("", 1)
+    figure, parts = _panels(table, table.setting.tolist())
+    for axes, group, is_leftmost in parts:
+        means = by_instance(group, ["objective", across]).dropna()
         cheapest = means.objective.groupby(level=1).transform("min")
         above = means.objective / cheapest.where(cheapest > 0) - 1
-        unit, seconds = time_unit(means[across].max()) if across == "lateness_s" else ("", 1)
-        for method, own in means.groupby(level=0, sort=False):
-            pairs = mean_and_interval(own[across] / seconds), mean_and_interval(above[own.index])
-            (x, x_half), (y, y_half) = np.array(pairs, np.float64)
+        for method, rows in means.groupby(level=0, sort=False):
+            x, x_half = np.array(mean_and_interval(rows[across] / seconds), np.float64)
+            y, y_half = np.array(mean_and_interval(above[rows.index]), np.float64)
             marker, colour = marker_of(methods.index(method))
             name = _name(method, group[group.method == method])
             # Hollow markers let methods that nearly coincide all be seen.
@@ -89,13 +131,11 @@ def trade_off(table: pd.DataFrame) -> Figure:
         # An interval may reach below 0, where no value can lie.
         for limits, limit in ((axes.get_xlim(), axes.set_xlim), (axes.get_ylim(), axes.set_ylim)):
             limit(max(limits[0], -0.04 * limits[1]), limits[1])
-        axes.spines[["top", "right"]].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.xaxis.set_major_formatter(EngFormatter(sep=" "))
         axes.yaxis.set_major_formatter(PERCENT)
-        axes.set_title(as_text(setting), loc="left", fontsize="medium")
         axes.set_xlabel(f"total lateness ({unit})" if unit else "service")
-        axes.set_ylabel(f"{quantity} above the least" if (place - 1) % columns == 0 else "")
+        axes.set_ylabel(f"{quantity} above the least" if is_leftmost else "")
     add_legend(figure, figure.axes[0])
     return figure
 

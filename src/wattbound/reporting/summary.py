@@ -8,6 +8,20 @@ import pandas as pd
 from scipy import stats
 
 from wattbound.reporting.ranking import by_instance, labelled, no_worse, standings
+from wattbound.reporting.wording import sentences
+
+_AVERAGED = (
+    "objective",
+    "service",
+    "lateness_s",
+    "mean_wait_s",
+    "gap_min",
+    "gap_max",
+    "certified_gap",
+    "excess",
+    "width",
+)
+_AVERAGED_IF_PRESENT = ("total", "saving")
 
 
 def _groups(table: pd.DataFrame) -> list[str]:
@@ -25,52 +39,34 @@ def mean_and_interval(values: pd.Series) -> tuple[float | None, float | None]:
 
 def summarise(table: pd.DataFrame) -> list[dict[str, Any]]:
     """One row for each problem, setting and method."""
-    rows: list[dict[str, Any]] = []
-    for labels, group in table.groupby([*_groups(table), "method"], sort=False):
-        means = by_instance(
-            group,
-            [
-                "gap_min",
-                "gap_max",
-                "excess",
-                "objective",
-                "service",
-                "lateness_s",
-                "mean_wait_s",
-                "certified_gap",
-                "total",
-            ],
-        )
-        mean, half = mean_and_interval(means.gap_max)
-        rows.append(
-            dict(zip([*_groups(table), "method"], labels, strict=True))
-            | {
-                "label": labelled(group).iloc[0],
-                "online": next(iter(group.online.dropna().map(bool)), None),
-                "unit": max(group.unit, key=len) if "unit" in group else None,
-                "instances": len(means),
-                "failed": int(group.error.notna().sum()),
-                "mean_objective": mean_and_interval(means.objective)[0],
-                "mean_service": mean_and_interval(means.service)[0],
-                "mean_lateness_s": mean_and_interval(means.lateness_s)[0],
-                "mean_wait_s": mean_and_interval(means.mean_wait_s)[0],
-            }
-            | {"mean_gap_min": mean_and_interval(means.gap_min)[0], "mean_gap_max": mean, "gap_ci95": half}
-            | {"worst_gap_max": None if mean is None else float(group.gap_max.astype(float).max())}
-            | ({"mean_total": mean_and_interval(means.total)[0]} if "total" in group else {})
-            | {"mean_certified_gap": mean_and_interval(means.certified_gap)[0]}
-            | {"mean_excess": mean_and_interval(means.excess)[0]}
-        )
+    keys = [*_groups(table), "method"]
+    rows = [dict(zip(keys, labels, strict=True)) | _means(group) for labels, group in table.groupby(keys, sort=False)]
     if "total" in table:
-        settings = list(dict.fromkeys((row.get("problem"), row.get("setting")) for row in rows))
-        rows.sort(
-            key=lambda row: (
-                settings.index((row.get("problem"), row.get("setting"))),
-                row["failed"] > 0,
-                row["mean_total"] or 0,
-            )
-        )
+        settings = list(dict.fromkeys(map(_setting_of, rows)))
+        rows.sort(key=lambda row: (settings.index(_setting_of(row)), row["failed"] > 0, row["mean_total"] or 0))
     return rows
+
+
+def _setting_of(row: dict[str, Any]) -> tuple[object, object]:
+    return row.get("problem"), row.get("setting")
+
+
+def _means(rows: pd.DataFrame) -> dict[str, Any]:
+    """Of one method in one setting."""
+    averaged = [*_AVERAGED, *(name for name in _AVERAGED_IF_PRESENT if name in rows)]
+    means = by_instance(rows, averaged)
+    gap, half = mean_and_interval(means.gap_max)
+    return {
+        "label": labelled(rows).iloc[0],
+        "online": next(iter(rows.online.dropna().map(bool)), None),
+        "unit": max(rows.unit, key=len) if "unit" in rows else None,
+        "instances": len(means),
+        "failed": int(rows.error.notna().sum()),
+        **{f"mean_{name.removeprefix('mean_')}": mean_and_interval(means[name])[0] for name in averaged},
+        "gap_ci95": half,
+        "worst_gap_max": None if gap is None else float(rows.gap_max.astype(float).max()),
+        "conditions": " ".join(sentences(rows.conditions)) if "conditions" in rows else "",
+    }
 
 
 def paired(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from wattbound.problems import batch
 from wattbound.problems.batch.evaluator import power_curve
 from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, as_text, canvas, panels, time_unit
 from wattbound.running.gaps import Comparison
+from wattbound.running.slack import UNFINISHED_WIDTH
 
 _BINS = 336
 # The time axis ends once both schedules have used this share of their energy, so that one long job does not stretch it.
@@ -76,17 +77,25 @@ def _named_tariffs(instance: batch.Instance) -> dict[str, Steps]:
 
 def saving(rows: Iterable[Mapping[str, Any]]) -> Figure:
     """From `front` on a `batch` instance, or from an audit's `shifts`. The true saving lies within each band."""
-    table, (figure, axes) = pd.DataFrame(list(rows)), canvas()
+    table = pd.DataFrame(list(rows))
+    figure, axes = canvas()
     shifted = "shift_s" in table
     across = "shift_s" if shifted else "slack_s"
     unit, seconds = time_unit(table[across].max())
-    for (name, own), colour in zip(
-        table.groupby("objective" if shifted else "unit", sort=False), (BLUE, ORANGE, "#2a8a57"), strict=False
-    ):
-        x, label = own[across] / seconds, f"{_OBJECTIVES[str(name)]}: " if shifted else ""
-        axes.fill_between(x, own.saving_min, own.saving_max, color=colour, alpha=0.2, linewidth=0)
-        axes.plot(x, own.saving_min, "o-", color=colour, markersize=4, label=f"{label}a schedule that was found")
-        axes.plot(x, own.saving_max, "_--", color=colour, linewidth=0.8, label=f"{label}none saves more")
+    groups = table.groupby("objective" if shifted else "unit", sort=False)
+    for (name, points), colour in zip(groups, (BLUE, ORANGE, "#2a8a57"), strict=False):
+        x = points[across] / seconds
+        label = f"{_OBJECTIVES[str(name)]}: " if shifted else ""
+        # A line through the points of an unfinished search would show a shape that may not be there.
+        found = points.saving_min.where(points.saving_max - points.saving_min <= UNFINISHED_WIDTH)
+        axes.fill_between(x, points.saving_min, points.saving_max, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(x, found, "o-", color=colour, markersize=4, label=f"{label}a schedule that was found")
+        axes.plot(x, points.saving_max, "_--", color=colour, linewidth=0.8, label=f"{label}none saves more")
+        if found.isna().any():
+            unfinished = f"{label}unfinished; give the search more time"
+            axes.plot(
+                x, points.saving_min.where(found.isna()), "o", color=colour, markerfacecolor="none", label=unfinished
+            )
     axes.yaxis.set_major_formatter(PERCENT)
     axes.set(
         xlabel=f"{unit} by which a job may be put off" if shifted else f"{unit} of slack for every job",

@@ -1,15 +1,19 @@
 """Figures and findings in words, for the terminal and for reports."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from typing import cast
 
 from wattbound.core.results import CERTIFICATE
 from wattbound.core.schema import Answer, Document, Fields
 from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
 
-_SHARES = {"gap", "excess", "share", "saving", "rate"}
+_SHARES = {"gap", "excess", "share", "saving", "rate", "width"}
+# A row is called undecided if its width is over this, and work past the horizon is mentioned if its share is.
+_UNDECIDED_WIDTH, _NOTABLE_SHARE = 0.05, 0.02
 
 
 def figure(value: float | None) -> str:
@@ -48,6 +52,8 @@ def worded(field: str, value: object) -> str:
     """A table cell. Fields named as gaps, shares or savings are percentages."""
     if value is None or isinstance(value, float):
         return percent(value) if _SHARES.intersection(field.split("_")) else figure(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return f"{value:,}" if type(value) is int else str(value)
 
 
@@ -75,23 +81,64 @@ def verdict(comparison: Comparison[Document, Answer]) -> str:
         found = f"is at least {figure(oracle.lower_bound)}; no such solution was found"
     else:
         found = f"lies between {figure(oracle.lower_bound)} and {figure(oracle.objective)}"
-    floor = f"the work alone costs {figure(oracle.floor)}" + (
-        " at that service, and less at a worse one" if scope else ""
-    )
+    floor = f"The work alone, with no idling or switching, costs at least {figure(oracle.floor)}"
+    floor += " at that service" if scope else ""
     totals = [bound for row in comparison.rows if (bound := row.get("total_bound")) is not None]
     least_total = f" No solution has a total below {figure(totals[0])}." if totals else ""
-    return f"The optimum{scope} {found}. Its floor: {floor}.{least_total}"
+    return f"The optimum{scope} {found}. {floor}.{least_total}"
 
 
-def gap_legend(rows: Sequence[GapRow]) -> list[str]:
-    matches = {row["match"] for row in rows}
-    rival = "serves no task, job, workflow or VM worse" if "items" in matches else "has no worse total service"
-    if len(matches) > 1:
-        rival += " (elsewhere, no worse in total)"
+def caveats(rows: Sequence[GapRow]) -> list[str]:
+    """Whatever could change a reader's conclusion from these rows, as sentences."""
+    said = sentences(row["conditions"] for row in rows)
+    past_horizon = max((cast(float, row.get("share_past_horizon", 0)) for row in rows), default=0)
+    if past_horizon > _NOTABLE_SHARE:
+        said.append(
+            f"Up to {past_horizon:.0%} of a method's work runs past the horizon, where no new jobs compete with it."
+        )
+    if wide := [row for row in rows if (row["width"] or 0) > _UNDECIDED_WIDTH]:
+        methods = in_words(list(dict.fromkeys(row["method"] for row in wide)))
+        widest = percent(max(row["width"] or 0 for row in wide))
+        said.append(
+            f"The search is unfinished for {methods}: the best solution found is up to {widest} above the bound. "
+            "The true gap may be anywhere in the interval. A longer --time-limit may narrow it."
+        )
+    return said
+
+
+def sentences(texts: Iterable[str]) -> list[str]:
+    """Each sentence of these texts, once."""
+    return list(dict.fromkeys(one for text in texts for one in re.split(r"(?<=\.) ", text) if one))
+
+
+def setting_in_words(setting: object) -> str:
+    """A study's setting, such as "kth, slack=6h, carbon_column=California", as "kth, slack 6h, California"."""
+    text = re.sub(r"\b\w+_column=", "", str(setting))
+    return re.sub(r"\b(\w+)=", lambda found: found[1].replace("_", " ") + " ", text)
+
+
+def in_words(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def rivals(comparisons: Sequence[Comparison[Document, Answer]]) -> str:
+    """Which solutions a method is measured against, as the end of "the best possible solution"."""
+    said = [
+        found.problem.measures.matched_service if row["match"] == "items" else "service is no worse in total"
+        for found in comparisons
+        for row in found.rows
+        if found.problem.measures.service
+    ]
+    return f" in which {', or '.join(dict.fromkeys(said))}" if said else ""
+
+
+def gap_legend(comparisons: Sequence[Comparison[Document, Answer]]) -> list[str]:
+    rows = [row for found in comparisons for row in found.rows]
     provers = sorted({row["proved_by"] or CERTIFICATE for row in rows} - {CERTIFICATE})
     tighter = f" A tighter gap is proved by {' or '.join(provers)}." if provers else ""
     lines = [
-        f"gap:       how far above the best possible solution that {rival}.",
+        f"gap:       how far above the best possible solution{rivals(comparisons)}.",
         "           The true figure is in the interval. A small gap means little waste, not a better scheduler.",
         f"certified: the most that the gap can be, by a certificate that --proofs writes out.{tighter}",
         "excess:    how far above the bound that is common to all rows. The oracle knows the future.",
@@ -113,6 +160,12 @@ def gap_cells(comparison: Comparison[Document, Answer]) -> list[list[str]]:
     """The gap table, headers first."""
     measures = comparison.problem.measures
     details = [name for name in (measures.beside_service, "lateness_s") if any(name in row for row in comparison.rows)]
+    if any(
+        not math.isclose(cast(float, row.get("bill", 0)), row["objective"] or 0)
+        for row in comparison.rows
+        if "bill" in row
+    ):
+        details.insert(0, "bill")
     columns: dict[str | None, Callable[[GapRow], str]] = {
         "method": lambda row: f"{row['method']} (offline)" if row["online"] is False else row["method"],
         measures.unit(comparison.instance): _objective,
@@ -133,11 +186,12 @@ def summary_tables(summary: Sequence[Fields]) -> Iterator[tuple[str, list[list[s
     for (problem, unit), group in groupby(summary, key=lambda row: (row["problem"], row["unit"])):
         rows = list(group)
         columns: dict[str, tuple[str, Callable[[Fields], str]]] = {
-            "setting": ("setting", lambda row: str(row["setting"])),
+            "setting": ("setting", lambda row: setting_in_words(row["setting"])),
             "label": ("method", lambda row: row["label"] + " (offline)" * (row["online"] is False)),
             "instances": ("n", lambda row: str(row["instances"])),
             "failed": ("failed", lambda row: str(row["failed"])),
-            "mean_objective": (unit or "objective", lambda row: rounded(row["mean_objective"])),
+            "mean_objective": (unit or "objective", lambda row: figure(row["mean_objective"])),
+            "mean_saving": ("saving", lambda row: percent(row["mean_saving"])),
             "mean_service": ("service", lambda row: rounded(row["mean_service"])),
             "mean_lateness_s": ("lateness (s)", lambda row: rounded(row["mean_lateness_s"])),
             "mean_wait_s": ("mean wait (s)", lambda row: rounded(row["mean_wait_s"])),

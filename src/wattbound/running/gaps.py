@@ -50,10 +50,12 @@ class GapRow(TypedDict):
     seconds: float | None
     interrupted: bool
     error: str | None
+    conditions: str
     lateness_s: NotRequired[float]
     max_lateness_s: NotRequired[float]
     total: NotRequired[float | None]
     total_bound: NotRequired[float | None]
+    saving: NotRequired[float | None]
 
 
 COLUMNS = tuple(name for name in GapRow.__annotations__ if name in GapRow.__required_keys__)
@@ -146,6 +148,7 @@ class Contest(Generic[InstanceT, SolutionT]):
     ) -> None:
         self.problem, self.instance, self.common = problem, instance, common
         self.terms, self.match = terms, effective_match(problem, terms.match)
+        self._conditions = problem.measures.conditions(instance)
         self.total_bound: float | None = None
         self.entries: list[Entry[SolutionT]] = []
         self.targets: list[Target[InstanceT, SolutionT] | None] = []
@@ -217,6 +220,7 @@ class Contest(Generic[InstanceT, SolutionT]):
                 "unit": self.problem.measures.unit(self.instance),
                 "match": self.match,
                 "interrupted": interrupted,
+                "conditions": " ".join(self._conditions),
             }
         )
         if self.terms.lateness_price is not None:
