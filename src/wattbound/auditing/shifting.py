@@ -12,13 +12,14 @@ from wattbound.auditing.timeline import Timeline
 from wattbound.catalogue.batch import PROBLEM
 from wattbound.core.schema import Fields, Flags
 from wattbound.core.settings import Settings
+from wattbound.core.steps import Steps
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances.batch.tariff import tariff_fields
 from wattbound.instances.cluster.notes import Notes
 from wattbound.instances.cluster.pools import ALL
 from wattbound.instances.readers.signals import Signal
 from wattbound.problems import batch
-from wattbound.problems.batch.gaps import cost_of_switching, just_in_time, pooled_gaps, worth_switching
+from wattbound.problems.batch.gaps import NOBODY, Gaps, cost_of_switching, just_in_time, pooled_gaps, worth_switching
 from wattbound.problems.batch.modes import every_mode, find_modes
 from wattbound.problems.batch.schedules import held_nodes
 from wattbound.problems.batch.switching import with_ideal_switching
@@ -116,7 +117,10 @@ def _failures(instance: batch.Instance) -> Flags:
 
 
 def _cost(instance: batch.Instance, schedule: batch.Schedule) -> float:
-    """With perfect switching. Unlike the job that stands for it, a failure draws nothing, and needs no boot."""
+    """With perfect switching. Unlike the job that stands for it, a failure draws nothing, and needs no boot.
+
+    Failures take the nodes that have idled longest or those that fell idle last, whichever is cheaper.
+    """
     modes, is_failure = every_mode(instance), _failures(instance)
     extra_watts = modes.extra_watts[find_modes(modes, schedule.partition, schedule.level)]
     total = 0.0
@@ -130,10 +134,16 @@ def _cost(instance: batch.Instance, schedule: batch.Schedule) -> float:
         holds = held_nodes(instance, schedule, index)
         of_whole_nodes = is_failure[here & ~batch.job_table(instance).shares]
         fails = np.append(of_whole_nodes, np.zeros(len(holds.begin) - len(of_whole_nodes), bool))
-        gaps, _ = pooled_gaps(holds, fails, node.nodes, node.nodes, instance.horizon)
-        gaps = gaps.only(worth_switching(node, tariff, gaps))
-        total += float(cost_of_switching(node, tariff, gaps, gaps.begin, just_in_time(node, gaps)).sum())
+        longest_idle, _ = pooled_gaps(holds, fails, node.nodes, node.nodes, instance.horizon)
+        last_idle, _ = pooled_gaps(holds, np.zeros_like(fails), node.nodes, node.nodes, instance.horizon)
+        ended_by = np.where(np.append(fails, True)[last_idle.ended_by], NOBODY, last_idle.ended_by)
+        total += min(_switching(node, tariff, gaps) for gaps in (longest_idle, last_idle._replace(ended_by=ended_by)))
     return total * instance.scale
+
+
+def _switching(node: batch.Partition, tariff: Steps, gaps: Gaps) -> float:
+    gaps = gaps.only(worth_switching(node, tariff, gaps))
+    return float(cost_of_switching(node, tariff, gaps, gaps.begin, just_in_time(node, gaps)).sum())
 
 
 def _intervals(
