@@ -114,6 +114,8 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
             for instance, labels, seeds in instances(source, source.seeds or plan.seeds, folder, plan.labels, telling):
                 problem = catalogue.problem(instance.problem)
                 specs = source.methods or plan.methods
+                if plan.baseline is not None and plan.baseline not in (specs or problem.main_methods()):
+                    raise InputError(f'the baseline "{plan.baseline}" is not among its methods. Add it to them.')
                 service_limit_of(problem, plan.service_limit)
                 lateness_price_of(problem, plan.lateness_price)
                 methods = [portable(problem.name, name) for name in dict.fromkeys(specs or problem.main_methods())]

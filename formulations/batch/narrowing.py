@@ -15,6 +15,7 @@ from wattbound.formulations.batch.bounds.iterate import Iterate
 from wattbound.formulations.batch.bounds.stages import STAGES, Climb, Priced, first_iterate
 from wattbound.formulations.batch.parameters import Parameters
 from wattbound.formulations.batch.search.landscape import Landscape
+from wattbound.formulations.batch.search.placing import Placing
 from wattbound.formulations.batch.search.strategy import Search, WholeNodes
 from wattbound.formulations.pieces import on_pieces
 from wattbound.problems import batch
@@ -101,11 +102,12 @@ class Narrowing:
         instance = self._instance
         known = self._oracle.ledger.closest(self._limit)
         jobs = batch.job_table(instance)
-        if known is None or jobs.shares.any() or any(run.pauses for run in known.solution.jobs):
+        if known is None:
             return None
         first_s = self._parameters.chunk_share * seconds * self._oracle.threads
         schedule = batch.schedule_of(instance, known.solution)
-        return WholeNodes(self._landscape(duals), schedule, self._limit, self._parameters, first_s)
+        kind = Placing if jobs.shares.any() or (jobs.restart >= 0).any() else WholeNodes
+        return kind(self._landscape(duals), schedule, self._limit, self._parameters, first_s)
 
     def _landscape(self, duals: Iterate) -> Landscape:
         return Landscape(self._instance, duals, self._limit, self._parameters.cells)

@@ -75,6 +75,27 @@ class Annealing:
 
 
 @dataclass(frozen=True)
+class Packing:
+    """Putting jobs that take part of a node on labels.
+
+    Attributes:
+        toll: While there is no other way, a tick without room costs as much as so many of a busy node.
+        noise: The standard deviation of the logarithm of a random factor on a job's place in the first order.
+        rounds: A first packing that needs too many nodes gets so many rounds of repair.
+        length_power: A job's chance to lead a move goes with this power of its length.
+        reach_power: A move looks a window far, times a uniform random number to this power.
+        heat: The first temperature, as a share of what a busy node costs while the leader runs.
+    """
+
+    toll: float = 300
+    noise: float = 0.15
+    rounds: int = 4
+    length_power: float = 0.7
+    reach_power: float = 3
+    heat: float = 0.002
+
+
+@dataclass(frozen=True)
 class Parameters:
     """How the oracle divides its work.
 
@@ -92,6 +113,7 @@ class Parameters:
         region_windows: The least and the most windows that a later negotiation spans.
         window_s: Its coarse sweeps take so many seconds for each.
         least_share: Each way of improving a region keeps about this share of the time, however little it gains.
+        layout_s: With shared nodes or pauses, each way of improving a schedule works for so many seconds at a time.
     """
 
     exact_variables: int = 6000
@@ -108,8 +130,10 @@ class Parameters:
     region_windows: tuple[float, float] = (0.5, 3)
     window_s: float = 0.1
     least_share: float = 0.1
+    layout_s: float = 0.25
     negotiating: Negotiating = Negotiating()
     annealing: Annealing = Annealing()
+    packing: Packing = Packing()
 
 
 DEFAULTS = Parameters()

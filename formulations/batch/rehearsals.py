@@ -13,6 +13,8 @@ from wattbound.formulations.batch.search.annealing import anneal
 from wattbound.formulations.batch.search.board import Board
 from wattbound.formulations.batch.search.landscape import Landscape
 from wattbound.formulations.batch.search.negotiation import Negotiation
+from wattbound.formulations.batch.search.packing import Packer, each_alone
+from wattbound.formulations.batch.search.pausing import with_new_pauses
 from wattbound.formulations.batch.search.tasks import tasks_of
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances import library
@@ -21,8 +23,10 @@ from wattbound.problems.batch.switching import with_ideal_switching
 
 
 def rehearsals(instance: batch.Instance) -> list[Callable[[], None]]:
-    calls = [_anneal, _negotiate, _bound, _simulate]
-    return [*calls, _bound_pauses] if (batch.job_table(instance).restart >= 0).any() else calls
+    jobs = batch.job_table(instance)
+    calls: list[Callable[[], None]] = [_pack] if jobs.shares.any() else []
+    calls += [_anneal, _negotiate, _bound, _simulate]
+    return [*calls, _pause] if (jobs.restart >= 0).any() else calls
 
 
 def _one_job(**changes: int) -> batch.Instance:
@@ -40,25 +44,38 @@ def _bound(**changes: int) -> None:
     Climb(instance, 1, [Iterate.flat(instance)]).run(1, never)
 
 
-def _bound_pauses() -> None:
+def _pause() -> None:
     _bound(restart=0, slack=10)
+    board = _board(_one_job(restart=0))
+    schedule = each_alone(board.landscape.instance, board.plan)
+    with_new_pauses(board.landscape, schedule, np.zeros(1), np.random.default_rng(0), never)
 
 
-def _board() -> Board:
+def _pack() -> None:
     instance = _one_job()
+    partitions = [dict(one) | {"resources": [{"name": "gpus", "count": 2, "share": 1}]} for one in instance.partitions]
+    job = dict(instance.jobs[0]) | {"nodes": 1, "needs": {"gpus": 1}}
+    board = _board(instance.replace(partitions=partitions, jobs=[job]))
+    packer = Packer(board.landscape, each_alone(board.landscape.instance, board.plan), DEFAULTS.packing, afresh=True)
+    rng = np.random.default_rng(0)
+    packer.settle(rng, never, afresh=True)
+    packer.improve(rng, never)
+
+
+def _board(instance: batch.Instance) -> Board:
     tasks = tasks_of(instance)
     plan = batch.Plan(np.zeros(1, np.int64), tasks.modes["earliest"][:1].copy())
     return Board(Landscape(instance, Iterate.flat(instance), 1, DEFAULTS.cells), tasks, plan, 1)
 
 
 def _anneal() -> None:
-    board = _board()
+    board = _board(_one_job())
     region = board.region(np.arange(1))
     anneal(board, region, DEFAULTS.annealing, np.random.default_rng(0), never, is_hot=True, late_price=0.0)
     board.commit(region, region.plan)
 
 
 def _negotiate() -> None:
-    board = _board()
+    board = _board(_one_job())
     rng = np.random.default_rng(0)
     Negotiation(board.landscape, board.tasks, board.plan, 0, DEFAULTS.negotiating, rng).attempt(0, never)

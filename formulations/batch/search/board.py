@@ -41,12 +41,13 @@ class Region(NamedTuple):
 
 
 class Board:
-    """`plan` always fits the resources, but its lateness may be over the limit."""
+    """While it `is_valid`, the `plan` fits the resources. Its lateness may be over the limit."""
 
     def __init__(self, landscape: Landscape, tasks: Tasks, plan: batch.Plan, service_limit: float) -> None:
         self.landscape = landscape
         self.tasks = tasks
         self.plan = plan
+        self.is_valid = True
         self.limit = int(min(service_limit, batch.NEVER // 2))
         self.task_cost = scales(landscape.instance).rate * float(tasks.area.mean())
         self._lock = threading.Lock()
@@ -94,10 +95,13 @@ class Board:
             change = add_all(profile, old.mode[members], old.start[members], -1) + add_all(profile, *theirs, 1)
             late, was_late = tasks.lateness(new), tasks.lateness(old)
             mended = max(was_late - self.limit, 0) - max(late - self.limit, 0)
-            gain = 1.0 if mended > 0 else (late_price * (was_late - late) - change) / self.task_cost
+            gain = (
+                1.0 if mended > 0 or not self.is_valid else (late_price * (was_late - late) - change) / self.task_cost
+            )
             if mended < 0 or gain < _LEAST_GAIN or is_overfull(profile):
                 return 0.0
             self.plan = new
+            self.is_valid |= len(members) == self.is_movable.sum()
             return gain
 
     def _others(self, plan: batch.Plan, members: Ints, begin: int, end: int) -> Ints:

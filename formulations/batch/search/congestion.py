@@ -11,7 +11,7 @@ import numpy as np
 
 from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Floats, Ints, Records
-from wattbound.formulations.batch.search.profile import Profile, add, step_at
+from wattbound.formulations.batch.search.profile import Profile, add, meets_an_excess, step_at
 
 BIDDER = np.dtype(
     [
@@ -66,7 +66,7 @@ def sweep(profile: Profile, market: Market, bidders: Records, order: Ints, draws
         bidder = bidders[order[turn]]
         was_in, was_at = bidder["mode"], bidder["start"]
         if was_in >= 0:
-            if only_overfull and not _is_in_overfull_steps(profile, was_in, was_at):
+            if only_overfull and not meets_an_excess(profile, was_in, was_at, was_at + profile.modes[was_in]["ticks"]):
                 continue
             add(profile, was_in, was_at, -1)
         other = bidder["first_mode"] + draws[turn] % (bidder["stop_mode"] - bidder["first_mode"])
@@ -176,17 +176,6 @@ def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int,
         start = min(min(due if start < due else high, high), min(by_head, by_tail))
         first += np.uint64(by_head == start)
         last += np.uint64(by_tail == start)
-
-
-@inner
-def _is_in_overfull_steps(profile: Profile, mode: int, start: int) -> bool:
-    step, end = step_at(profile, start), start + profile.modes[mode]["ticks"]
-    while profile.steps[step]["tick"] < end:
-        for term in range(profile.row.shape[1]):
-            if profile.room[step, profile.row[mode, term]] < 0 < profile.demand[mode, term]:
-                return True
-        step = profile.steps[step]["next"]
-    return False
 
 
 @leaf

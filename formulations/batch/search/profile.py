@@ -107,9 +107,19 @@ def add(profile: Profile, mode: int, start: int, sign: int) -> float:
 
 @inner
 def add_stint(profile: Profile, mode: int, start: int, end: int, sign: int) -> float:
-    steps = profile.steps
     first = _split(profile, step_at(profile, start), start)
     last = _split(profile, step_at(profile, end), end)
+    cost = add_between(profile, mode, first, last, sign)
+    _use(profile, first, sign)
+    _use(profile, last, sign)
+    return cost
+
+
+@inner
+def add_between(profile: Profile, mode: int, first: int, last: int, sign: int) -> float:
+    """As `add`, from the tick of one step to that of another. Other runs must keep those steps in being."""
+    steps = profile.steps
+    start, end = steps[first]["tick"], steps[last]["tick"]
     cost = paid_by(profile, mode, steps[last]["cell"], end) - paid_by(profile, mode, steps[first]["cell"], start)
     lead, change = profile.row[mode, 0], sign * profile.demand[mode, 0]
     cost = sign * cost + edge_cost(profile, lead, first, start, change) + edge_cost(profile, lead, last, end, -change)
@@ -119,9 +129,29 @@ def add_stint(profile: Profile, mode: int, start: int, end: int, sign: int) -> f
         while step != last:
             profile.room[step, row] -= taken
             step = steps[step]["next"]
-    _use(profile, first, sign)
-    _use(profile, last, sign)
     return cost
+
+
+@inner
+def rate_in(profile: Profile, mode: int, cell: int) -> float:
+    """What the mode pays for a tick in this cell."""
+    rates = profile.curves.rates
+    rate = profile.modes[mode]["watts"] * rates[profile.modes[mode]["tariff"], cell]
+    for term in range(profile.row.shape[1]):
+        rate += profile.demand[mode, term] * rates[profile.row[mode, term], cell]
+    return rate
+
+
+@inner
+def meets_an_excess(profile: Profile, mode: int, start: int, end: int) -> bool:
+    """Whether a row that the mode uses is overfull between these ticks."""
+    step = step_at(profile, start)
+    while profile.steps[step]["tick"] < end:
+        for term in range(profile.row.shape[1]):
+            if profile.room[step, profile.row[mode, term]] < 0 < profile.demand[mode, term]:
+                return True
+        step = profile.steps[step]["next"]
+    return False
 
 
 @leaf

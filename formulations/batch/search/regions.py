@@ -1,68 +1,63 @@
-"""Improving a plan one region of time after another. Each way of doing so gets time as it has lately gained."""
+"""Improving a plan one region of time after another."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from wattbound.core.schema import Ints
-from wattbound.core.timing import Clock, now, spend
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.batch.parameters import Parameters
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search.annealing import anneal
 from wattbound.formulations.batch.search.board import Board, Region
 from wattbound.formulations.batch.search.negotiation import Negotiation
+from wattbound.formulations.batch.search.ways import Ways
 from wattbound.problems import batch
 
 # The seconds of work to cut out a region and hand it in, and for each task on the board.
 _REGION_S, _TASK_S = 1.5e-3, 2e-7
-# What a way has gained counts this much less after each further use.
-_MEMORY = 0.9
 # A region holds its first and last tasks whole, so it spans about so many windows more than it was cut to.
 _OVERHANG_WINDOWS = 0.5
-
-
-@dataclass
-class _Way:
-    """One way of improving a region. It has had so many turns, and of late has made this `gain` in these `seconds`."""
-
-    improve: Callable[[np.random.Generator, Clock], float]
-    turns: float = 0.0
-    gain: float = 0.0
-    seconds: float = 0.0
-
-    @property
-    def rate(self) -> float:
-        return self.gain / self.seconds if self.seconds else 0.0
 
 
 class Regions:
     """The work on one board. Any number of threads may take its `step`s at once."""
 
-    def __init__(self, board: Board, parameters: Parameters, first_s: float) -> None:
-        """The first negotiations take at most `first_s` seconds in all."""
+    def __init__(self, board: Board, parameters: Parameters, first_s: float | None, ways: Ways | None = None) -> None:
+        """The first negotiations take at most `first_s` seconds in all. If that is None, there are none.
+
+        It may go on with the record of other regions' `ways`.
+        """
         self.board = board
         self._parameters = parameters
         self._window = scales(board.landscape.instance).window
-        count = math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
+        count = 0 if first_s is None else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
         self._waiting = [partial(self._begin, *chunk) for chunk in self._in_chunks(count)]
-        self._chunk_s = min(parameters.chunk_s, first_s / max(count, 1))
-        self._ways = [
-            _Way(partial(self._anneal, is_hot=False)),
-            _Way(partial(self._renegotiate, is_warm=True)),
-            _Way(partial(self._anneal, is_hot=True)),
-            _Way(partial(self._renegotiate, is_warm=False)),
-        ]
+        self._chunks = count
+        self._chunks_done = 0
+        self._chunk_s = min(parameters.chunk_s, (first_s or 0) / max(count, 1))
+        self._ways = ways or Ways(parameters.least_share)
+        self._improvements = {
+            "cool annealing": partial(self._anneal, is_hot=False),
+            "warm negotiation": partial(self._renegotiate, is_warm=True),
+            "hot annealing": partial(self._anneal, is_hot=True),
+            "cold negotiation": partial(self._renegotiate, is_warm=False),
+        }
 
     @property
     def is_beginning(self) -> bool:
         """Whether some tasks still wait for their first negotiation."""
         return bool(self._waiting)
 
+    @property
+    def is_at_a_chunk(self) -> bool:
+        """Whether a thread is in one of the first negotiations."""
+        return self._chunks_done < self._chunks
+
     def skip_the_beginning(self) -> None:
         self._waiting.clear()
+        self._chunks_done = self._chunks
 
     def borrow(self, plan: batch.Plan, rng: np.random.Generator, clock: Clock) -> None:
         """Take a plan that was made for other deadlines, if it can be mended and is then better."""
@@ -82,7 +77,7 @@ class Regions:
         try:
             task = self._waiting.pop()
         except IndexError:
-            self._take_a_turn(rng, clock)
+            self._ways.take_a_turn(self._improvements, rng, clock)
             return
         task(rng, clock)
 
@@ -90,6 +85,8 @@ class Regions:
         members = self.board.running_between(begin, end)
         if len(members):
             self._insist(*self._negotiation(members, rng), rng, clock)
+        else:
+            self._chunks_done += 1
 
     def _insist(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
         """One attempt at a chunk. If it fails, the next is the first thing to be done."""
@@ -99,6 +96,8 @@ class Regions:
             self.board.commit(region, found)
         elif negotiation.failures < self._parameters.negotiating.attempts:
             self._waiting.append(partial(self._insist, region, negotiation))
+            return
+        self._chunks_done += 1
 
     def _in_chunks(self, count: int) -> list[tuple[float, float]]:
         """Stretches of time that hold about as many tasks each, the first last."""
@@ -107,16 +106,6 @@ class Regions:
         starts = self.board.plan.start[self.board.is_movable]
         edges = [0.0, *np.quantile(starts, np.arange(1, count) / count).tolist(), math.inf]
         return [(edges[index] - self._window, edges[index + 1]) for index in reversed(range(count))]
-
-    def _take_a_turn(self, rng: np.random.Generator, clock: Clock) -> None:
-        way = min(self._ways, key=lambda one: one.turns)
-        began = now()
-        gain = way.improve(rng, clock)
-        seconds = now() - began + _REGION_S
-        way.gain = _MEMORY * way.gain + gain
-        way.seconds = _MEMORY * way.seconds + seconds
-        all_rates = sum(one.rate for one in self._ways) or 1.0
-        way.turns += seconds / (self._parameters.least_share + way.rate / all_rates)
 
     def _negotiation(self, members: Ints, rng: np.random.Generator) -> tuple[Region, Negotiation]:
         region = self.board.region(members)

@@ -2,6 +2,7 @@
 
 import re
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from wattbound.core.errors import InputError, unknown
-from wattbound.core.schema import Fields
 from wattbound.reporting.canvas import PERCENT, add_legend, as_text, marker_of, time_unit
 from wattbound.reporting.ranking import by_instance, labelled
 from wattbound.reporting.summary import mean_and_interval
@@ -61,7 +61,7 @@ def sweep(table: pd.DataFrame, option: str | None = None, value: str = "gap_max"
             marker, colour = marker_of(place)
             # Steps stand evenly apart, so that any values, even names, can be read.
             across = np.arange(len(steps)) + 0.2 * (place + 0.5) / len(methods) - 0.1
-            style: Fields = {"marker": marker, "color": colour, "markersize": 4, "linewidth": 1, "capsize": 2}
+            style: dict[str, Any] = {"marker": marker, "color": colour, "markersize": 4, "linewidth": 1, "capsize": 2}
             style["linestyle"] = "-" if is_ordered else ""
             axes.errorbar(across, means, [below, halves], label=_name(method, rows), **style)
         axes.set_xticks(range(len(steps)), names)

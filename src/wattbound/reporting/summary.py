@@ -1,5 +1,6 @@
 """Statistics over a gap table. The unit is the instance, or the window of a log: seeds on one are averaged first."""
 
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -40,7 +41,8 @@ def mean_and_interval(values: pd.Series) -> tuple[float | None, float | None]:
 def summarise(table: pd.DataFrame) -> list[dict[str, Any]]:
     """One row for each problem, setting and method."""
     keys = [*_groups(table), "method"]
-    rows = [dict(zip(keys, labels, strict=True)) | _means(group) for labels, group in table.groupby(keys, sort=False)]
+    groups: Iterable[Any] = table.groupby(keys, sort=False)
+    rows: list[dict[str, Any]] = [dict(zip(keys, labels, strict=True)) | _means(group) for labels, group in groups]
     if "total" in table:
         settings = list(dict.fromkeys(map(_setting_of, rows)))
         rows.sort(key=lambda row: (settings.index(_setting_of(row)), row["failed"] > 0, row["mean_total"] or 0))

@@ -71,7 +71,7 @@ def savings(
         if search_in_turn([OracleRun(ledger, settings, warm_starts) for ledger in ledgers], end - now()):
             raise KeyboardInterrupt
     bests = [best for ledger in ledgers if (best := ledger.best(0))]
-    bests = list(accumulate(bests, lambda one, other: min(one, other, key=lambda found: found.objective)))
+    bests = [min(bests[: place + 1], key=lambda found: found.objective) for place in range(len(bests))]
     bounds = list(accumulate((ledger.lower(0) for ledger in reversed(ledgers)), max))
     return [
         Saving(starts[0].objective, best.objective, bound, best.solution)
