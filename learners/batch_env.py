@@ -9,7 +9,6 @@ import numpy as np
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Flags, Floats, Records, Singles
 from wattbound.core.steps import Steps
-from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster, Placer
 from wattbound.heuristics.batch.forecast import day_ticks, tariffs_of
 from wattbound.heuristics.batch.methods import DISCIPLINES, ticks_in
@@ -63,16 +62,16 @@ class BatchEnv(Environment[batch.Solution]):
         return self._observe(), {}
 
     def _step(self, action: int) -> Step:
-        cluster, state = self._cluster, self._cluster.state
+        cluster = self._cluster
         hold, choice = divmod(action, len(TIMEOUT_MINUTES))
         cluster.set_timeout(ticks_in(TIMEOUT_MINUTES[choice], self.instance))
         until = cluster.now + self._period
         while cluster.now < until:
             if not (hold and self._can_wait_until(until)):
-                launch_what_fits(state, self._queue, DISCIPLINES["easy"])
-                if cluster.clock["unplaced"] and engine.next_event(state) == batch.NEVER:
+                cluster.call(launch_what_fits, self._queue, DISCIPLINES["easy"])
+                if cluster.clock["unplaced"] and cluster.next_event() == batch.NEVER:
                     cluster.run_out()
-            cluster.advance(min(engine.next_event(state), until))
+            cluster.advance(min(cluster.next_event(), until))
         cost, ticks_late = self._meter.read()
         info = {"objective": cost, "lateness_s": ticks_late * self.instance.tick_s}
         return self._observe(), -cost - self._tick_price * ticks_late, self._is_over(), False, info

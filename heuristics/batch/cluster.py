@@ -1,13 +1,16 @@
 """One simulated cluster: the engine's state for an instance, and the solution that it leaves."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from wattbound.core.errors import InputError, Stuck, some
+from wattbound.core.interpreting import call_without_compiling
 from wattbound.core.schema import Ints, Records, column
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch import state as records
+from wattbound.heuristics.batch.hosts import new_hosts
 from wattbound.heuristics.batch.nodes import switch
 from wattbound.heuristics.batch.state import IDLE, NONE, Nodes, State
 from wattbound.problems import batch
@@ -15,12 +18,21 @@ from wattbound.problems.batch.modes import allowed_modes, idle_milliwatts, slowe
 from wattbound.problems.batch.rules import over_the_cap
 from wattbound.problems.batch.tables import cap_steps, offer_tables
 
+T = TypeVar("T")
 Placer = Literal["first", "best", "spread"]
 _PLACERS = {"first": records.FIRST_FIT, "best": records.BEST_FIT, "spread": records.SPREAD}
 # At one tick, each node can time out, boot, shut down and boot again.
 _SWITCHES_PER_NODE = 4
 _SPARE_SWITCHES = 2**16
 _BILLION = 10**9
+# Between calls of a compiled loop, Ctrl-C is heard.
+_MOST_EVENTS_PER_CALL = 20_000
+# Compiling the simulator takes longer than to run so many jobs in plain Python.
+_FEW_JOBS = 300
+
+
+def call_kernel(instance: batch.Instance, kernel: Callable[..., T], *arguments: Any) -> T:
+    return call_without_compiling(kernel, *arguments) if len(instance.jobs) <= _FEW_JOBS else kernel(*arguments)
 
 
 class Cluster:
@@ -46,7 +58,7 @@ class Cluster:
         self.order = np.lexsort((~goes_first, release))
         jobs, options = self._jobs(release, goes_first, level)
         nodes = _nodes(instance)
-        hosts, room, slots = self._hosts(jobs, nodes.pools, replay)
+        hosts, room, slots = new_hosts(instance, self.order, jobs, nodes.pools, replay)
         most_running = len(jobs) if len(hosts) else min(len(jobs), nodes.rings.shape[1])
         by_end, by_expected_end = np.zeros((2, max(most_running, 1)), np.int64)
         modes, needs = self._modes()
@@ -54,11 +66,10 @@ class Cluster:
         self.state = State(nodes, jobs, modes, hosts, options, needs, room, slots, by_end, by_expected_end, caps)
         self.clock["unplaced"] = len(jobs)
         self.clock["placer"] = _PLACERS[place]
-        self.most_switches = _SPARE_SWITCHES
         self.switches: list[Ints] = []
         # Rows of (job, begin, end) for the stints that ended in a pause.
         self.stints: list[tuple[int, int, int]] = []
-        engine.advance(self.state, 0)
+        self.call(engine.advance, 0)
 
     @property
     def clock(self) -> Records:
@@ -68,20 +79,38 @@ class Cluster:
     def now(self) -> int:
         return int(self.clock["now"])
 
+    def call(self, kernel: Callable[..., T], *arguments: Any) -> T:
+        """A kernel that takes the state first."""
+        return call_kernel(self.instance, kernel, self.state, *arguments)
+
+    def run(self, loop: Callable[..., bool], *arguments: Any) -> None:
+        """To the end, with a kernel that handles some events, such as `queues.run_events`."""
+        events = 1
+        while self.call(loop, *arguments, events, _SPARE_SWITCHES):
+            self.drain()
+            events = min(2 * events, _MOST_EVENTS_PER_CALL)
+        self.run_out()
+
+    def next_event(self) -> int:
+        return int(self.call(engine.next_event))
+
+    def switch(self, partition: int, count: int) -> None:
+        call_kernel(self.instance, switch, self.state.nodes, partition, count)
+
     def set_timeout(self, ticks: int | None) -> None:
         """With None, every node boots now, and stays on."""
         for index, partition in enumerate(self.instance.partitions) if ticks is None else ():
-            switch(self.state.nodes, index, partition.nodes)
+            self.switch(index, partition.nodes)
         self.state.nodes.pools["timeout"] = batch.NEVER if ticks is None else ticks
 
     def advance(self, tick: int) -> None:
-        if self.clock["switches"] > self.most_switches:
+        if self.clock["switches"] > _SPARE_SWITCHES:
             self.drain()
-        engine.advance(self.state, tick)
+        self.call(engine.advance, tick)
 
     def pause(self, job: int) -> None:
         self.stints.append((job, int(self.state.jobs["start"][job]), self.now))
-        engine.pause(self.state, job)
+        self.call(engine.pause, job)
 
     def drain(self) -> None:
         """Make room in the engine's log of switches."""
@@ -95,7 +124,7 @@ class Cluster:
             names = some([self.instance.jobs[index].id for index in left])
             raise Stuck(f"{names} would wait for ever, as by its request it fits neither its hosts nor the power cap.")
         while self.now < self.instance.horizon:
-            self.advance(min(engine.next_event(self.state), self.instance.horizon))
+            self.advance(min(self.next_event(), self.instance.horizon))
 
     def schedule(self) -> batch.Schedule:
         """Of the jobs that have been launched."""
@@ -154,39 +183,6 @@ class Cluster:
                 weights = [_BILLION * resource.share / resource.count for resource in partition.resources]
                 modes["fullness"][here] = taken @ np.rint(weights).astype(np.int64)
         return modes, needs
-
-    def _hosts(self, jobs: Records, pools: Records, replay: bool) -> tuple[Records, Ints, Ints]:
-        """A partition in which jobs share nodes has a host for each node, and for each label that they must keep."""
-        instance = self.instance
-        pinned = {
-            number: job
-            for number in np.flatnonzero(jobs["shares"]).tolist()
-            if (job := instance.jobs[self.order[number]]).recorded_hosts and (job.started or replay)
-        }
-        homes = {number: int(self.modes.partition[self.modes.first[self.order[number]]]) for number in pinned}
-        shared = set(self.modes.partition[batch.job_table(instance).shares[self.modes.job]].tolist())
-        slot_of: dict[tuple[int, int], int] = {}
-        for index, partition in enumerate(instance.partitions):
-            kept = {
-                label for number, job in pinned.items() if homes[number] == index for label in job.recorded_hosts or ()
-            }
-            unused = [label for label in range(partition.nodes * (index in shared)) if label not in kept]
-            pools["first_host"][index] = len(slot_of)
-            for label in sorted([*kept, *unused]):
-                slot_of[index, label] = len(slot_of)
-            pools["stop_host"][index] = len(slot_of)
-        hosts = np.zeros(len(slot_of), records.HOST)
-        hosts["label"] = [label for _, label in slot_of]
-        room = np.zeros((len(hosts), max(len(partition.resources) for partition in instance.partitions)), np.int64)
-        for pool, partition in zip(pools, instance.partitions, strict=True):
-            room[pool["first_host"] : pool["stop_host"], : len(partition.resources)] = column(
-                partition.resources, "count"
-            )
-        slots = np.zeros(int(jobs["nodes"] @ jobs["shares"]), np.int64)
-        jobs["pinned"][list(pinned)] = 1
-        for (number, job), first in zip(pinned.items(), jobs["first_slot"][list(pinned)].tolist(), strict=True):
-            slots[first : first + job.nodes] = [slot_of[homes[number], label] for label in job.recorded_hosts or ()]
-        return hosts, room, slots
 
 
 def _nodes(instance: batch.Instance) -> Nodes:

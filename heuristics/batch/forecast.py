@@ -10,6 +10,7 @@ import numpy as np
 from wattbound.core.cells import cell_of
 from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import MAX_TICK, Floats, Ints, column, derived
+from wattbound.heuristics.batch.cluster import call_kernel
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import steps_of
 
@@ -91,7 +92,7 @@ def cheapest_starts(instance: batch.Instance) -> Ints:
     np.minimum.at(partition, modes.job, modes.partition)
     slack = np.where(jobs.started, 0, column(instance.jobs, "slack"))
     starts = jobs.submit.copy()
-    _delay(tariffs, new_day(tariffs), partition, jobs.requested, slack, starts)
+    call_kernel(instance, _delay, tariffs, new_day(tariffs), partition, jobs.requested, slack, starts)
     return starts
 
 

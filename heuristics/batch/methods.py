@@ -25,8 +25,6 @@ DISCIPLINES: dict[QueueName, Discipline] = {
     "green": Discipline(DEPTH, FIRST_JOB),
     "recorded": Discipline(DEPTH),
 }
-# Between calls of the compiled loop, Ctrl-C is heard.
-EVENTS_PER_CALL = 20_000
 
 
 def always_on(
@@ -59,10 +57,7 @@ def simulate(instance: batch.Instance, name: QueueName, timeout_ticks: int | Non
 
 
 def run_queue(cluster: Cluster, rule: Discipline) -> Cluster:
-    queue = new_queue(cluster.state, rule)
-    while run_events(cluster.state, queue, rule, EVENTS_PER_CALL, cluster.most_switches):
-        cluster.drain()
-    cluster.run_out()
+    cluster.run(run_events, new_queue(cluster.state, rule), rule)
     return cluster
 
 

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Ints, Records
-from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster, Placer
 from wattbound.heuristics.batch.engine import estimate_of
 from wattbound.heuristics.batch.forecast import Day, Tariffs, look_ahead, new_day, tariffs_of
@@ -56,11 +55,11 @@ def _run(instance: batch.Instance, share: float, minutes: float, place: Placer) 
     while True:
         active = np.append(active[state.jobs["phase"][active] != ENDED], np.arange(seen, cluster.clock["arrived"]))
         seen = int(cluster.clock["arrived"])
-        wake = _review(state, tariffs, day, gates, active, share)
+        wake = cluster.call(_review, tariffs, day, gates, active, share)
         for job in active[(state.jobs["phase"][active] == RUNNING) & ~gates["is_open"][active]].tolist():
             cluster.pause(job)
-        launch_open(state, queue, gates, active)
-        if (tick := min(wake, engine.next_event(state))) == NEVER:
+        cluster.call(launch_open, queue, gates, active)
+        if (tick := min(wake, cluster.next_event())) == NEVER:
             cluster.run_out()
             return cluster.solution()
         cluster.advance(tick)

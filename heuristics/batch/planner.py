@@ -12,7 +12,6 @@ from wattbound.heuristics.batch.cluster import Cluster, Placer
 from wattbound.heuristics.batch.forecast import tariffs_of
 from wattbound.heuristics.batch.gates import GATE, RULE
 from wattbound.heuristics.batch.lengths import new_lengths
-from wattbound.heuristics.batch.methods import EVENTS_PER_CALL
 from wattbound.heuristics.batch.outlook import new_outlook
 from wattbound.heuristics.batch.planning import Books, Demands, Planning, Tuning
 from wattbound.heuristics.batch.queues import new_queue
@@ -34,10 +33,7 @@ def plan(instance: batch.Instance, tuning: Tuning, place: Placer = "best") -> Cl
     books = _books(cluster, tuning, outlook.daily)
     state.nodes.pools["timeout"] = books.sites["patient_timeout"]
     known = Planning(tuning, _demands(cluster), tariffs, outlook, new_lengths(state.jobs), books)
-    queue = new_queue(state, RULE)
-    while planning.plan_events(state, queue, known, EVENTS_PER_CALL, cluster.most_switches):
-        cluster.drain()
-    cluster.run_out()
+    cluster.run(planning.plan_events, new_queue(state, RULE), known)
     return cluster
 
 

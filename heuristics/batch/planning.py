@@ -30,33 +30,32 @@ _LOAD_STEP = 0.02
 
 
 class Tuning(NamedTuple):
-    """The planner's constants.
+    """The planner's constants. They were chosen on other weeks than those of the published figures.
 
     Attributes:
         haste: What a day's delay must save, as a share of the job's cost.
         eagerness: What any delay must save besides.
-        slack_share: A job is held for at most this share of its slack.
-        giving_way: A job queues as if it were due later by so many times the ticks for which it fills its partition.
-        most_days_given: The limit of that, so that no job starves.
-        crowding: Jobs pack imperfectly, so the work at hand counts so many times.
-        arrivals: The share of a day's usual arrivals that counts as at hand.
-        steepness: How fast scarcity rises with each day of work beyond the first, as a share of the highest tariff.
+        head_start: A large job's start matters most, and takes longest to make room for. So a job queues as if it were
+            due earlier by so many times the ticks for which it would fill its partition.
+        most_days_ahead: The limit of that, so that no job starves.
+        at_hand, to_come: The load of the coming day counts this share of the work that is waiting or running, as some
+            of it can be put off further, and this share of a usual day's arrivals.
+        steepness: How fast scarcity rises with each day of load beyond the first, as a share of the highest tariff.
         fading_days: How long a departure from the expected tariff lasts.
         memory_days: How long arrivals and tariffs are remembered.
         patient_timeout, hurried_timeout: As shares of the break-even time, if slack hides a boot, and if not.
     """
 
-    haste: float = 0.005
-    eagerness: float = 0.003
-    slack_share: float = 0.99
-    giving_way: float = 3.0
-    most_days_given: float = 0.5
-    crowding: float = 1.0
-    arrivals: float = 0.2
+    haste: float = 0.02
+    eagerness: float = 0.002
+    head_start: float = 4.0
+    most_days_ahead: float = 0.25
+    at_hand: float = 0.5
+    to_come: float = 0.3
     steepness: float = 1.0
-    fading_days: float = 0.7
+    fading_days: float = 0.3
     memory_days: float = 5.0
-    patient_timeout: float = 0.15
+    patient_timeout: float = 0.05
     hurried_timeout: float = 2.0
 
 
@@ -133,7 +132,7 @@ def _receive(state: State, planning: Planning, job: int) -> None:
         books.rows[demands.row[mode, term]]["arrived"] += choice["ticks"] * demands.demand[mode, term]
     pool = state.nodes.pools[partition]
     fills = ticks * record["nodes"] / pool["size"]
-    record["turn"] += int(min(tuning.giving_way * fills, tuning.most_days_given * planning.tariffs.day))
+    record["turn"] -= int(min(tuning.head_start * fills, tuning.most_days_ahead * planning.tariffs.day))
     if record["phase"] == WAITING:
         hides_a_boot = record["due"] - record["release"] >= pool["boot_ticks"]
         site = books.sites[partition]
@@ -217,7 +216,7 @@ def _reprice(planning: Planning, partition: int) -> None:
     scarcest, highest = 0, -1.0
     for index in range(len(books.rows)):
         row = books.rows[index]
-        work = tuning.crowding * max(row["work"], 0.0) + tuning.arrivals * row["arrived"] / days_seen
+        work = tuning.at_hand * max(row["work"], 0.0) + tuning.to_come * row["arrived"] / days_seen
         load = work / (row["capacity"] * day)
         if planning.demands.partition[index] in (partition, NONE) and load > highest:
             scarcest, highest = index, load
@@ -238,13 +237,12 @@ def _review(state: State, planning: Planning, job: int) -> None:
     books, tuning = planning.books, planning.tuning
     record, choice = state.jobs[job], books.choices[job]
     now = state.nodes.clock[0]["now"]
-    latest = record["release"] + int(tuning.slack_share * (record["due"] - record["release"]))
     fastest = state.modes[state.options[choice["first_usual"]]]["estimate"]
     best_now = best_later = NONE
     least_now = least_later = np.inf
-    for mode in range(choice["first_mode"], choice["stop_mode"] if latest >= now else 0):
+    for mode in range(choice["first_mode"], choice["stop_mode"] if record["due"] >= now else 0):
         pool = state.nodes.pools[state.modes[mode]["partition"]]
-        last_start = latest - pool["boot_ticks"] - (state.modes[mode]["estimate"] - fastest)
+        last_start = record["due"] - pool["boot_ticks"] - (state.modes[mode]["estimate"] - fastest)
         if last_start >= now:
             cost_now, cost_later = _costs(state, planning, job, mode, last_start)
             if cost_now < least_now:

@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
 
 class Run(NamedTuple):
-    """A job that has been given its nodes. `start`, that of its last stint, is in the future while some of them boot."""
+    """A job that has been given its nodes. `start`, that of its last stint, is in the future while some boot."""
 
     job: Job
     partition: int

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wattbound.core.kernel import inner, leaf
+from wattbound.core.kernel import fields, inner, leaf
 from wattbound.core.schema import Ints, Records
 from wattbound.heuristics.batch.engine import advance, next_event
 from wattbound.heuristics.batch.reservations import NODES_FROM, new_profile, reserve, try_launch
@@ -22,7 +22,7 @@ NOBODY, FIRST_JOB, EVERY_JOB = range(3)
 # The order of the queue.
 AS_THEY_COME, SHORTEST_FIRST, BY_TURN = range(3)
 # The first and the last place in use, and how many of the jobs that have arrived have been seen.
-_ENDS = np.dtype([("first", np.int64), ("stop", np.int64), ("seen", np.int64)], align=True)
+_ENDS = fields("first", "stop", "seen")
 
 
 class Discipline(NamedTuple):

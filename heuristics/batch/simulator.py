@@ -13,7 +13,6 @@ from wattbound.core.schema import MAX_TICK
 from wattbound.heuristics.batch import engine
 from wattbound.heuristics.batch.cluster import Cluster, Placer
 from wattbound.heuristics.batch.forecast import tariffs_of
-from wattbound.heuristics.batch.nodes import switch
 from wattbound.heuristics.batch.policy import Action, Host, Job, Run, Start, View
 from wattbound.heuristics.batch.state import WAITING
 from wattbound.problems import batch
@@ -76,15 +75,15 @@ class Simulator:
             self._pause(job)
         for start in starts:
             self._launch(start)
-        nodes, now = self._state.nodes, self.cluster.now
+        now = self.cluster.now
         for partition, count in enumerate(self._each(action.switch, "switch")):
-            switch(nodes, partition, whole_number(count, "switch", -MAX_TICK, MAX_TICK))
+            self.cluster.switch(partition, whole_number(count, "switch", -MAX_TICK, MAX_TICK))
         for partition, ticks in enumerate(self._each(action.timeout, "timeout")):
             if not isinstance(ticks, Real) or not float(ticks) >= 0:
                 raise WrongAction("timeout to be 0 ticks or more", ticks)
-            nodes.pools["timeout"][partition] = math.ceil(min(float(ticks), batch.NEVER))
+            self._state.nodes.pools["timeout"][partition] = math.ceil(min(float(ticks), batch.NEVER))
         wake = batch.NEVER if action.wake is None else whole_number(action.wake, "wake", now + 1, 10 * MAX_TICK)
-        event = engine.next_event(self._state)
+        event = self.cluster.next_event()
         if self._waiting or self._paused:
             # Before the horizon, a policy may well wake at every tick to wait for a cheaper one.
             eventful = event != batch.NEVER or (wake != batch.NEVER and now < self._instance.horizon)
@@ -171,8 +170,8 @@ class Simulator:
             if start.hosts is not None:
                 self._pin(job, partition, start.hosts)
             for mode in [usual] if start.level is None else self._at_level(number, partition, start.level):
-                if engine.start_if_launched(self._state, number, mode, 0) < batch.NEVER:
-                    engine.launch(self._state, number, mode)
+                if self.cluster.call(engine.start_if_launched, number, mode, 0) < batch.NEVER:
+                    self.cluster.call(engine.launch, number, mode)
                     self._waiting.pop(job.id, None)
                     self._paused.pop(job.id, None)
                     self._note_run(job)

@@ -1,9 +1,8 @@
 """The records and arrays of a simulated cluster, which the kernels of this package work on. All fields are whole."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
+from wattbound.core.kernel import fields
 from wattbound.core.schema import Ints, Records
 
 # The `mode` of a job that has not been launched, and the `slot` of a host that has not been chosen.
@@ -16,11 +15,7 @@ FIRST_FIT, BEST_FIT, SPREAD = range(3)
 COMING, WAITING, RUNNING, PAUSED, ENDED = range(5)
 
 
-def _record(*fields: str) -> np.dtype[Any]:
-    return np.dtype([(name, np.int64) for name in fields], align=True)
-
-
-CLOCK = _record(
+CLOCK = fields(
     "now",
     "decided",  # the tick of the decision before this one
     "arrived",  # counts of jobs
@@ -31,7 +26,7 @@ CLOCK = _record(
     "cap_step",  # the cap in force
     "placer",
 )
-POOL = _record(
+POOL = fields(
     "size",
     "boot_ticks",
     "shutdown_ticks",
@@ -43,7 +38,7 @@ POOL = _record(
     "stop_host",
     "idle_milliwatts",  # what a node that sharing jobs hold counts against the cap
 )
-JOB = _record(
+JOB = fields(
     "release",  # when it is first seen
     "due",  # the last tick at which it can start without being late, by its slack
     "turn",  # its place in a queue that goes BY_TURN, which is its due tick unless a method moves it
@@ -66,7 +61,7 @@ JOB = _record(
     "expected_left",
     "promised",  # the tick of its reservation
 )
-MODE = _record(
+MODE = fields(
     "partition",
     "level",
     "milliwatts",
@@ -74,7 +69,7 @@ MODE = _record(
     "estimate",  # its requested length at this level
     "fullness",  # the billionths of a node's watts above idle that it draws
 )
-HOST = _record(
+HOST = fields(
     "label",
     "tenants",  # the jobs that hold it
     "ready",  # when its node is on
