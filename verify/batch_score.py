@@ -1,37 +1,44 @@
 """The rules that a solution of batch must keep, and what it costs; see docs/batch.md."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
-from .batch import Instance, Job, Partition, Solution, Switch
+from .batch import Instance, Job, Run, Solution, Switch
+from .batch_hardware import Level, Partition, Tariff, milliwatts
 from .curves import Curve
-from .documents import Score, paired
+from .documents import Score, paired, require_rising
 from .exact import exact_scale, scaled
-from .guards import quote, require, within
-from .machines import Level, run_ticks, top_mhz
-from .usage import Usage
+from .guards import Budget, quote, require, within
+from .usage import Stretch, Usage
 
 # Later than anything in a solution can end.
 FOR_EVER = 2**64
+STEPS_PER_TENANCY = 25
 
 
 class Placed(NamedTuple):
-    """A job as a solution runs it."""
+    """A job as a solution runs it. Each stint is the ticks [begin, end) of a stretch between pauses."""
 
     job: Job
     partition: Partition
     level: Level
-    start: int
-    end: int
+    stints: Sequence[tuple[int, int]]
+    hosts: Sequence[int]
+
+    @property
+    def lateness(self) -> int:
+        """The ticks by which it ends after it is due."""
+        return max(self.stints[-1][1] - self.job.due, 0)
 
 
 def score(instance: Instance, solution: Solution) -> Score:
     """The cost of a solution, and the ticks by which its jobs are late in all."""
     placed = _placed(instance, solution)
-    _check_cap(instance, placed)
+    Budget().spend(STEPS_PER_TENANCY * sum(len(run.stints) * len(run.hosts) for run in placed))
     runs, switches = defaultdict(list), defaultdict(list)
     for run in placed:
         runs[run.partition.name].append(run)
@@ -39,25 +46,28 @@ def score(instance: Instance, solution: Solution) -> Score:
         require(switch.partition < len(instance.partitions), f"power: there is no partition {switch.partition}")
         switches[switch.partition].append(switch)
 
-    scale = exact_scale(instance.tariff_in_force.values)
-    tariff = tariff_curve(instance, scale)
     cost = Fraction(0)
+    drawn = Usage()
     for index, partition in enumerate(instance.partitions):
         with within(f"partition {index}"):
-            cost += _partition_cost(partition, runs[partition.name], switches[index], tariff, instance.horizon)
-    return Score(instance.cost_unit * cost / scale, sum(max(run.end - run.job.due, 0) for run in placed))
+            here = runs[partition.name]
+            held = list(_shared_nodes(partition, here))
+            cost += _partition_cost(instance, partition, here, held, switches[index])
+        for begin, end, nodes in held:
+            drawn.hold(begin, end, nodes * milliwatts(partition.idle_watts))
+    if instance.caps:
+        _check_cap(instance, placed, drawn)
+    return Score(instance.cost_unit * cost, sum(run.lateness for run in placed))
 
 
 def matched(instance: Instance, solution: Solution) -> Instance:
     """The instance in which each job's slack is raised until its end in the solution is not late."""
-    placed = _placed(instance, solution)
-    jobs = [replace(run.job, slack=run.job.slack + max(run.end - run.job.due, 0)) for run in placed]
+    jobs = [replace(run.job, slack=run.job.slack + run.lateness) for run in _placed(instance, solution)]
     return replace(instance, jobs=jobs)
 
 
-def tariff_curve(instance: Instance, scale: int) -> Curve:
+def tariff_curve(tariff: Tariff, scale: int) -> Curve:
     """The running sum of the tariff, at a scale at which its values are whole."""
-    tariff = instance.tariff_in_force
     return Curve(tariff.ticks, [scaled(value, scale) for value in tariff.values])
 
 
@@ -68,27 +78,83 @@ def _placed(instance: Instance, solution: Solution) -> list[Placed]:
             require(run.partition < len(instance.partitions), "there is no such partition")
             partition = instance.partitions[run.partition]
             require(partition.name in job.work, "its work does not name that partition")
+            require(job.fits(partition), "it does not fit that partition")
             require(run.level < len(partition.levels), "there is no such level")
-            require(run.start >= job.submit, "it starts before it is submitted")
-        level = partition.levels[run.level]
-        ticks = run_ticks(job.work[partition.name], level, top_mhz(partition.levels))
-        placed.append(Placed(job, partition, level, run.start, run.start + ticks))
+            level = partition.levels[run.level]
+            ticks = partition.run_ticks(job.work[partition.name], level, job.sensitivity)
+            placed.append(Placed(job, partition, level, _stints(job, run, ticks), _hosts(job, run)))
     return placed
 
 
-def _check_cap(instance: Instance, placed: Sequence[Placed]) -> None:
-    if instance.cap_milliwatts is not None:
-        drawn = Usage()
-        for run in placed:
-            drawn.hold(run.start, run.end, run.job.milliwatts(run.partition, run.level))
-        require(drawn.peak() <= instance.cap_milliwatts, "the jobs draw more than the power cap")
+def _stints(job: Job, run: Run, ticks: int) -> list[tuple[int, int]]:
+    require(run.start >= job.submit, "it starts before it is submitted")
+    require(run.start == job.submit or not job.started, "it has started, so it must start at its submit")
+    require(job.restart is not None or not run.pauses, "it pauses, but has no restart")
+    edges = [run.start, *chain(*run.pauses)]
+    require_rising(edges, "its start and its pauses")
+    stints = list(zip(edges[::2], edges[1::2]))
+    left = ticks + (job.restart or 0) * len(run.pauses) - sum(end - begin for begin, end in stints)
+    require(left > 0, "nothing is left to run after its last pause")
+    return [*stints, (edges[-1], edges[-1] + left)]
+
+
+def _hosts(job: Job, run: Run) -> Sequence[int]:
+    require(job.needs is not None or run.hosts is None, "it takes whole nodes, and so has no hosts")
+    hosts = run.hosts or ()
+    if job.needs is not None:
+        require(job.has_a_label_for_each_node(hosts), "its hosts must name each of its nodes once")
+        if job.started and job.recorded_hosts is not None:
+            require(set(hosts) == set(job.recorded_hosts), "it has started, so it must keep its recorded_hosts")
+    return hosts
+
+
+def _shared_nodes(partition: Partition, runs: Sequence[Placed]) -> Iterator[Stretch]:
+    """How many nodes the labels hold, over time. No host may be overfull."""
+    tenants = defaultdict(list)
+    for run in runs:
+        takes = run.job.takes(partition)
+        for host in run.hosts:
+            tenants[host] += [(begin, end, takes) for begin, end in run.stints]
+    held = Usage()
+    for host, stints in tenants.items():
+        for index, resource in enumerate(partition.resources):
+            used = Usage()
+            for begin, end, takes in stints:
+                used.hold(begin, end, takes[index])
+            require(used.peak() <= resource.count, f"the jobs on host {host} need too many {quote(resource.name)}")
+        present = Usage()
+        for begin, end, _ in stints:
+            present.hold(begin, end)
+        for begin, end, jobs in present.stretches():
+            held.hold(begin, end, min(jobs, 1))
+    return held.stretches()
+
+
+def _check_cap(instance: Instance, placed: Sequence[Placed], drawn: Usage) -> None:
+    """`drawn` has the idle milliwatts of the shared nodes."""
+    for run in placed:
+        draw = run.job.milliwatts(run.partition, run.level)
+        for begin, end in run.stints:
+            drawn.hold(begin, end, draw)
+    caps, highest = instance.caps, drawn.peak()
+    for (begin, cap), end in zip(caps.items(), [*caps, FOR_EVER][1:]):
+        drawn.hold(begin, end, -(highest if cap is None else cap))
+    for stretch in drawn.stretches():
+        require(stretch.amount <= 0, f"at tick {stretch.begin}, the jobs draw more than the power cap")
 
 
 def _partition_cost(
-    partition: Partition, runs: Sequence[Placed], switches: Sequence[Switch], tariff: Curve, horizon: int
+    instance: Instance,
+    partition: Partition,
+    runs: Sequence[Placed],
+    shared: Sequence[Stretch],
+    switches: Sequence[Switch],
 ) -> Fraction:
+    scale = exact_scale(instance.tariff_of(partition).values)
+    tariff = tariff_curve(instance.tariff_of(partition), scale)
+
     def before_horizon(begin: int, end: int) -> int:
-        return tariff.rise(min(begin, horizon), min(end, horizon))
+        return tariff.rise(min(begin, instance.horizon), min(end, instance.horizon))
 
     idle, off, cost = Usage(), Usage(), Fraction(0)
     idle.hold(0, FOR_EVER, partition.initially_on)
@@ -102,12 +168,14 @@ def _partition_cost(
             source.hold(switch.tick, FOR_EVER, -nodes)
             target.hold(done, FOR_EVER, nodes)
             cost += nodes * transition.watts * before_horizon(switch.tick, done)
+    whole = [Stretch(*stint, run.job.nodes) for run in runs if run.job.needs is None for stint in run.stints]
+    for begin, end, nodes in chain(whole, shared):
+        idle.hold(begin, end, -nodes)
+    cost += partition.idle_watts * sum(nodes * tariff.rise(begin, end) for begin, end, nodes in chain(whole, shared))
     for run in runs:
-        idle.hold(run.start, run.end, -run.job.nodes)
-        watts = partition.idle_watts + run.job.extra_watts(partition, run.level)
-        cost += run.job.nodes * watts * tariff.rise(run.start, run.end)
+        cost += run.job.extra_watts(partition, run.level) * sum(tariff.rise(*stint) for stint in run.stints)
     for state, usage, watts in [("idle", idle, partition.idle_watts), ("off", off, partition.off_watts)]:
         for stretch in usage.stretches():
             require(stretch.amount >= 0, f"at tick {stretch.begin}, too few nodes are {state}")
-            cost += stretch.amount * watts * before_horizon(stretch.begin, stretch.end)
-    return cost
+        cost += watts * sum(nodes * before_horizon(begin, end) for begin, end, nodes in usage.stretches())
+    return cost / scale

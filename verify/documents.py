@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Annotated, Literal, NamedTuple, Optional, Protocol, TypeVar
 
 from .guards import Rejected, quote, require
-from .schema import LARGEST, NEGATIVE_ZERO, Default, NonNegative, Real
+from .schema import LARGEST, NEGATIVE_ZERO, Added, Default, NonNegative, Real, defaults_of
 
 NO_LIMIT = LARGEST
 # The powers of ten at which the fingerprint writes a number with no exponent.
@@ -105,7 +105,9 @@ def _fixed_form(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_fixed_form(key)}:{_fixed_form(item)}" for key, item in value.items()) + "}"
     if is_dataclass(value):
-        return _fixed_form({field.name: getattr(value, field.name) for field in fields(value) if field.name != "meta"})
+        given = {field.name: getattr(value, field.name) for field in fields(value) if field.name != "meta"}
+        unused = [name for name, default in defaults_of(type(value), Added).items() if given[name] == default]
+        return _fixed_form({name: item for name, item in given.items() if name not in unused})
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -42,6 +42,10 @@ class Default:
     value: object
 
 
+class Added(Default):
+    """The default of a field that came after the first release. While it has this, the fingerprint leaves it out."""
+
+
 LARGEST = 10**20
 # A fraction has no sign at zero, but the fingerprint shows one. So -0.0 is read as this very object.
 NEGATIVE_ZERO = Fraction(0)
@@ -73,6 +77,13 @@ def read(kind: Callable[..., T], value: object) -> T:
 
 
 @cache
+def defaults_of(kind: Any, marked: type[Default]) -> dict[str, object]:
+    """By name, the JSON values of the dataclass's fields that have this mark."""
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: mark.value for name in hints for mark in get_args(hints[name]) if isinstance(mark, marked)}
+
+
+@cache
 def _reader(hint: Any) -> Reader:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
@@ -87,8 +98,7 @@ def _reader(hint: Any) -> Reader:
         return partial(_mapping, _reader(arguments[1]))
     if is_dataclass(hint):
         hints = get_type_hints(hint, include_extras=True)
-        defaults = {name: mark.value for name in hints for mark in get_args(hints[name]) if isinstance(mark, Default)}
-        return partial(_record, hint, {name: _reader(hints[name]) for name in hints}, defaults)
+        return partial(_record, hint, {name: _reader(hints[name]) for name in hints}, defaults_of(hint, Default))
     plain: dict[type, Reader] = {int: _integer, Fraction: _number, str: _string, bool: _boolean, object: _anything}
     return plain[hint]
 
