@@ -7,28 +7,38 @@ from support import FAULTS, REWRITES
 import wattbound
 from wattbound import catalogue
 from wattbound.core.errors import Stuck
+from wattbound.problems.batch import schedule_of
 
 
 def batch(method, seed):
     instance = wattbound.generate(
         "batch", jobs=90, nodes=16, window="2d", tick=60, slack="5h", daily_carbon=True, seed=seed
     )
-    past, cut, tariff = instance.jobs[:50], instance.jobs[50].submit - 1, instance.tariff
-    runs = wattbound.run(instance, method).solution.jobs
-    # How long a job will run is not known until it ends, nor is the tariff more than a day ahead.
+    jobs = [job.replace(restart=5) for job in instance.jobs]
+    has_forecast = seed % 2
+    tariff = instance.tariff.replace(forecast=instance.tariff.values[::-1] if has_forecast else None)
+    instance = instance.replace(jobs=jobs, tariff=tariff)
+    past, cut = jobs[:50], jobs[50].submit - 1
+    ends = schedule_of(instance, wattbound.run(instance, method).solution).finish
+    # How long a job will run is not known until it ends. Nor is the tariff behind a forecast, or more than a day ahead.
     longer = [
-        job.replace(work={"cluster": job.work["cluster"] + 77}) if run.start + job.work["cluster"] > cut else job
-        for job, run in zip(past, runs, strict=False)
+        job.replace(work={"cluster": job.work["cluster"] + 77}) if end > cut else job
+        for job, end in zip(past, ends, strict=False)
     ]
-    dearer = [value * (3 if tick > cut + 1440 else 1) for tick, value in zip(tariff.ticks, tariff.values, strict=True)]
-    future = [job.replace(submit=cut + 1, nodes=16) for job in instance.jobs[50:60]]
-    others = [
-        instance.replace(jobs=past),
-        instance.replace(jobs=[*longer, *future], tariff=tariff.replace(values=dearer)),
-    ]
+    ticks = np.array(tariff.ticks)
+    dearer = {"values": (tariff.values * np.where(ticks > cut + (0 if has_forecast else 1440), 3, 1)).tolist()}
+    if has_forecast:
+        dearer["forecast"] = (tariff.forecast * np.where(ticks > cut + 1440, 3, 1)).tolist()
+    future = [job.replace(submit=cut + 1, nodes=16) for job in jobs[50:60]]
+    others = [instance.replace(jobs=past), instance.replace(jobs=[*longer, *future], tariff=tariff.replace(**dearer))]
 
     def decisions(solution):
-        return [run for run in solution.jobs if run.start <= cut], [one for one in solution.power if one.tick <= cut]
+        runs = [
+            (run.replace(pauses=()), [tick for pause in run.pauses for tick in pause if tick <= cut])
+            for run in solution.jobs
+            if run.start <= cut
+        ]
+        return runs, [one for one in solution.power if one.tick <= cut]
 
     return [instance, *others], decisions
 

@@ -55,7 +55,8 @@ class Cluster:
         self.instance = instance
         self.modes = allowed_modes(instance)
         goes_first = _were_running(instance)
-        self.order = np.lexsort((~goes_first, release))
+        is_pinned = np.array([job.started and job.recorded_hosts is not None for job in instance.jobs], bool)
+        self.order = np.lexsort((~is_pinned, ~goes_first, release))
         jobs, options = self._jobs(release, goes_first, level)
         nodes = _nodes(instance)
         hosts, room, slots = new_hosts(instance, self.order, jobs, nodes.pools, replay)

@@ -10,6 +10,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from wattbound.core.errors import DoesNotApply
 from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Ints, Records
 from wattbound.heuristics.batch.cluster import Cluster, Placer
@@ -46,6 +47,8 @@ def cheapest(
 
 
 def _run(instance: batch.Instance, share: float, minutes: float, place: Placer) -> batch.Solution:
+    if not (batch.job_table(instance).restart >= 0).any():
+        raise DoesNotApply("this method pauses jobs, and none of these has a restart. Generate them with --restart.")
     cluster = Cluster(instance, batch.job_table(instance).submit, place=place)
     cluster.set_timeout(ticks_in(minutes, instance))
     state, tariffs = cluster.state, tariffs_of(instance)

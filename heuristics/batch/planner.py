@@ -15,6 +15,7 @@ from wattbound.heuristics.batch.lengths import new_lengths
 from wattbound.heuristics.batch.outlook import new_outlook
 from wattbound.heuristics.batch.planning import Books, Demands, Planning, Tuning
 from wattbound.heuristics.batch.queues import new_queue
+from wattbound.heuristics.batch.state import State
 from wattbound.problems import batch
 
 
@@ -25,9 +26,7 @@ def planner(instance: batch.Instance, rng: np.random.Generator, *, place: Placer
 
 def plan(instance: batch.Instance, tuning: Tuning, place: Placer = "best") -> Cluster:
     cluster = Cluster(instance, batch.job_table(instance).submit, place=place)
-    # Each job gets one more option, counted from the end, for the mode that is chosen for it.
-    options = np.append(cluster.state.options, np.zeros(len(instance.jobs), np.int64))
-    state = cluster.state = cluster.state._replace(options=options)
+    state = cluster.state = _with_a_chosen_option(cluster.state)
     tariffs = tariffs_of(instance)
     outlook = new_outlook(tariffs)
     books = _books(cluster, tuning, outlook.daily)
@@ -35,6 +34,16 @@ def plan(instance: batch.Instance, tuning: Tuning, place: Placer = "best") -> Cl
     known = Planning(tuning, _demands(cluster), tariffs, outlook, new_lengths(state.jobs), books)
     cluster.run(planning.plan_events, new_queue(state, RULE), known)
     return cluster
+
+
+def _with_a_chosen_option(state: State) -> State:
+    """Each job gets one more option before its usual ones, for the mode that is chosen for it."""
+    first = state.jobs["first_option"]
+    options = np.insert(state.options, first, state.options[first])
+    added_before = np.argsort(np.argsort(first))
+    state.jobs["first_option"] += added_before
+    state.jobs["stop_option"] += added_before + 1
+    return state._replace(options=options)
 
 
 def _demands(cluster: Cluster) -> Demands:
@@ -52,8 +61,7 @@ def _books(cluster: Cluster, tuning: Tuning, daily: int) -> Books:
     choices = np.zeros(len(jobs), planning.CHOICE)
     choices["first_mode"] = cluster.modes.first[cluster.order]
     choices["stop_mode"] = cluster.modes.first[cluster.order + 1]
-    choices["first_usual"] = jobs["first_option"]
-    choices["stop_usual"] = jobs["stop_option"]
+    choices["stop_option"] = jobs["stop_option"]
     rows = np.zeros(len(batch.resource_table(cluster.instance).names), planning.ROW)
     sites = _sites(cluster.instance, tuning)
     active = np.zeros(len(jobs), np.int64)

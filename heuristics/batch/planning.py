@@ -16,10 +16,10 @@ from wattbound.heuristics.batch.queues import Queue
 from wattbound.heuristics.batch.state import ENDED, NONE, WAITING, State
 from wattbound.problems.batch.tables import NEVER
 
-# When prices were last set, the jobs that have been seen and that have not ended, and whether any of them is held.
+# When prices were last set, the jobs that have been seen and that have not ended, and whether any waits for a review.
 PROGRESS = fields("priced", "seen", "active", is_holding=bool)
-# For a job: its modes, its usual options, and the mode and the ticks with which it counts in the work at hand.
-CHOICE = fields("first_mode", "stop_mode", "first_usual", "stop_usual", "mode", ticks=float)
+# For a job: its modes, the end of its options, and the mode and the ticks with which it counts in the work at hand.
+CHOICE = fields("first_mode", "stop_mode", "stop_option", "mode", ticks=float)
 # For a row of the resource table: its mean capacity in the coming day; the work at hand, in unit-ticks and in
 # watt-ticks; and the unit-ticks that have arrived lately.
 ROW = fields(capacity=float, work=float, energy=float, arrived=float)
@@ -232,34 +232,32 @@ def _reprice(planning: Planning, partition: int) -> None:
 def _review(state: State, planning: Planning, job: int) -> None:
     """Choose the job's mode, and open its gate unless a later start within its slack is cheaper.
 
-    Once it is due, it takes the first of its usual options that has room.
+    Once no later start is left, it takes one of its usual options if the chosen mode has no room.
     """
-    books, tuning = planning.books, planning.tuning
+    books = planning.books
     record, choice = state.jobs[job], books.choices[job]
     now = state.nodes.clock[0]["now"]
-    fastest = state.modes[state.options[choice["first_usual"]]]["estimate"]
-    best_now = best_later = NONE
+    fastest = state.modes[choice["first_mode"]]["estimate"]
+    has_a_choice = choice["stop_mode"] - choice["first_mode"] > 1
+    best_now = best_later = choice["first_mode"]
     least_now = least_later = np.inf
-    for mode in range(choice["first_mode"], choice["stop_mode"] if record["due"] >= now else 0):
-        pool = state.nodes.pools[state.modes[mode]["partition"]]
-        last_start = record["due"] - pool["boot_ticks"] - (state.modes[mode]["estimate"] - fastest)
-        if last_start >= now:
-            cost_now, cost_later = _costs(state, planning, job, mode, last_start)
+    for mode in range(choice["first_mode"], choice["stop_mode"] if has_a_choice or record["due"] > now else 0):
+        slower_by = state.modes[mode]["estimate"] - fastest
+        last_start = record["due"] - slower_by - state.nodes.pools[state.modes[mode]["partition"]]["boot_ticks"]
+        if last_start >= now or slower_by <= 0:
+            cost_now, cost_later = _costs(state, planning, job, mode, max(last_start, now))
             if cost_now < least_now:
                 best_now, least_now = mode, cost_now
             if cost_later < least_later:
                 best_later, least_later = mode, cost_later
-    is_open = least_now <= least_later * (1 + tuning.eagerness)
+    is_open = least_now <= least_later * (1 + planning.tuning.eagerness)
+    can_wait = least_later < np.inf
     books.gates[job]["is_open"] = is_open
-    books.progress[0]["is_holding"] |= not is_open
-    record["first_option"] = choice["first_usual"]
-    record["stop_option"] = choice["stop_usual"]
-    if best_now != NONE:
-        mode = best_now if is_open else best_later
-        record["first_option"] = len(state.options) - 1 - job
-        record["stop_option"] = record["first_option"] + 1
-        state.options[record["first_option"]] = mode
-        _count(planning, job, mode, _ticks_left(state, planning.lengths, job, mode, planning.tariffs.day))
+    books.progress[0]["is_holding"] |= not is_open or (has_a_choice and can_wait)
+    mode = best_now if is_open else best_later
+    state.options[record["first_option"]] = mode
+    record["stop_option"] = choice["stop_option"] if has_a_choice and not can_wait else record["first_option"] + 1
+    _count(planning, job, mode, _ticks_left(state, planning.lengths, job, mode, planning.tariffs.day))
 
 
 @inner

@@ -33,6 +33,7 @@ _SOURCES = {
 
 def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
+    from wattbound.heuristics.batch.pausing import cheapest, threshold
     from wattbound.heuristics.batch.planner import planner
 
     methods = [
@@ -49,7 +50,11 @@ def _methods() -> list[Method[Solution]]:
     recorded = Method(
         "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
     )
-    return [*methods, Method("planner", planner, online=True, source=OURS), recorded]
+    pausing = [
+        Method("threshold", threshold, online=True, source="Souza et al. (2023)"),
+        Method("cheapest", cheapest, online=True, source="Wiesner et al. (2021)"),
+    ]
+    return [*methods, *pausing, Method("planner", planner, online=True, source=OURS), recorded]
 
 
 def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
