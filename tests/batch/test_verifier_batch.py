@@ -123,9 +123,12 @@ def test_the_evaluators_agree_on_sound_and_broken_solutions(kind):
         except wattbound.InputError:
             continue
         for document in [sound, *(changed(sound, rng) for _ in range(12))]:
-            ours = wattbound.check(instance, document)
-            verdicts.add(ours.feasible)
-            if not ours.feasible:
+            try:
+                ours = wattbound.check(instance, document)
+            except wattbound.InputError:
+                ours = None
+            verdicts.add(is_valid := ours is not None and ours.feasible)
+            if not is_valid:
                 with pytest.raises(problems.Rejected):
                     problems.read_solution(given, document)
                 continue
