@@ -63,6 +63,7 @@ class Cluster:
         most_running = len(jobs) if len(hosts) else min(len(jobs), nodes.rings.shape[1])
         by_end, by_expected_end = np.zeros((2, max(most_running, 1)), np.int64)
         modes, needs = self._modes()
+        jobs["shape"] = self._shapes(jobs, needs)
         caps = np.column_stack(cap_steps(instance))
         self.state = State(nodes, jobs, modes, hosts, options, needs, room, slots, by_end, by_expected_end, caps)
         self.clock["unplaced"] = len(jobs)
@@ -168,6 +169,15 @@ class Cluster:
         jobs["first_option"] = np.searchsorted(modes.job[options], np.arange(len(jobs)))
         jobs["stop_option"] = np.searchsorted(modes.job[options], np.arange(len(jobs)), side="right")
         return jobs[self.order], options
+
+    def _shapes(self, jobs: Records, needs: Ints) -> Ints:
+        """Only jobs that share nodes and have one mode get one."""
+        mode = self.modes.first[self.order]
+        asked = [jobs["nodes"], self.modes.partition[mode], self.modes.milliwatts[mode], *needs[mode].T]
+        in_order = np.lexsort(asked)
+        shapes = np.zeros(len(jobs), np.int64)
+        shapes[in_order[1:]] = np.cumsum(np.diff(np.array(asked)[:, in_order]).any(axis=0))
+        return np.where((jobs["shares"] > 0) & (np.diff(self.modes.first)[self.order] == 1), shapes, NONE)
 
     def _modes(self) -> tuple[Records, Ints]:
         table, partitions = batch.job_table(self.instance), self.instance.partitions

@@ -3,7 +3,7 @@
 from wattbound.core.kernel import inner, leaf
 from wattbound.core.schema import Ints
 from wattbound.heuristics.batch.nodes import give_back, ready_at, settle, take
-from wattbound.heuristics.batch.state import BEST_FIT, ENDED, NONE, PAUSED, RUNNING, SPREAD, WAITING, State
+from wattbound.heuristics.batch.state import BEST_FIT, ENDED, FIRST_FIT, NONE, PAUSED, RUNNING, SPREAD, WAITING, State
 from wattbound.problems.batch.tables import NEVER
 
 CAP_TICK, CAP_MILLIWATTS = range(2)
@@ -195,22 +195,24 @@ def _fits_its_slots(state: State, job: int, mode: int) -> bool:
 @inner
 def _choose_slots(state: State, job: int, mode: int, held_until: int) -> bool:
     """One host after another, as the placer ranks them. Ties go to the lowest slot."""
-    record, hosts = state.jobs[job], state.hosts
+    record, hosts, needs, room = state.jobs[job], state.hosts, state.needs, state.room
     pool = state.nodes.pools[state.modes[mode]["partition"]]
     placer = state.nodes.clock[0]["placer"]
+    weight = -1 if placer == BEST_FIT else 1 if placer == SPREAD else 0
+    unused_rank = -1 if placer == SPREAD else 1
     free = 0 if held_until else pool["free"]
     last, last_rank = NONE, -NEVER
     for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
         best, best_rank = NONE, NEVER
         for host in range(pool["first_host"], pool["stop_host"]):
-            if not hosts[host]["tenants"]:
-                rank = NEVER if not free else -1 if placer == SPREAD else 1
-            elif hosts[host]["expected_end"] < held_until or not _has_room(state.needs, state.room, host, mode):
-                rank = NEVER
-            else:
-                rank = hosts[host]["fullness"] * (-1 if placer == BEST_FIT else 1 if placer == SPREAD else 0)
-            if rank < best_rank and (rank, host) > (last_rank, last):
+            is_held = hosts[host]["tenants"] > 0
+            rank = weight * hosts[host]["fullness"] if is_held else unused_rank if free else NEVER
+            if rank >= best_rank or rank < last_rank or (rank == last_rank and host <= last):
+                continue
+            if not is_held or (hosts[host]["expected_end"] >= held_until and _has_room(needs, room, host, mode)):
                 best, best_rank = host, rank
+                if placer == FIRST_FIT and is_held:
+                    break
         if best == NONE:
             return False
         state.slots[slot] = last = best

@@ -22,7 +22,10 @@ NOBODY, FIRST_JOB, EVERY_JOB = range(3)
 # The order of the queue.
 AS_THEY_COME, SHORTEST_FIRST, BY_TURN = range(3)
 # The first and the last place in use, and how many of the jobs that have arrived have been seen.
-_ENDS = fields("first", "stop", "seen")
+# A `round` lasts while the cluster stays as it is.
+_ENDS = fields("first", "stop", "seen", "round")
+# For each shape of job: the last round in which one could not be launched, and the shortest request that could not.
+_REFUSAL = fields("round", "requested")
 
 
 class Discipline(NamedTuple):
@@ -39,12 +42,14 @@ class Queue(NamedTuple):
     waiting: Ints
     ends: Records
     profile: Ints
+    refusals: Records
 
 
 def new_queue(state: State, rule: Discipline) -> Queue:
     rows = len(state.by_end) + len(state.caps) + 2 * rule.depth + 2
     profile = np.empty((rows, NODES_FROM + len(state.nodes.pools)), np.int64)
-    return Queue(np.empty(2 * len(state.jobs) + 1, np.int64), np.zeros(1, _ENDS), profile)
+    refusals = np.zeros(state.jobs["shape"].max(initial=0) + 1, _REFUSAL)
+    return Queue(np.empty(2 * len(state.jobs) + 1, np.int64), np.zeros(1, _ENDS), profile, refusals)
 
 
 @leaf
@@ -101,11 +106,21 @@ def launch_queued(state: State, queue: Queue, rule: Discipline) -> None:
     most_free = _most_free(state)
     place = ends["first"]
     launched_behind = False
+    ends["round"] += 1
     while place < min(ends["stop"], ends["first"] + rule.depth):
         job = waiting[place]
         is_first = place == ends["first"]
         now_rows = NONE
-        if state.jobs[job]["shares"] or state.jobs[job]["nodes"] <= most_free:
+        record = state.jobs[job]
+        could_fit = record["shares"] or record["nodes"] <= most_free
+        if record["shape"] != NONE and not record["pinned"]:
+            # A search of the hosts is slow. If it failed for a job, it would for a longer one of the same shape.
+            refusal = queue.refusals[record["shape"]]
+            could_fit = refusal["round"] < ends["round"] or record["requested"] < refusal["requested"]
+            if could_fit:
+                refusal["round"] = ends["round"]
+                refusal["requested"] = record["requested"]
+        if could_fit:
             if rule.reserves == FIRST_JOB and not is_first and not rows:
                 rows = reserve(state, queue.profile, new_profile(state, queue.profile), waiting[ends["first"]])
             now_rows = try_launch(state, queue.profile, rows, job)
@@ -117,6 +132,7 @@ def launch_queued(state: State, queue: Queue, rule: Discipline) -> None:
             place += 1
             continue
         rows = now_rows
+        ends["round"] += 1
         most_free = _most_free(state)
         if rule.order == SHORTEST_FIRST:
             _pop_the_shortest(state, queue)

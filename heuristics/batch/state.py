@@ -46,6 +46,7 @@ JOB = fields(
     "requested",
     "restart",  # negative if it cannot pause
     "shares",  # 1 if it shares nodes
+    "shape",  # one number for jobs that ask for the same but for their length, or NONE
     "goes_first",  # 1 if it was running already
     "pinned",  # 1 if its slots are chosen already
     "first_slot",  # its place in `State.slots`
