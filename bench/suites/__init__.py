@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wattbound.bench.suites import auditing, batch, dvfs, library, oracles, proofs, speed, workflow
+from wattbound.bench.suites import auditing, batch, dvfs, library, oracles, peers, proofs, speed, workflow
 from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.papers import dispatch_paper, dvfs_paper, priority_paper, provisioning_paper, workflow_paper
 from wattbound.bench.suites.recording import recorded
@@ -25,6 +25,7 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "paper-priority": priority_paper.run,
     "paper-provisioning": provisioning_paper.run,
     "paper-workflow": workflow_paper.run,
+    "peers": peers.run,
     "proofs": proofs.medium,
     "proofs-large": proofs.large,
     "speed": speed.run,

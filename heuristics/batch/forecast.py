@@ -8,15 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.core.cells import cell_of
-from wattbound.core.kernel import inner, leaf
-from wattbound.core.schema import MAX_TICK, Floats, Ints, column, derived
-from wattbound.heuristics.batch.cluster import call_kernel
+from wattbound.core.kernel import inner
+from wattbound.core.schema import MAX_TICK, Floats, Ints, derived
 from wattbound.problems import batch
 from wattbound.problems.batch.tables import steps_of
 
 DAY_S = 86_400
-# A later start must be cheaper by this share, so that rounding holds no job back.
-_WORTH_WAITING = 1e-9
 
 
 class Tariffs(NamedTuple):
@@ -85,31 +82,3 @@ def sum_until(day: Day, steps: int, tick: int) -> float:
     return days * day.sums[steps] + day.sums[step] + day.values[step] * (tick - day.ticks[step])
 
 
-def cheapest_starts(instance: batch.Instance) -> Ints:
-    """For each job, the earliest start within its slack at which its request costs least, in its first partition."""
-    jobs, modes, tariffs = batch.job_table(instance), batch.mode_table(instance), tariffs_of(instance)
-    partition = np.full(len(jobs.submit), len(instance.partitions) - 1)
-    np.minimum.at(partition, modes.job, modes.partition)
-    slack = np.where(jobs.started, 0, column(instance.jobs, "slack"))
-    starts = jobs.submit.copy()
-    call_kernel(instance, _delay, tariffs, new_day(tariffs), partition, jobs.requested, slack, starts)
-    return starts
-
-
-@leaf
-def _delay(tariffs: Tariffs, day: Day, partition: Ints, length: Ints, slack: Ints, starts: Ints) -> None:
-    for job in range(len(starts)):
-        steps = look_ahead(tariffs, partition[job], starts[job], day)
-        # Whole days of a job cost the same wherever it starts.
-        rest = length[job] % tariffs.day
-        latest = min(slack[job], tariffs.day - 1)
-        tolerance = _WORTH_WAITING * day.sums[steps]
-        best, least = 0, np.inf
-        # The cost is linear until the start or the end meets a step.
-        for candidate in range(2 * steps + 2):
-            edge = day.ticks[candidate // 2]
-            delay = min((edge - rest) % tariffs.day if candidate % 2 else edge, latest)
-            cost = sum_until(day, steps, delay + rest) - sum_until(day, steps, delay)
-            if cost < least - tolerance or (cost <= least + tolerance and delay < best):
-                best, least = delay, min(cost, least)
-        starts[job] += best

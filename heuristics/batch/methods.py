@@ -8,12 +8,12 @@ from pydantic import Field
 
 from wattbound.core.errors import DoesNotApply
 from wattbound.core.schema import MAX_TICK, Ints
+from wattbound.heuristics.batch import delays
 from wattbound.heuristics.batch.cluster import Cluster, Placer
-from wattbound.heuristics.batch.forecast import cheapest_starts
 from wattbound.heuristics.batch.queues import EVERY_JOB, FIRST_JOB, SHORTEST_FIRST, Discipline, new_queue, run_events
 from wattbound.problems import batch
 
-QueueName = Literal["fcfs", "easy", "conservative", "sjf", "green", "recorded"]
+QueueName = Literal["fcfs", "easy", "conservative", "sjf", "green", "lowest-window", "carbon-time", "recorded"]
 Minutes = Annotated[float, Field(ge=0)]
 # As in Slurm, backfilling looks only so far down the queue, so that a backlog cannot make it quadratic.
 DEPTH, CONSERVATIVE_DEPTH = 1000, 200
@@ -23,8 +23,11 @@ DISCIPLINES: dict[QueueName, Discipline] = {
     "conservative": Discipline(CONSERVATIVE_DEPTH, EVERY_JOB),
     "sjf": Discipline(depth=1, order=SHORTEST_FIRST),
     "green": Discipline(DEPTH, FIRST_JOB),
+    "lowest-window": Discipline(DEPTH, FIRST_JOB),
+    "carbon-time": Discipline(DEPTH, FIRST_JOB),
     "recorded": Discipline(DEPTH),
 }
+_DELAYS = {"green": delays.green, "lowest-window": delays.lowest_window, "carbon-time": delays.carbon_time}
 
 
 def always_on(
@@ -64,8 +67,8 @@ def run_queue(cluster: Cluster, rule: Discipline) -> Cluster:
 def _releases(instance: batch.Instance, name: QueueName) -> Ints:
     """When each job joins the queue."""
     jobs = batch.job_table(instance)
-    if name == "green":
-        return cheapest_starts(instance)
+    if name in _DELAYS:
+        return _DELAYS[name](instance)
     if name != "recorded":
         return jobs.submit
     if instance.jobs and all(job.recorded_start is None for job in instance.jobs):

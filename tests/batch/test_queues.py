@@ -135,19 +135,27 @@ def test_a_queue_follows_its_rule(queue, rule, power, timeout):
             assert all(plain.given[job] <= ticks[0] for job, ticks in plain.promises.items()), seed
 
 
-def test_green_holds_each_job_for_its_cheapest_start():
+@pytest.mark.parametrize("queue", ["green", "lowest-window", "carbon-time"])
+def test_each_job_is_held_for_its_best_start(queue):
     for seed in SEEDS:
         values = np.random.default_rng(seed).integers(1, 9, 200).tolist()
         instance = drawn(seed, tariff={"unit": "g", "ticks": list(range(200)), "values": values})
 
-        def cheapest_start(job, values=values):
+        def best_start(job, values=values, jobs=instance.jobs):
             # It sees the next 24 hours, and takes each later day to be the same.
             day = values[job.submit : job.submit + 24] * 3
-            delays = range(min(job.slack, 23) + 1)
-            return job.submit + min(delays, key=lambda delay: sum(day[delay : delay + job.requested]))
+            so_far = [other.requested for other in jobs[: jobs.index(job) + 1] if other.slack == job.slack]
+            length = job.requested if queue == "green" else sum(so_far) // len(so_far)
 
-        plain = Plain(instance, easy, TIMEOUT, cheapest_start)
-        assert starts_of(instance, f"green+{POWER[1][0]}") == plain.starts, seed
+            def gain(delay):
+                saving = sum(day[:length]) - sum(day[delay : delay + length])
+                return saving / (delay + length) if queue == "carbon-time" else saving
+
+            return job.submit + max(range(min(job.slack, 23) + 1), key=gain)
+
+        release = {job.id: best_start(job) for job in instance.jobs}
+        plain = Plain(instance, easy, TIMEOUT, lambda job, release=release: release[job.id])
+        assert starts_of(instance, f"{queue}+{POWER[1][0]}") == plain.starts, seed
 
 
 @pytest.mark.parametrize("queue", ["easy", "conservative"])

@@ -10,7 +10,7 @@ import wattbound
 from wattbound.batch import Action, Start
 from wattbound.core.errors import DoesNotApply, Stuck
 from wattbound.core.interpreting import plain
-from wattbound.heuristics.batch import cluster, forecast
+from wattbound.heuristics.batch import cluster, delays
 
 GPUS = 4
 NODE = {
@@ -193,8 +193,8 @@ def test_the_planner_learns_that_jobs_are_shorter_than_they_ask():
     # By their requests, these jobs run for whole days, and cost the same at any time. Each day's hour 5 is cheap.
     jobs = [job(24 * day, 1, requested=96, slack=8) for day in range(8)]
     tariff = hourly(*[1 if hour % 24 == 5 else 9 for hour in range(400)])
-    delays = [start % 24 for start in starts(instance_of(*jobs, nodes=50, tariff=tariff), "planner")]
-    assert (delays[0], delays[-1]) == (0, 5)
+    waits = [start % 24 for start in starts(instance_of(*jobs, nodes=50, tariff=tariff), "planner")]
+    assert (waits[0], waits[-1]) == (0, 5)
 
 
 def test_under_the_planner_a_stream_of_small_jobs_starves_no_wide_one():
@@ -214,7 +214,7 @@ def test_plain_python_and_compiled_kernels_give_one_valid_solution(method, monke
     instance = drawn(1, count=12, partitions=[NODE | slow_boots], power_caps=caps, tariff=tariff)
     solutions = []
     for chosen in (plain, lambda kernel: kernel):
-        for module in (cluster, forecast):
+        for module in (cluster, delays):
             monkeypatch.setattr(module, "call_kernel", lambda _, kernel, *given, chosen=chosen: chosen(kernel)(*given))
         outcome = wattbound.run(instance, method)
         assert outcome.feasible

@@ -21,12 +21,15 @@ if TYPE_CHECKING:
 
 # A report's figure of the saving takes this share of the time limit again, and is content with this gap.
 _FIGURE_SHARE, _FIGURE_GAP = 0.5, 0.005
+_ON_REQUEST = ("lowest-window", "carbon-time", "recorded")
 _SOURCES = {
     "fcfs": "First come, first served",
     "easy": "Lifka (1995)",
     "conservative": "Mu'alem and Feitelson (2001)",
     "sjf": "Shortest job first",
     "green": OURS,
+    "lowest-window": "Hanafy et al. (2024)",
+    "carbon-time": "Hanafy et al. (2024)",
     "recorded": "The log's own starts",
 }
 
@@ -42,7 +45,7 @@ def _methods() -> list[Method[Solution]]:
             partial(run, queue=queue),
             online=queue != "recorded",
             source=_SOURCES[queue],
-            main=queue == "easy" or (power == "timeout" and queue != "recorded"),
+            main=queue == "easy" or (power == "timeout" and queue not in _ON_REQUEST),
         )
         for queue in DISCIPLINES
         for power, run in (("always-on", always_on), ("timeout", timeout))
