@@ -21,18 +21,22 @@ if TYPE_CHECKING:
 
 # A report's figure of the saving takes this share of the time limit again, and is content with this gap.
 _FIGURE_SHARE, _FIGURE_GAP = 0.5, 0.005
+_ON_REQUEST = ("lowest-window", "carbon-time", "recorded")
 _SOURCES = {
     "fcfs": "First come, first served",
     "easy": "Lifka (1995)",
     "conservative": "Mu'alem and Feitelson (2001)",
     "sjf": "Shortest job first",
     "green": OURS,
+    "lowest-window": "Hanafy et al. (2024)",
+    "carbon-time": "Hanafy et al. (2024)",
     "recorded": "The log's own starts",
 }
 
 
 def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
+    from wattbound.heuristics.batch.pausing import cheapest, threshold
     from wattbound.heuristics.batch.planner import planner
 
     methods = [
@@ -41,7 +45,7 @@ def _methods() -> list[Method[Solution]]:
             partial(run, queue=queue),
             online=queue != "recorded",
             source=_SOURCES[queue],
-            main=queue == "easy" or (power == "timeout" and queue != "recorded"),
+            main=queue == "easy" or (power == "timeout" and queue not in _ON_REQUEST),
         )
         for queue in DISCIPLINES
         for power, run in (("always-on", always_on), ("timeout", timeout))
@@ -49,7 +53,11 @@ def _methods() -> list[Method[Solution]]:
     recorded = Method(
         "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
     )
-    return [*methods, Method("planner", planner, online=True, source=OURS), recorded]
+    pausing = [
+        Method("threshold", threshold, online=True, source="Souza et al. (2023)"),
+        Method("cheapest", cheapest, online=True, source="Wiesner et al. (2021)"),
+    ]
+    return [*methods, *pausing, Method("planner", planner, online=True, source=OURS), recorded]
 
 
 def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
