@@ -16,10 +16,10 @@ from wattbound.heuristics.batch.queues import Queue
 from wattbound.heuristics.batch.state import ENDED, NONE, WAITING, State
 from wattbound.problems.batch.tables import NEVER
 
-# When prices were last set, the jobs that have been seen and that have not ended, and whether any of them is held.
+# When prices were last set, the jobs that have been seen and that have not ended, and whether any waits for a review.
 PROGRESS = fields("priced", "seen", "active", is_holding=bool)
-# For a job: its modes, its usual options, and the mode and the ticks with which it counts in the work at hand.
-CHOICE = fields("first_mode", "stop_mode", "first_usual", "stop_usual", "mode", ticks=float)
+# For a job: its modes, the end of its options, and the mode and the ticks with which it counts in the work at hand.
+CHOICE = fields("first_mode", "stop_mode", "stop_option", "mode", ticks=float)
 # For a row of the resource table: its mean capacity in the coming day; the work at hand, in unit-ticks and in
 # watt-ticks; and the unit-ticks that have arrived lately.
 ROW = fields(capacity=float, work=float, energy=float, arrived=float)
@@ -30,33 +30,32 @@ _LOAD_STEP = 0.02
 
 
 class Tuning(NamedTuple):
-    """The planner's constants.
+    """The planner's constants. They were chosen on other weeks than those of the published figures.
 
     Attributes:
         haste: What a day's delay must save, as a share of the job's cost.
         eagerness: What any delay must save besides.
-        slack_share: A job is held for at most this share of its slack.
-        giving_way: A job queues as if it were due later by so many times the ticks for which it fills its partition.
-        most_days_given: The limit of that, so that no job starves.
-        crowding: Jobs pack imperfectly, so the work at hand counts so many times.
-        arrivals: The share of a day's usual arrivals that counts as at hand.
-        steepness: How fast scarcity rises with each day of work beyond the first, as a share of the highest tariff.
+        head_start: A large job's start matters most, and takes longest to make room for. So a job queues as if it were
+            due earlier by so many times the ticks for which it would fill its partition.
+        most_days_ahead: The limit of that, so that no job starves.
+        at_hand, to_come: The load of the coming day counts this share of the work that is waiting or running, as some
+            of it can be put off further, and this share of a usual day's arrivals.
+        steepness: How fast scarcity rises with each day of load beyond the first, as a share of the highest tariff.
         fading_days: How long a departure from the expected tariff lasts.
         memory_days: How long arrivals and tariffs are remembered.
         patient_timeout, hurried_timeout: As shares of the break-even time, if slack hides a boot, and if not.
     """
 
-    haste: float = 0.005
-    eagerness: float = 0.003
-    slack_share: float = 0.99
-    giving_way: float = 3.0
-    most_days_given: float = 0.5
-    crowding: float = 1.0
-    arrivals: float = 0.2
+    haste: float = 0.02
+    eagerness: float = 0.002
+    head_start: float = 4.0
+    most_days_ahead: float = 0.25
+    at_hand: float = 0.5
+    to_come: float = 0.3
     steepness: float = 1.0
-    fading_days: float = 0.7
+    fading_days: float = 0.3
     memory_days: float = 5.0
-    patient_timeout: float = 0.15
+    patient_timeout: float = 0.05
     hurried_timeout: float = 2.0
 
 
@@ -133,7 +132,7 @@ def _receive(state: State, planning: Planning, job: int) -> None:
         books.rows[demands.row[mode, term]]["arrived"] += choice["ticks"] * demands.demand[mode, term]
     pool = state.nodes.pools[partition]
     fills = ticks * record["nodes"] / pool["size"]
-    record["turn"] += int(min(tuning.giving_way * fills, tuning.most_days_given * planning.tariffs.day))
+    record["turn"] -= int(min(tuning.head_start * fills, tuning.most_days_ahead * planning.tariffs.day))
     if record["phase"] == WAITING:
         hides_a_boot = record["due"] - record["release"] >= pool["boot_ticks"]
         site = books.sites[partition]
@@ -217,7 +216,7 @@ def _reprice(planning: Planning, partition: int) -> None:
     scarcest, highest = 0, -1.0
     for index in range(len(books.rows)):
         row = books.rows[index]
-        work = tuning.crowding * max(row["work"], 0.0) + tuning.arrivals * row["arrived"] / days_seen
+        work = tuning.at_hand * max(row["work"], 0.0) + tuning.to_come * row["arrived"] / days_seen
         load = work / (row["capacity"] * day)
         if planning.demands.partition[index] in (partition, NONE) and load > highest:
             scarcest, highest = index, load
@@ -233,35 +232,32 @@ def _reprice(planning: Planning, partition: int) -> None:
 def _review(state: State, planning: Planning, job: int) -> None:
     """Choose the job's mode, and open its gate unless a later start within its slack is cheaper.
 
-    Once it is due, it takes the first of its usual options that has room.
+    Once no later start is left, it takes one of its usual options if the chosen mode has no room.
     """
-    books, tuning = planning.books, planning.tuning
+    books = planning.books
     record, choice = state.jobs[job], books.choices[job]
     now = state.nodes.clock[0]["now"]
-    latest = record["release"] + int(tuning.slack_share * (record["due"] - record["release"]))
-    fastest = state.modes[state.options[choice["first_usual"]]]["estimate"]
-    best_now = best_later = NONE
+    fastest = state.modes[choice["first_mode"]]["estimate"]
+    has_a_choice = choice["stop_mode"] - choice["first_mode"] > 1
+    best_now = best_later = choice["first_mode"]
     least_now = least_later = np.inf
-    for mode in range(choice["first_mode"], choice["stop_mode"] if latest >= now else 0):
-        pool = state.nodes.pools[state.modes[mode]["partition"]]
-        last_start = latest - pool["boot_ticks"] - (state.modes[mode]["estimate"] - fastest)
-        if last_start >= now:
-            cost_now, cost_later = _costs(state, planning, job, mode, last_start)
+    for mode in range(choice["first_mode"], choice["stop_mode"] if has_a_choice or record["due"] > now else 0):
+        slower_by = state.modes[mode]["estimate"] - fastest
+        last_start = record["due"] - slower_by - state.nodes.pools[state.modes[mode]["partition"]]["boot_ticks"]
+        if last_start >= now or slower_by <= 0:
+            cost_now, cost_later = _costs(state, planning, job, mode, max(last_start, now))
             if cost_now < least_now:
                 best_now, least_now = mode, cost_now
             if cost_later < least_later:
                 best_later, least_later = mode, cost_later
-    is_open = least_now <= least_later * (1 + tuning.eagerness)
+    is_open = least_now <= least_later * (1 + planning.tuning.eagerness)
+    can_wait = least_later < np.inf
     books.gates[job]["is_open"] = is_open
-    books.progress[0]["is_holding"] |= not is_open
-    record["first_option"] = choice["first_usual"]
-    record["stop_option"] = choice["stop_usual"]
-    if best_now != NONE:
-        mode = best_now if is_open else best_later
-        record["first_option"] = len(state.options) - 1 - job
-        record["stop_option"] = record["first_option"] + 1
-        state.options[record["first_option"]] = mode
-        _count(planning, job, mode, _ticks_left(state, planning.lengths, job, mode, planning.tariffs.day))
+    books.progress[0]["is_holding"] |= not is_open or (has_a_choice and can_wait)
+    mode = best_now if is_open else best_later
+    state.options[record["first_option"]] = mode
+    record["stop_option"] = choice["stop_option"] if has_a_choice and not can_wait else record["first_option"] + 1
+    _count(planning, job, mode, _ticks_left(state, planning.lengths, job, mode, planning.tariffs.day))
 
 
 @inner
