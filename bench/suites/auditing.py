@@ -1,9 +1,10 @@
-"""The audit: its answer on a real log, and its time and memory on a large one."""
+"""The audit: its answers on real logs, and its time and memory on a large one."""
 
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from wattbound import api
 from wattbound.auditing.sample import write_sample
@@ -29,11 +30,22 @@ def run(lab: Lab) -> Iterator[Row]:
                 yield entry(
                     "phillips", {"Policy": row["policy"] + minutes, **cells, "Jobs delayed": row["jobs_delayed"]}
                 )
+        meter = api.audit(lab.file("power/surf_lisa_week.csv*"), **_lisa(lab, folder)).findings.rows[0]["meter_error"]
+        yield figure("meter_error", percent(abs(meter or 0)))
         times = []
         for jobs in (40_000, 400_000):
             times.append(measured(_timed, *write_sample(folder, nodes=1000, jobs=jobs, days=30)))
-            yield entry("speed", {"Jobs in a month, on 1,000 nodes": jobs, **times[-1]})
+            yield entry("speed", {"Jobs in a month, on 1,000 shared nodes": jobs, **times[-1]})
         yield figure("growth", times[1]["Seconds"] / times[0]["Seconds"])
+
+
+def _lisa(lab: Lab, folder: Path) -> dict[str, Any]:
+    """The options that fit the Lisa week's watts to its meter."""
+    (site := folder / "lisa.toml").write_text(_SITE[_SITE.index("off_watts") :])
+    period = {"start": "2022-10-06 22:00", "end": "2022-10-13 22:00", "started_at_submit": True}
+    meter = {"meter": lab.file("power/surf_lisa_week_power*"), "meter_start": period["start"]}
+    columns = "timestamp=time (ms),power_draw=watts"
+    return {"hardware": site, "nodes": 277, "cores_per_node": 16, "meter_columns": columns, **period, **meter}
 
 
 def _timed(log: Path, site: Path) -> Row:
@@ -41,6 +53,6 @@ def _timed(log: Path, site: Path) -> Row:
     seconds = []
     for _ in range(3):
         started = time.perf_counter()
-        api.audit(log, hardware=site, price=0.2, carbon=300)
+        api.audit(log, hardware=site, price=0.2, carbon=300, shed="3h")
         seconds.append(time.perf_counter() - started)
     return {"Seconds": min(seconds)}

@@ -48,7 +48,7 @@ class Assembly:
             # Jobs are held back by their requests, so one that outran its own could break a cap that falls.
             lengths["requested"] = np.maximum(lengths["requested"], lengths["run_time"])
         in_ticks = jobs.assign(**moments, **lengths)
-        listed = [fields for job in in_ticks.to_dict("records") if (fields := self._job(job, dropped))]
+        listed = [kept for job in in_ticks.to_dict("records") if (kept := self._job(job, dropped))]
         if len(jobs) and not listed:
             raise InputError("Every job is wider than the cluster. Check --nodes and --cores-per-node.")
         if self.intensity is None and (measured := int((jobs.watts > 0).sum())):

@@ -82,7 +82,7 @@ def as_partitions(cluster: Cluster, site: Site) -> Cluster:
         first = cluster.pools[members[0]]
         return order.index(first.partition) if first.is_stated else len(order)
 
-    pools = []
+    pools: list[Pool] = []
     # The last entry keeps ANY_POOL as it is.
     new_index = np.full(len(cluster.pools) + 1, ANY_POOL)
     place = cluster.place.copy()

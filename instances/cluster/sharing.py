@@ -39,9 +39,8 @@ def node_loads(node: Ints, begin: Ints | Floats, end: Ints | Floats, amount: Int
     order = np.lexsort((times, nodes))
     # Each node's changes sum to 0, so one running sum serves for all.
     total = np.cumsum(np.append(amount, -amount)[order])[:-1]
-    loads = Loads(nodes[order][:-1], times[order][:-1], times[order][1:], total)
-    wanted = (total > 0) & (loads.begin < loads.end)
-    return Loads(*(part[wanted] for part in loads))
+    wanted = np.flatnonzero((total > 0) & (np.diff(times[order]) > 0))
+    return Loads(nodes[order[wanted]], times[order[wanted]], times[order[wanted + 1]], total[wanted])
 
 
 class Sharing(NamedTuple):
@@ -160,7 +159,7 @@ def _parts_of_nodes(needs: Ints, resources: dict[str, int]) -> Ints:
     counts = counts_of(resources)
     draws_power = (np.array(RESOURCES) != MEMORY) & (counts > 0)
     is_part = (needs < counts)[:, draws_power].any(axis=1) & needs[:, draws_power].any(axis=1)
-    return np.where(is_part[:, None], np.minimum(needs, counts), 0)
+    return np.where(np.expand_dims(is_part, 1), np.minimum(needs, counts), 0)
 
 
 def power_shares(pool: Pool, level: int | None = None) -> dict[str, float]:
@@ -192,7 +191,7 @@ def _note_the_counts(pool: Pool, among_several: bool, notes: Notes) -> None:
     where = f' of "{pool.label}"' if among_several else ""
     text = f"Jobs share the nodes{where}. Each has {', '.join(others)}{' and ' if others else ''}{last}."
     if found := [name for name in pool.resources if name not in pool.counts]:
-        text += f" For {' and '.join(found)}, that is the most that the log shows on one node."
+        text += f" For {', '.join(found)}, that is the most that the log shows on one node."
     if {GPUS, CORES} <= pool.resources.keys() and pool.node and pool.node.gpu_watts is None:
         text += f" With no gpu_watts given, the GPUs take {DEFAULT_GPU_SHARE:.0%} of the watts above idle."
     notes.assumptions.append(text)

@@ -129,8 +129,8 @@ def _runs(instance: batch.Instance, path: Path, machines: int) -> Iterator[_Even
     for name, start, seconds, used in zip(
         table.cells.id, _numbers(table, "start"), _numbers(table, "seconds"), lists, strict=True
     ):
-        own = name.rpartition("!")[2]
-        if (job := known.get(name) or known.get(own) or known.get(f"j{own}")) is None:
+        bare = name.rpartition("!")[2]
+        if (job := known.get(name) or known.get(bare) or known.get(f"j{bare}")) is None:
             raise InputError(
                 f'{path}: the instance has no job "{name:.60}". Does its --window hold the whole workload?'
             )

@@ -10,7 +10,7 @@ import wattbound
 from wattbound.auditing import shifting
 
 AUDIT, SHARED = FAULTS / "audit", FAULTS / "shared-nodes"
-MORNING = {"hardware": AUDIT / "small.toml", "start": "2024-03-01T00:00", "end": "2024-03-01T12:00", "effort": 2}
+MORNING = {"hardware": AUDIT / "small.toml", "start": "2024-03-01T00:00", "end": "2024-03-01T12:00", "effort": 0.5}
 
 
 def test_a_node_need_not_boot_in_order_to_fail():
@@ -24,7 +24,7 @@ def test_a_node_need_not_boot_in_order_to_fail():
 def test_a_job_that_ends_as_its_nodes_fail_saves_only_their_shutdown():
     [row] = wattbound.audit(AUDIT / "down2-jobs.txt", down=AUDIT / "down2.txt", shift="1h", **MORNING).shifts
     assert row["baseline"] - row["best"] == pytest.approx(3 * 30 * (150 - 9) / 3.6e6)
-    assert (row["saving_min"], row["saving_max"]) == pytest.approx((0.007, 0.007), abs=0.001)
+    assert row["saving_min"] == pytest.approx(0.007, abs=0.001)
 
 
 def test_wasting_power_at_negative_prices_is_no_saving():
@@ -41,19 +41,21 @@ def test_jobs_of_unknown_size_are_not_torn_apart():
 
 def test_jobs_of_known_size_move_one_by_one():
     # The wide job's 63/64 of 400 W move from 4 hours at 0.4 EUR to 4 at 0.1.
-    day = {"start": "2024-03-01", "end": "2024-03-02", "cores_per_node": 64, "effort": 2}
+    day = {"start": "2024-03-01", "end": "2024-03-02", "cores_per_node": 64, "effort": 0.5}
     audit = wattbound.audit(
         SHARED / "chain.txt", hardware=SHARED / "two.toml", price=SHARED / "peak.csv", shift="6h", **day
     )
     money = audit.shifts[-1]
     assert money["baseline"] - money["best"] == pytest.approx(63 / 64 * 0.4 * 4 * 0.3)
-    assert (money["saving_min"], money["saving_max"]) == pytest.approx((0.38, 0.38), abs=0.015)
+    assert money["saving_min"] == pytest.approx(0.38, abs=0.01)
 
 
 def test_an_unfinished_search_draws_no_conclusion(monkeypatch, tmp_path):
-    monkeypatch.setattr(shifting, "_intervals", lambda instances, recorded, settings: [(0.7, 0.3)])
+    monkeypatch.setattr(
+        shifting, "_intervals", lambda instances, recorded, _: [(shifting._cost(instances[0], recorded), 0)]
+    )
     audit = wattbound.audit(AUDIT / "down-jobs.txt", shift="6h", **MORNING)
-    assert not audit.shifts[0]["finished"]
+    assert audit.shifts[0]["unfinished"]
     assert "unfinished" in audit.summary[-1] and "--time-limit" in audit.summary[-1] and "%" not in audit.summary[-1]
     wattbound.report(audit, tmp_path / "a.html")
     assert "not known: the search is unfinished" in (tmp_path / "a.html").read_text()

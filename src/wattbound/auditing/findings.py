@@ -125,7 +125,7 @@ def choose(timeline: Timeline, groups: Sequence[Group], ledger: "Ledger", timeou
     """Each pool's recommended policy, which is chosen for its whole group."""
     tried = [Policy("timeout", minutes) for minutes in timeouts]
     candidates = [ALWAYS_ON, *(policy if policy.seconds else _ONE_SECOND for policy in tried)]
-    chosen = {}
+    chosen: dict[int, Policy] = {}
     for group in groups:
         pools = [timeline.pools[pool] for pool in group.pools]
         node_seconds = sum(pool.size for pool in pools) * timeline.period.seconds

@@ -25,7 +25,7 @@ class ShiftRow(_LeverRow):
     lower_bound: float
     saving_min: float
     saving_max: float
-    finished: bool
+    unfinished: bool
     negative_prices_as_zero: bool
 
 

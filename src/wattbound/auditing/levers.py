@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wattbound.auditing.findings import AuditRow, Findings
+from wattbound.auditing.findings import WORTHWHILE_SHARE, AuditRow, Findings
 from wattbound.auditing.lever_rows import LevelRow, Levers, ShedRow, ShiftRow
 from wattbound.auditing.policies import ALWAYS_ON, BOUND
 from wattbound.auditing.slurm import slurm_conf
@@ -89,18 +89,25 @@ def sentences(found: Findings, levers: Levers) -> list[str]:
 
 def _moving_jobs(rows: Sequence[ShiftRow]) -> list[str]:
     said = []
-    if finished := [row for row in rows if row["finished"]]:
+    if finished := [row for row in rows if not row["unfinished"]]:
         gains = listed((f"{_shift_saving(row)} of the {_aim(row)}" for row in finished), "or")
         said.append(
             f"With perfect foresight, putting jobs off by up to {duration(rows[0]['shift_s'])} could save a further "
             f"{gains}{', whichever is the aim' if len(finished) > 1 else ''}."
         )
-    if unfinished := [_OBJECTIVES[row["objective"]] for row in rows if not row["finished"]]:
+    if unfinished := [row for row in rows if row["unfinished"]]:
         said.append(
-            f"The search for what putting jobs off could save in {listed(unfinished)} is unfinished, so it shows "
-            "nothing yet. To go on, give a longer --time-limit, or a shorter period."
+            f"The search for what putting jobs off could save in {listed(map(_aim, unfinished))} is unfinished, so it "
+            "is not known how much that is. To go on, give a longer --time-limit. If the search stops before that, it "
+            "can narrow the interval no further."
         )
+    if found := [f"{share(row['saving_min'])} of the {_aim(row)}" for row in unfinished if _has_found_some(row)]:
+        said.append(f"So far, with perfect foresight, it has found a way to save {listed(found, 'or')}.")
     return said
+
+
+def _has_found_some(row: ShiftRow) -> bool:
+    return row["saving_min"] > WORTHWHILE_SHARE
 
 
 def _aim(row: ShiftRow) -> str:
@@ -155,7 +162,9 @@ def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:
         )
         table.append([f"Run jobs at {level['level']}", saving, price, "Set that limit on the nodes"])
     if shifts := _longest_shifts(levers):
-        gains = [yearly(_shift_gains(row)) for row in shifts if row["finished"]]
+        gains = [yearly(_shift_gains(row)) for row in shifts if not row["unfinished"]]
+        lower_limits = [row for row in shifts if row["unfinished"] and _has_found_some(row)]
+        gains += [f"at least {yearly(_shift_gains(row)[:1])} (the search is unfinished)" for row in lower_limits]
         saving = f"With perfect foresight, {listed(gains, 'or')}" if gains else "not known: the search is unfinished"
         price = f"Jobs end up to {duration(shifts[0]['shift_s'])} later"
         table.append(["Put jobs off", saving, price, "Give jobs that can wait a later start"])
@@ -188,7 +197,7 @@ def shift_table(shifts: Sequence[ShiftRow]) -> Cells:
     for row in shifts:
         gained = between(row["baseline"] - value for value in (row["best"], row["lower_bound"]))
         unit = "in money" if row["unit"] == NO_CURRENCY else row["unit"]
-        state = "finished" if row["finished"] else "unfinished"
+        state = "unfinished" if row["unfinished"] else "finished"
         table.append([_aim(row), duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}", state])
     return table
 
@@ -235,7 +244,7 @@ def steps(timeline: Timeline, found: Findings, levers: Levers) -> list[Step]:
         if any(pool.node and len(pool.node.levels) > 1 and not pool.node.gpu_limits for pool in timeline.pools):
             lines += ["sbatch --cpu-freq=KILOHERTZ ...  # for each job; CpuFreqGovernors must include UserSpace"]
         listing.append(Step("To slow jobs down", lines))
-    if any(row["finished"] for row in levers.shifts):
+    if any(_has_found_some(row) for row in levers.shifts):
         listing.append(Step("To put a job off", ["scontrol update JobId=ID StartTime=DATE"]))
     for row in levers.shed[-1:]:
         lines = [

@@ -147,8 +147,8 @@ def _starting_at(node: Ints, second: Ints, spans: Spans, seconds: int) -> tuple[
 
 
 def summed(parts: list[tuple[float, Steps]]) -> Steps:
-    """The sum of some step functions, each times a factor."""
-    edges = np.unique(np.concatenate([[0], *(steps.edges for _, steps in parts)]))
+    """The sum of some step functions of whole seconds, each times a factor."""
+    edges = union([0], *(steps.edges.astype(np.int64) for _, steps in parts))
     total: Floats = np.zeros(len(edges))
     for factor, steps in parts:
         total += factor * steps.at(edges)

@@ -30,7 +30,7 @@ _PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
 def write_audit(audit: Audit, path: FilePath, title: str) -> None:
     timeline, found = audit.timeline, audit.findings
-    finished = [row for row in audit.shifts if row["finished"]]
+    finished = [row for row in audit.shifts if not row["unfinished"]]
     write_page(
         "audit.html",
         path,

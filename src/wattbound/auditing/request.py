@@ -79,7 +79,8 @@ def run_audit(request: Request) -> Audit:
     settle_busy_watts(timeline.cluster, site.origin, notes)
     signals = {kind: _by_pool(table, timeline, request) for kind, table in tables.items()}
     currency = signals["price"][0].unit if "price" in signals and timeline.has_watts else None
-    pricing = Pricing(_weights(timeline, signals), pue, currency, meter and meter_error(meter, timeline, pue, notes))
+    error = meter_error(meter, timeline, pue, notes) if meter else None
+    pricing = Pricing(_weights(timeline, signals), pue, currency, error)
     _state_the_model(timeline, pue, signals, notes)
 
     findings = find(timeline, timeouts, pricing)
@@ -225,7 +226,7 @@ def _state_the_model(timeline: Timeline, pue: float, signals: Mapping[str, list[
         )
     say(
         "The waits are those under the lines for slurm.conf: a node does not boot until its SuspendTimeout is over, "
-        "and any number switch at once."
+        "and any number switch at once. Slurm's own polling adds up to about a minute to each wait."
     )
     say(
         f"All energy is multiplied by a PUE of {pue:g}, as if cooling fell in step with the nodes' draw."

@@ -23,13 +23,13 @@ from wattbound.problems.batch.gaps import NOBODY, Gaps, cost_of_switching, just_
 from wattbound.problems.batch.modes import every_mode, find_modes
 from wattbound.problems.batch.schedules import held_nodes
 from wattbound.problems.batch.switching import with_ideal_switching
-from wattbound.running.slack import savings
+from wattbound.running.slack import UNFINISHED_WIDTH, savings
 
-# A search is finished once the saving is known to within this share of the baseline.
-FINISHED_WIDTH = 0.03
 # Failures get a second bound if they could move the first by this share.
 _TELLING_SHARE = 0.002
 _FAILURE = "down"
+# The parts of a schedule that have an entry for each job, as none pauses.
+_BY_JOB = ("partition", "level", "job", "begin", "end")
 
 
 class _Aim(NamedTuple):
@@ -92,7 +92,7 @@ def find_shifts(
                 "lower_bound": pue * lower_bound,
                 "saving_min": least,
                 "saving_max": most,
-                "finished": most - least <= FINISHED_WIDTH,
+                "unfinished": most - least > UNFINISHED_WIDTH,
                 "negative_prices_as_zero": any("billed" in tariff for tariff in aim.tariffs),
             }
 
@@ -160,7 +160,7 @@ def _intervals(
     if needs_second:
         count = int((~_failures(first)).sum())
         sound = [instance.replace(jobs=instance.jobs[:count]) for instance in instances]
-        without = batch.Schedule(*(part[:count] for part in recorded[:5]), recorded.host_job, recorded.host)
+        without = recorded._replace(**{name: getattr(recorded, name)[:count] for name in _BY_JOB})
         relaxed = savings(PROBLEM, sound, with_ideal_switching(sound[0], without), settings)
         bounds = np.maximum(bounds, np.array([saving.lower_bound for saving in relaxed]) - excess.of_resting)
     intervals = []

@@ -135,7 +135,7 @@ def activity_with(pool: Pool, busy: Spans, needs: Ints, occupancy: Occupancy, bu
 
 def _used(busy: Spans, needs: Ints, pool: Pool) -> dict[str, Steps]:
     """How many nodes' worth of each shared resource these spans use. No named node gives more than it has."""
-    taken = np.where(needs.any(axis=1)[:, None], needs, counts_of(pool.resources))
+    taken = np.where(needs.any(axis=1, keepdims=True), needs, counts_of(pool.resources))
     used = {}
     for name, count in pool.resources.items():
         units = taken[:, RESOURCES.index(name)] * busy.width
