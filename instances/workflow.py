@@ -113,12 +113,13 @@ def generate(
 
 def read_workflows(path: Path, oddities: Counter[str]) -> list[Dag]:
     """The format shows in the first character."""
-    text = read_trace(path)
+    sheet = read_trace(path)
+    text = sheet.text
     if text.lstrip().startswith("<"):
         return [read_dax(read_bytes(path), str(path), oddities)]
     if text.lstrip().startswith("{"):
         return [read_wfformat(read_json(path), str(path), oddities)]
-    return read_alibaba(text, str(path), oddities)
+    return read_alibaba(sheet, str(path), oddities)
 
 
 def _require_size(tasks: float) -> None:

@@ -26,7 +26,9 @@ def from_time_zero(jobs: pd.DataFrame, assembly: Assembly, dropped: Counter[str]
         start = _simulated_starts(jobs[is_earlier], assembly).reindex(jobs.index)
         is_over = is_earlier & ~(start + jobs.run_time > 0)
         dropped["outside the window"] += int(is_over.sum())
-        jobs, start, is_earlier = jobs[~is_over], start[~is_over], is_earlier[~is_over]
+        jobs = jobs[~is_over]
+        start = start[~is_over]
+        is_earlier = is_earlier[~is_over]
         cause = "The log has no start times, so EASY backfilling ran its earlier jobs (--warm-up). At the start"
     running = start < 0
     if is_earlier.any():

@@ -85,7 +85,8 @@ def _size_by_the_peak(cluster: Cluster, notes: Notes) -> None:
         here = (cluster.pool_of == index) & ~np.isnan(start)
         if pool.size or not here.any():
             continue
-        width, needs = cluster.held.width[here], cluster.needs[here]
+        width = cluster.held.width[here]
+        needs = cluster.needs[here]
         pool.size = 1 if pool.resources else max(peak_overlap(start[here], end[here], width), 1)
         for need, count in zip(needs.T, counts_of(pool.resources).tolist(), strict=True):
             units = width * np.where(needs.any(axis=1), need, count)

@@ -174,7 +174,8 @@ def power_shares(pool: Pool, level: int | None = None) -> dict[str, float]:
         if node and node.gpu_watts is not None and node.busy_watts is not None:
             gpu_watts, watts = node.gpu_watts, node.busy_watts
             if level is not None and node.gpu_limits:
-                gpu_watts, watts = node.gpu_limits[level], node.levels[level].watts
+                gpu_watts = node.gpu_limits[level]
+                watts = node.levels[level].watts
             gpus_watts = pool.resources[GPUS] * gpu_watts
             if gpus_watts > (watts - node.idle_watts) * (1 + 1e-9):
                 raise InputError(

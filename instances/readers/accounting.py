@@ -11,7 +11,7 @@ from wattbound.instances.readers.dates import UNIX_TIMES, Moments, moments
 from wattbound.instances.readers.job_log import JobLog, job_table
 from wattbound.instances.readers.layouts import find_layout, given_layout, simplified
 from wattbound.instances.readers.rows import FreeText, read_table
-from wattbound.instances.readers.table import Table
+from wattbound.instances.readers.table import Sheet, Table
 
 SACCT_COMMAND = (
     "TZ=UTC SLURM_TIME_FORMAT=standard sacct --allusers --allocations --duplicates --parsable2 "
@@ -43,7 +43,8 @@ _COLUMNS = {
     "state": ["state"],
     "joules": ["joules", "consumedenergyraw"],
 }
-_MOMENT, _DURATION = r"\d[\d\-T:/. +]{8,}|Unknown|None|", r"(\d+-)?[\d:.]+|UNLIMITED|INVALID|Partition_Limit|"
+_MOMENT = r"\d[\d\-T:/. +]{8,}|Unknown|None|"
+_DURATION = r"(\d+-)?[\d:.]+|UNLIMITED|INVALID|Partition_Limit|"
 # sacct escapes neither its separator nor a line break, so these may contain them. The other columns' shapes show where.
 _FREE_TEXT = FreeText(
     ["jobname", "constraints", "submitline", "comment", "admincomment", "systemcomment", "workdir", "extra"],
@@ -65,8 +66,9 @@ _GIGABYTES = {"K": 2**-20, "M": 2**-10, "": 2**-10, "G": 1, "T": 2**10, "P": 2**
 _HOUR_S, _DAY_S = 3600, 86_400
 
 
-def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo) -> JobLog:
+def read_accounting(sheet: Sheet, origin: str, columns: str | None, zone: ZoneInfo) -> JobLog:
     """`columns` names the fields of a file with no header, or renames those of one with a header."""
+    text = sheet.text
     telling = ["jobid", "jobidraw", *_COLUMNS["submit"], *_COLUMNS["start"], *_COLUMNS["run_time"]]
     layout = given_layout(text, origin, columns, _COLUMNS) if columns else find_layout(text, {"any": telling})
     if layout is None:
@@ -74,7 +76,7 @@ def read_accounting(text: str, origin: str, columns: str | None, zone: ZoneInfo)
             f"{origin}: holds no job in SWF or PBS form, and has no header that is known. Give --columns: the fields, "
             f"as for `sacct --format`, or pairs THEIR_NAME=OUR_NAME. {ADVICE}"
         )
-    table = read_table(text, origin, layout, _COLUMNS, _FREE_TEXT)
+    table = read_table(sheet, origin, layout, _COLUMNS, _FREE_TEXT)
     times = _without_never({name: _times(table, name, zone) for name in ("submit", "start", "end", "deadline")})
     submit, start, end, deadline = times.values()
     relative = (deadline.seconds < submit.seconds) | (deadline.seconds.notna() & (submit.dates != deadline.dates))
@@ -130,7 +132,8 @@ def _without_never(times: dict[str, Moments]) -> dict[str, Moments]:
 
 def _run_of(table: Table, times: dict[str, Moments]) -> dict[str, pd.Series]:
     """Each job's submit, start, end and run time, as far as the log's columns show them."""
-    submit, end = times["submit"].seconds, times["end"].seconds
+    submit = times["submit"].seconds
+    end = times["end"].seconds
     wait = table.durations("wait")
     start = times["start"].seconds.fillna(submit + wait.where(wait >= 0))
     stated = table.durations("run_time")
@@ -181,7 +184,7 @@ def _times(table: Table, column: str, zone: ZoneInfo) -> Moments:
     relative = text.str.fullmatch(r"(?:[A-Za-z]+ |\d\d? [A-Za-z]+ )?\d\d?:\d\d(?::\d\d)?")
     table.refuse(column, relative, f"is not a full date. {advice}")
     found = moments(table, column, zone)
-    if found.dates and column != "deadline":
+    if found.dates and column != "deadline" and column not in table.typed:
         # Among full times, a spreadsheet may write midnight as the date alone.
         untimed = ~text.str.contains(r"\d:\d\d|T\d{4}")
         doubtful = untimed if untimed.all() else untimed & text.str.contains("[A-Za-z]")
@@ -190,6 +193,8 @@ def _times(table: Table, column: str, zone: ZoneInfo) -> Moments:
 
 
 def _counts(table: Table, column: str) -> pd.Series:
+    if column in table.typed:
+        return table.numbers(column).round()
     text = table.cells[column]
     multiple = text.str[-1:].map(_MULTIPLES).astype(float).fillna(1)
     return (table.rewritten(column, text.str.rstrip("KM")).numbers(column) * multiple).round()

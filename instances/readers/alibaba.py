@@ -9,6 +9,7 @@ from wattbound.core.errors import InputError
 from wattbound.instances.readers.dag import Dag, Step
 from wattbound.instances.readers.layouts import find_layout, headless_layout
 from wattbound.instances.readers.rows import read_table
+from wattbound.instances.readers.table import Sheet
 
 _PUBLISHED = "task_name instance_num job_name task_type status start_time end_time plan_cpu plan_mem".split()  # noqa: SIM905
 _COLUMNS = {name: [name] for name in _PUBLISHED if name not in ("task_type", "plan_mem")}
@@ -20,11 +21,11 @@ class _Span(NamedTuple):
     ended: float
 
 
-def read_alibaba(text: str, origin: str, oddities: Counter[str]) -> list[Dag]:
-    layout = find_layout(text, _COLUMNS) or headless_layout(text, _PUBLISHED)
+def read_alibaba(sheet: Sheet, origin: str, oddities: Counter[str]) -> list[Dag]:
+    layout = find_layout(sheet.text, _COLUMNS) or headless_layout(sheet.text, _PUBLISHED)
     if layout is None:
         raise InputError(f"{origin}: is not DAX, WfFormat, or a table with the columns {', '.join(_COLUMNS)}.")
-    table = read_table(text, origin, layout, _COLUMNS)
+    table = read_table(sheet, origin, layout, _COLUMNS)
     begin, end, count, cpu = map(table.numbers, ("start_time", "end_time", "instance_num", "plan_cpu"))
     timed = (begin > 0) & (end > 0)
     oddities["no start or end time, taken as run time 0"] += int((~timed).sum())

@@ -46,7 +46,8 @@ def is_workload(path: Path) -> bool:
 
 def read_workload(path: Path) -> JobLog:
     """Batsim kills a job at its walltime, so that is the most that one runs."""
-    workload, rows = _Workload.parse(read_json(path), str(path)), []
+    workload = _Workload.parse(read_json(path), str(path))
+    rows = []
     for index, job in enumerate(workload.jobs):
         profile = workload.profiles.get(str(job.profile))
         if profile is None or profile.delay is None or profile.type.lower() not in ("delay", "delayprofile"):

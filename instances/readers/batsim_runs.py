@@ -48,25 +48,29 @@ def read_batsim_run(instance: batch.Instance, path: FilePath) -> Fields:
     home = _homes(instance)
     events = [*_power_changes(Path(path), len(home)), *_runs(instance, Path(path), len(home))]
     zero = float((instance.meta or {}).get("start_s", 0))
-    free_s, free_tick = np.zeros(len(home)), np.zeros(len(home), np.int64)
+    free_s = np.zeros(len(home))
+    free_tick = np.zeros(len(home), np.int64)
     jobs, power = list[Fields](), list[Fields]()
     for event in sorted(events, key=lambda event: event.time):
         for index in np.unique(home[event.machines]).tolist():
-            partition, machines = instance.partitions[index], event.machines[home[event.machines] == index]
+            partition = instance.partitions[index]
+            machines = event.machines[home[event.machines] == index]
             tick = int(round((event.time - zero) / instance.tick_s, 6))
             if free_s[machines].max() <= event.time * (1 + _PRINTED) + _PRINTED:
                 tick = max(tick, int(free_tick[machines].max()))
             if event.job is None:
                 ticks = (partition.boot if event.state == _BOOT else partition.shutdown).ticks
                 # The instance has rounded its real length up, by less than a tick.
-                seconds, count = max(ticks - 1, 0) * instance.tick_s, len(machines)
+                seconds = max(ticks - 1, 0) * instance.tick_s
+                count = len(machines)
                 boots, shutdowns = (count, 0) if event.state == _BOOT else (0, count)
                 power.append({"partition": index, "tick": tick, "boot": boots, "shutdown": shutdowns})
             else:
                 level, ticks = _level(instance, event.job, partition, event.seconds, path)
                 jobs.append({"id": event.job.id, "partition": index, "start": tick, "level": level})
                 seconds = event.seconds
-            free_s[machines], free_tick[machines] = event.time + seconds, tick + ticks
+            free_s[machines] = event.time + seconds
+            free_tick[machines] = tick + ticks
     return {"format": 1, "problem": "batch", "jobs": jobs, "power": power}
 
 
@@ -84,7 +88,8 @@ def _level(
     instance: batch.Instance, job: batch.Job, partition: batch.Partition, seconds: float, path: FilePath
 ) -> tuple[int, int]:
     """The level at which the job takes as long as it did, and its ticks there."""
-    work, real = job.work.get(partition.name, 1), seconds / instance.tick_s
+    work = job.work.get(partition.name, 1)
+    real = seconds / instance.tick_s
     options = [(level, partition.duration(work, level)) for level in range(len(partition.levels))]
     level, ticks = min(options, key=lambda option: (abs(option[1] - real), -partition.levels[option[0]].pace))
     if abs(ticks - real) > 0.01 * real + ticks / work + 1:
@@ -96,13 +101,15 @@ def _level(
 
 
 def _table(path: Path, columns: Columns, machines: int) -> tuple[Table, list[Ints]]:
-    text = read_trace(path)
-    if (layout := find_layout(text, columns)) is None:
+    sheet = read_trace(path)
+    if (layout := find_layout(sheet.text, columns)) is None:
         names = ", ".join(
             str(aliases[0]).replace(" ", "_") for aliases in columns.values() if not isinstance(aliases, int)
         )
         raise InputError(f"{path}: has no header with Batsim's columns {names}. Is it Batsim's output?")
-    table, lists, uses = read_table(text, str(path), layout, columns), [], 0
+    table = read_table(sheet, str(path), layout, columns)
+    lists = []
+    uses = 0
     listed = table.cells.machines
     table.refuse("machines", ~listed.str.fullmatch(r"(\d{1,9}(-\d{1,9})?\b[ ,]*)*"), "is not a list such as 0-3 7.")
     for line, ranges in listed.items():

@@ -51,7 +51,10 @@ def moments(table: Table, column: str, zone: ZoneInfo = UTC, *, in_order: bool =
     that time has already been seen.
     """
     text = table.cells[column][~table.blank(column)]
-    if not _are_dates(text):
+    kind = table.typed[column].dtype.kind if column in table.typed and not text.empty else None
+    if kind == "m":
+        return Moments(table.durations(column), False, False, pd.Series(False, table.cells.index))
+    if kind != "M" and not _are_dates(text):
         values = table.numbers(column) * (table.unit_of_time(column) or 1)
         serial = text.str.contains(r"[.,]\d{4}") & bool(values.dropna().between(*SPREADSHEET_DAYS).all())
         table.refuse(column, serial, "looks like a spreadsheet's date number. Format it as a date, or round seconds.")
@@ -60,7 +63,8 @@ def moments(table: Table, column: str, zone: ZoneInfo = UTC, *, in_order: bool =
         text = text.str.upper()  # ISO 8601's T and Z
     table.refuse(column, ~text.str.contains(_HAS_YEAR), "has no year. Write dates as 2024-03-31 14:05:00.")
     # pandas versions differ on a column that mixes the two kinds, so each is read alone.
-    zoned, stated = text.str.contains(_HAS_ZONE), _zone_in(table.headers.get(column, ""))
+    zoned = text.str.contains(_HAS_ZONE)
+    stated = _zone_in(table.headers.get(column, ""))
     parts = [_read(table, column, text[zoned], in_order)] if zoned.any() else []
     could_be_later = pd.Series(False, table.cells.index)
     if not zoned.all():
@@ -95,6 +99,8 @@ def _are_dates(text: pd.Series) -> bool:
 
 
 def _read(table: Table, column: str, text: pd.Series, is_series: bool) -> pd.Series:
+    if column in table.typed:
+        return pd.to_datetime(table.typed[column][text.index], utc=True).dt.as_unit("us")
     readings = [_parsed(text, style) for style in _styles(text.iloc[0])]
     # Rows in the standard spelling may stand among any others.
     readings = [reading.fillna(_parsed(text[reading.isna()], _Style("ISO8601"))) for reading in readings]

@@ -18,10 +18,10 @@ _COLUMNS = {"id": ["task", "id", "task id"], "server": ["server"], "start": ["st
 
 
 def read_runs(instance: dvfs.Instance, path: FilePath) -> dict[str, Any]:
-    text = read_trace(path)
-    if (layout := find_layout(text, _COLUMNS)) is None:
+    sheet = read_trace(path)
+    if (layout := find_layout(sheet.text, _COLUMNS)) is None:
         raise InputError(f"{path}: has no header with the columns task, server, start and level. Add one.")
-    table = read_table(text, str(path), layout, _COLUMNS)
+    table = read_table(sheet, str(path), layout, _COLUMNS)
     numbers = {name: table.numbers(name) for name in ("server", "start", "level")}
     for name, values in numbers.items():
         table.refuse(name, values.isna(), "is empty. Fill it in.")

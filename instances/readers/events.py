@@ -22,12 +22,12 @@ def read_events(path: Path, zone: ZoneInfo, epoch: float) -> pd.DataFrame:
 
     An open event has no end. One in which a sound node was only switched off `saves_power`, and is no failure.
     """
-    text = read_trace(path)
-    if (layout := find_layout(text, _REQUIRED)) is None:
+    sheet = read_trace(path)
+    if (layout := find_layout(sheet.text, _REQUIRED)) is None:
         raise InputError(
             f"{path}: has no header with NodeName, TimeStart and TimeEnd. Make it with `{EVENTS_COMMAND}`."
         )
-    table = read_table(text, str(path), layout, _REQUIRED | {"cluster": ["cluster"], "state": ["state"]}, _FREE_TEXT)
+    table = read_table(sheet, str(path), layout, _REQUIRED | {"cluster": ["cluster"], "state": ["state"]}, _FREE_TEXT)
     table.refuse("node", table.cells.node.str.endswith("+"), "is cut short. Export with --parsable2.")
     times = {name: moments(table, name, zone) for name in ("start", "end")}
     events = table.cells.assign(**{name: one.seconds - (epoch if one.dates else 0) for name, one in times.items()})

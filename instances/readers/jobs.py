@@ -47,14 +47,16 @@ class JobWindow:
 
 def read_job_log(trace: Path, columns: str | None = None, zone: ZoneInfo = UTC) -> JobLog:
     """The format shows in the first lines."""
-    text, origin = read_trace(trace), str(trace)
+    sheet = read_trace(trace)
+    text = sheet.text
+    origin = str(trace)
     columns = columns or public.columns_of(trace)
     if not columns and is_pbs(text):
-        log = read_pbs(text, origin)
+        log = read_pbs(sheet.whole_text(), origin)
     elif not columns and is_swf(text):
-        log = read_swf(text, origin)
+        log = read_swf(sheet.whole_text(), origin)
     else:
-        log = read_accounting(text, origin, columns, zone)
+        log = read_accounting(sheet, origin, columns, zone)
     if log.jobs[["submit", "start", "end", "run_time", "deadline"]].abs().max().max() > MAX_TICK:
         raise InputError(
             f"{trace}: has a time over the limit of {MAX_TICK:,} s. If its times are not in seconds, give "
@@ -76,7 +78,8 @@ def read_window(
 ) -> JobWindow:
     whole = read_job_log(trace, columns)
     require_columns(whole, "submit", "run_time")
-    log, dropped = whole.jobs.assign(slack=whole.jobs.deadline - whole.jobs.submit), Counter(whole.dropped)
+    log = whole.jobs.assign(slack=whole.jobs.deadline - whole.jobs.submit)
+    dropped = Counter(whole.dropped)
     rows, epoch = len(log) + dropped.total(), whole.epoch or 0
 
     def drop(jobs: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:

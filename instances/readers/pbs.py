@@ -65,10 +65,8 @@ def read_pbs(text: str, origin: str) -> JobLog:
             else:
                 dropped["other record"] += 1
     table = Table(pd.DataFrame(list(rows.values()), list(rows), ["id", "state", *_KEYS], dtype=str), origin)
-    cells, times = (
-        table.cells,
-        {name: table.numbers(name).where(lambda t: t > 0) for name in ("submit", "start", "end")},
-    )
+    cells = table.cells
+    times = {name: table.numbers(name).where(lambda t: t > 0) for name in ("submit", "start", "end")}
     unfinished = (cells.state != "RUNNING") & times["start"].notna() & times["end"].isna()
     table.refuse("id", unfinished, "has a record of its end with no end= field. Is the line cut short?")
     # exec_host is written as n1/0*4+n2/0*4, or as n1/0+n1/1.

@@ -30,13 +30,15 @@ class Watts(NamedTuple):
 
 def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
     """The header, or `columns` with pairs THEIR_NAME=time and THEIR_NAME=watts, must give the unit of power."""
-    text = read_trace(path)
+    sheet = read_trace(path)
+    text = sheet.text
     if columns:
         layout = given_layout(text, str(path), columns, _COLUMNS)
         time, value = (layout.position(aliases) for aliases in _COLUMNS.values())
         if time is None or value is None:
             raise InputError(f'{path}: name both of its columns, as in --meter-columns "t=time (ms),power=kW".')
-        header, are_ends = f"{layout.names[value]} {remark_in(layout.headers[value])}", False
+        header = f"{layout.names[value]} {remark_in(layout.headers[value])}"
+        are_ends = False
     else:
         layout, time, value, are_ends = choose_columns(text, str(path), "power", None, None)
         header = layout.headers[value]
@@ -46,7 +48,7 @@ def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
             f'{path}: its header must name the times from which the values hold, and their unit, as in "time,watts" or '
             '"from,cap (kW)". For a meter, --meter-columns can name them.'
         )
-    table = read_table(text, str(path), layout, {"time": time, "watts": value})
+    table = read_table(sheet, str(path), layout, {"time": time, "watts": value})
     found = moments(table, "time", zone, in_order=True)
     table.refuse("time", found.seconds.isna(), "is not a time. Fill it in, or remove the line.")
     cells = table.cells.watts

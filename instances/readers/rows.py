@@ -14,7 +14,7 @@ import pandas as pd
 
 from wattbound.core.errors import InputError
 from wattbound.instances.readers.layouts import Columns, Layout, simplified
-from wattbound.instances.readers.table import Table
+from wattbound.instances.readers.table import Sheet, Table
 
 MAX_ROWS, MAX_LINE = 2_000_000, 1_000_000
 # At most this many fields are tried, over all the ways to blame a row's extra separators on its free text.
@@ -33,18 +33,25 @@ class _BadRow(Exception):
         super().__init__(f"line {line}: {fault}")
 
 
-def read_table(text: str, origin: str, layout: Layout, wanted: Columns, free_text: FreeText | None = None) -> Table:
+def read_table(sheet: Sheet, origin: str, layout: Layout, wanted: Columns, free_text: FreeText | None = None) -> Table:
     """A wanted column that the file lacks is blank."""
+    text = sheet.text
     require_line_limits(text, origin)
     present = {name: k for name, aliases in wanted.items() if (k := layout.position(aliases)) is not None}
-    positions, width, stream = list(present.values()), len(layout.names), io.StringIO(text, None)
+    headers_of = {name: layout.headers[k] for name, k in present.items()}
+    if sheet.frame is not None:
+        return _from_frame(sheet.frame, origin, layout, present, wanted, headers_of)
+    positions = list(present.values())
+    width = len(layout.names)
+    stream = io.StringIO(text, None)
     above = [stream.readline() for _ in range(layout.skip)][: layout.skip - layout.header_lines]
     dropped = Counter("heading" for line in above if line.strip(f"{layout.separator} \n"))
     free_text = free_text if layout.separator == "|" and not layout.quoted else None
     lines = _split(stream, layout, unescaped=free_text is not None)
     if free_text and not set(layout.names) & set(free_text.columns):
         free_text = None
-    headers, needed = [simplified(header) for header in layout.headers], max(positions, default=0)
+    headers = [simplified(header) for header in layout.headers]
+    needed = max(positions, default=0)
     numbers, rows = [], []
     try:
         for line, row in _rejoined(lines, layout, free_text) if free_text else lines:
@@ -66,7 +73,36 @@ def read_table(text: str, origin: str, layout: Layout, wanted: Columns, free_tex
         raise InputError(f"{origin}: {error}. Correct or remove the line.") from None
     cells = pd.DataFrame(rows, np.array(numbers, np.int64), list(present), dtype=str)
     cells = cells.assign(**{name: "" for name in wanted if name not in present}).astype(str)[list(wanted)]
-    return Table(cells, origin, layout.separator, dropped, {name: layout.headers[k] for name, k in present.items()})
+    return Table(cells, origin, layout.separator, dropped, headers_of)
+
+
+def _from_frame(
+    frame: pd.DataFrame,
+    origin: str,
+    layout: Layout,
+    present: Mapping[str, int],
+    wanted: Columns,
+    headers: Mapping[str, str],
+) -> Table:
+    """Its rows are numbered as lines below a header."""
+    if len(layout.headers) != frame.shape[1]:
+        raise InputError(f"{origin}: its columns cannot be told apart by their names. Give them plain names.")
+    frame = frame.set_axis(np.arange(2, len(frame) + 2))
+    columns = {name: frame.iloc[:, place] for name, place in present.items()}
+    cells = pd.DataFrame({name: as_text(columns[name]) if name in columns else "" for name in wanted}, frame.index)
+    typed = {name: column for name, column in columns.items() if column.dtype.kind in "iufmM"}
+    return Table(cells.astype(str), origin, headers=headers, typed=typed)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """A list is written with commas, and a whole number with no point."""
+    if column.dtype.kind == "f" and (column.dropna().abs() < 2**53).all() and not (column % 1).any():
+        column = column.astype("Int64")
+    elif column.dtype.kind == "M":
+        column = column.dt.strftime("%Y-%m-%d %H:%M:%S%z")
+    elif column.dtype.kind == "O":
+        column = column.map(lambda cell: ",".join(map(str, cell)) if isinstance(cell, np.ndarray) else cell)
+    return column.astype("string").fillna("").str.strip().astype(str)
 
 
 def require_line_limits(text: str, origin: str, max_lines: int = MAX_ROWS) -> None:

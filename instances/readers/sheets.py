@@ -1,4 +1,4 @@
-"""A log or a table as text. Parquet files and workbooks become CSV, so that one reader serves all three."""
+"""A log or a table as its readers take it: as text, or from Parquet as a frame. A workbook becomes CSV."""
 
 import csv
 import io
@@ -11,22 +11,21 @@ from pathlib import Path
 from wattbound.core.compression import format_of
 from wattbound.core.errors import InputError, some
 from wattbound.core.files import FilePath, read_bytes, read_text, require_size
-from wattbound.instances.readers.rows import MAX_ROWS
+from wattbound.instances.readers.rows import MAX_ROWS, as_text
+from wattbound.instances.readers.table import Sheet
 
+# So many rows of a frame are written out, to show what its columns hold.
+_SAMPLE_ROWS = 50
 _BATCH_ROWS = 256
 
 
-def read_trace(path: FilePath) -> str:
-    rows_of = {".parquet": _parquet_rows, ".xlsx": _workbook_rows}.get(suffix := format_of(Path(path)))
-    if rows_of is None:
-        return read_text(path)
-    content, text = io.BytesIO(read_bytes(path)), io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+def read_trace(path: FilePath) -> Sheet:
+    suffix = format_of(Path(path))
+    if (read := {".parquet": _read_parquet, ".xlsx": _read_workbook}.get(suffix)) is None:
+        return Sheet(read_text(path))
+    content = io.BytesIO(read_bytes(path))
     try:
-        for number, row in enumerate(rows_of(content, path)):
-            _require_rows(number, path)
-            writer.writerow(map(_cell, row))
-            require_size(text.tell(), path)
+        return read(content, path)
     except InputError:
         raise
     except Exception as error:
@@ -34,7 +33,6 @@ def read_trace(path: FilePath) -> str:
         raise InputError(
             f"{path}: cannot be read as {suffix} ({error!s:.100}). Is it damaged, or named wrongly?"
         ) from None
-    return text.getvalue()
 
 
 def _require_rows(rows: int, path: FilePath) -> None:
@@ -42,21 +40,32 @@ def _require_rows(rows: int, path: FilePath) -> None:
         raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} lines. Split it.")
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    return ",".join(map(str, value)) if isinstance(value, list) else value
-
-
-def _parquet_rows(content: io.BytesIO, path: FilePath) -> Iterator[Iterable[object]]:
+def _read_parquet(content: io.BytesIO, path: FilePath) -> Sheet:
+    from pyarrow import Table
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(content)
     _require_rows(file.metadata.num_rows, path)
     require_size(sum(file.metadata.row_group(k).total_byte_size for k in range(file.num_row_groups)), path)
-    yield file.schema_arrow.names
+    batches = []
+    size = 0
+    # A repeated value is stored once, so only reading shows how large the table is.
     for batch in file.iter_batches(_BATCH_ROWS):
-        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        batches.append(batch)
+        size += batch.nbytes
+        require_size(size, path)
+    frame = Table.from_batches(batches, file.schema_arrow).to_pandas(ignore_metadata=True, date_as_object=False)
+    return Sheet(frame.head(_SAMPLE_ROWS).apply(as_text).to_csv(index=False, lineterminator="\n"), frame)
+
+
+def _read_workbook(content: io.BytesIO, path: FilePath) -> Sheet:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for number, row in enumerate(_workbook_rows(content, path)):
+        _require_rows(number, path)
+        writer.writerow(cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row)
+        require_size(text.tell(), path)
+    return Sheet(text.getvalue())
 
 
 def _workbook_rows(content: io.BytesIO, path: FilePath) -> Iterator[Iterable[object]]:

@@ -27,7 +27,9 @@ _NOUN = {"price": "price", "carbon": "carbon intensity"}
 _WEEK_S = 7 * 86_400
 # A series is regular if some step comes this often, and makes up this share of all steps. A step that is so many times
 # the longest such one is then a gap.
-_USUAL_COUNT, _USUAL_SHARE, _GAP_STEPS = 3, 0.02, 1.5
+_USUAL_COUNT = 3
+_USUAL_SHARE = 0.02
+_GAP_STEPS = 1.5
 # Gaps are filled without asking only if no value of the series could, in their place, move its sum by this share.
 _HARMLESS_SHARE = 0.01
 # If more than this share is missing, the values that are there say too little about it.
@@ -108,11 +110,14 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
         values = np.array([constant * unit.factor])
         return Signal(source.kind, f"--{source.kind}", unit.name, np.zeros(1), values, np.inf, False, (note,))
     path = Path(str(source.given))
-    text = read_trace(path)
-    layout, time, value, are_ends = choose_columns(text, str(path), source.kind, source.column, source.time_column)
-    table = read_table(text, str(path), layout, {"time": time, source.kind: value})
+    sheet = read_trace(path)
+    layout, time, value, are_ends = choose_columns(
+        sheet.text, str(path), source.kind, source.column, source.time_column
+    )
+    table = read_table(sheet, str(path), layout, {"time": time, source.kind: value})
     table = replace(table, cells=table.cells.assign(time=table.cells.time.str.replace(_RANGE, r"\1", regex=True)))
-    found, figures = moments(table, "time", zone, in_order=True), table.numbers(source.kind)
+    found = moments(table, "time", zone, in_order=True)
+    figures = table.numbers(source.kind)
     table.refuse("time", found.seconds.isna() & figures.notna(), "is not a time. Fill it in, or remove the line.")
     rows = pd.DataFrame({"time": found.seconds, "value": figures}).dropna().drop_duplicates()
     table.refuse("time", rows.time.duplicated(), "comes twice, with two values. Keep one region, and check --timezone.")
@@ -125,7 +130,8 @@ def read_signal(source: Source, zone: ZoneInfo = UTC) -> Signal:
         raise InputError(f"{path}: its times look like a spreadsheet's date numbers. Format them as dates.")
     if are_ends:
         times = np.append(2 * times[0] - times[1], times[:-1])
-    unit, dated = _unit(source, layout.headers[value], values), found.dates or UNIX_TIMES[0] < times[0] < UNIX_TIMES[1]
+    unit = _unit(source, layout.headers[value], values)
+    dated = found.dates or UNIX_TIMES[0] < times[0] < UNIX_TIMES[1]
     if times[-1] > UNIX_TIMES[1 if dated else 0]:
         raise InputError(f"{path}: its times are too large to be seconds. Write them as dates, or as Unix seconds.")
     note = f'The {_NOUN[source.kind]} is the column "{layout.headers[value]}" of {path.name}, in {unit.name} per kWh'
@@ -156,7 +162,8 @@ def aligned(
             raise _out_of_reach(signal, begin, choices, seconds, zone)
         zero = fitting
     first = max(int(np.searchsorted(signal.times, zero, side="right")) - 1, 0)
-    times, notes = signal.times[first:] - zero, list(signal.notes)
+    times = signal.times[first:] - zero
+    notes = list(signal.notes)
     if signal.dated and zero != begin:
         notes.append(
             f"The {_NOUN[signal.kind]} is not that of the log's own dates: it is taken from {as_date(zero, zone)} on."
@@ -195,7 +202,8 @@ def _filled(signal: Signal, step: float, seconds: float, fill: Fill | None, unix
             "Fill it in, or give --fill-gaps mean or --fill-gaps previous."
         )
     if fill == "mean":
-        times, values = np.insert(signal.times, before + 1, begin), np.insert(signal.values, before + 1, known.mean())
+        times = np.insert(signal.times, before + 1, begin)
+        values = np.insert(signal.values, before + 1, known.mean())
         signal = replace(signal, times=times, values=values)
     stand_in = "the mean of the other values" if fill == "mean" else "the value before each gap"
     return replace(signal, notes=(*signal.notes, f"The {_NOUN[signal.kind]} {missing}; {stand_in} stands in."))

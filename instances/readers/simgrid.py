@@ -69,7 +69,8 @@ def _hosts(element: Element, most: int, origin: str) -> list[str]:
         raise InputError(f'{origin}: radical "{radical:.60}" is not a list of ranges, such as 0-31.')
     if sum(map(len, ranges)) > most:
         raise InputError(f"{origin}: has more than the limit of {MAX_MACHINES:,} compute hosts.")
-    prefix, suffix = element.get("prefix", element.get("id", "")), element.get("suffix", "")
+    prefix = element.get("prefix", element.get("id", ""))
+    suffix = element.get("suffix", "")
     return [f"{prefix}{number}{suffix}" for numbers in ranges for number in numbers]
 
 

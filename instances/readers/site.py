@@ -18,7 +18,10 @@ from wattbound.problems.hardware import Speed
 # Stands for a top frequency that the file does not give. With one level, it affects nothing.
 NOMINAL_MHZ = 1000
 # What jobs on one node divide between them.
-GPUS, CORES, MEMORY = RESOURCES = ("gpus", "cores", "memory_gb")
+GPUS = "gpus"
+CORES = "cores"
+MEMORY = "memory_gb"
+RESOURCES = (GPUS, CORES, MEMORY)
 _MAX_SWITCH_S = 86_400
 _WHOLE_DRAW = "Watts are a node's whole draw in that state."
 

@@ -27,7 +27,9 @@ def is_swf(text: str) -> bool:
 
 def read_swf(text: str, origin: str) -> JobLog:
     require_line_limits(text, origin)
-    lines, ids, values = list[int](), list[str](), list[list[float]]()
+    lines = list[int]()
+    ids = list[str]()
+    values = list[list[float]]()
     dropped: Counter[str] = Counter()
     for number, line in enumerate(io.StringIO(text, None), start=1):
         fields = line.split(";", 1)[0].split(None, _FIELDS)

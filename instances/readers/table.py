@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype, is_timedelta64_dtype
 
 from wattbound.core.errors import InputError
 
@@ -20,11 +22,23 @@ SECONDS_IN = {
 }
 
 
+class Sheet(NamedTuple):
+    """A file's content. If the file has typed columns, they are its `frame`, and `text` has only its first rows."""
+
+    text: str
+    frame: pd.DataFrame | None = None
+
+    def whole_text(self) -> str:
+        """For a reader of lines."""
+        return self.text if self.frame is None else self.frame.to_csv(index=False, lineterminator="\n")
+
+
 @dataclass(frozen=True)
 class Table:
     """Text cells by wanted column, indexed by line number.
 
     `dropped` counts the lines that hold no row. `headers` has the file's own name for each column that it has.
+    `typed` has the columns that the file itself holds as numbers, moments or durations, which need no reading.
     """
 
     cells: pd.DataFrame
@@ -32,6 +46,7 @@ class Table:
     separator: str = ","
     dropped: Counter[str] = field(default_factory=Counter)
     headers: Mapping[str, str] = field(default_factory=dict)
+    typed: Mapping[str, pd.Series] = field(default_factory=dict)
 
     def refuse(self, column: str, bad: pd.Series, fault: str) -> None:
         """Raise an error about the first bad row, if there is one."""
@@ -43,10 +58,17 @@ class Table:
         return self.cells[column].str.lower().isin(_BLANKS)
 
     def rewritten(self, column: str, text: pd.Series) -> "Table":
-        return replace(self, cells=text.to_frame(column))
+        return replace(self, cells=text.to_frame(column), typed={})
 
     def numbers(self, column: str) -> pd.Series:
         """NaN where blank. Decimal commas and digit grouping are read, unless the column leaves them ambiguous."""
+        values = self.typed.get(column)
+        values = values.astype(float) if values is not None and is_numeric_dtype(values) else self._read_numbers(column)
+        is_bad = ~(values.abs() < 1e20) & ~self.blank(column)
+        self.refuse(column, is_bad, "is not a number. Correct it, or leave it empty.")
+        return values
+
+    def _read_numbers(self, column: str) -> pd.Series:
         text = self.cells[column].str.replace("[ \u00a0\u202f']", "", regex=True).str.replace("−", "-")
         decimal = self._decimal_mark(column, text)
         group = "." if decimal == "," else ","
@@ -54,11 +76,7 @@ class Table:
         text = text.mask(grouped, text.str.replace(group, "")).mask(
             ~grouped & text.str.contains(group, regex=False), "?"
         )
-        values = pd.to_numeric(text.str.replace(decimal, "."), errors="coerce").astype(float)
-        self.refuse(
-            column, ~(values.abs() < 1e20) & ~self.blank(column), "is not a number. Correct it, or leave it empty."
-        )
-        return values
+        return pd.to_numeric(text.str.replace(decimal, "."), errors="coerce").astype(float)
 
     def _decimal_mark(self, column: str, text: pd.Series) -> str:
         marked = text[text.str.contains("[.,]")]
@@ -81,15 +99,20 @@ class Table:
 
         Under a header in hours, or in hh:mm, one colon parts hours from minutes.
         """
+        if column in self.typed and is_timedelta64_dtype(self.typed[column]):
+            return self.typed[column].dt.total_seconds()
         header = self.headers.get(column, "").lower()
         unit_s = 3600 if re.search(r"h:mm?\b(?!:)", header) else None if ":" in header else self.unit_of_time(column)
         if unit_s is None and re.search(r"[(\[][^:]*[)\]]", header):
             raise InputError(
                 f'{self.origin}: the unit in "{self.headers[column]:.60}" is not known. Write s, min or h.'
             )
+        if column in self.typed:
+            return self.numbers(column) * (plain_unit_s or unit_s or 1)
         text = self.cells[column]
         clock = text[text.str.fullmatch(r"\d{1,6}-\d\d?(:\d\d){0,2}(\.\d+)?|(\d{1,9}:)?\d{1,9}:\d\d(\.\d+)?")]
-        days, colons = clock.str.contains("-"), clock.str.count(":")
+        days = clock.str.contains("-")
+        colons = clock.str.count(":")
         # With days, the first field is hours. Without them, the last is seconds.
         full = clock.mask(days & (colons == 0), clock + ":00").mask(days & (colons < 2), lambda short: short + ":00")
         full = full.mask(~days & (colons == 1), full + ":00" if unit_s == 3600 else "0:" + full)

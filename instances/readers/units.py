@@ -51,7 +51,8 @@ def price_unit(text: str) -> Unit | None:
         [word for word in re.findall(r"[^\W\d_]+|[€$£¢]", part) if word.lower() != "per"]
         for part in (text[: per.start()], text[per.end() :])
     )
-    words, lead = [word.lower() for word in (*before, *after)], before[-1] if before else ""
+    words = [word.lower() for word in (*before, *after)]
+    lead = before[-1] if before else ""
     # The words that stand with the currency, as the c in c€/kWh does.
     unit = {word.lower() for word in before[-2 if lead in _SYMBOLS else -1 :]}
     name = next((_CURRENCIES[word] for word in words if word in _CURRENCIES), None)

@@ -43,15 +43,16 @@ class Series:
 
 
 def read_series(path: Path, step_s: float | None) -> Series:
-    text = read_trace(path)
+    sheet = read_trace(path)
+    text = sheet.text
     origin = str(path)
     require_line_limits(text, origin, MAX_STEPS)
     if _STAMP.search(text[:100_000]):
-        series = _from_log(text, origin)
+        series = _from_log(sheet.whole_text(), origin)
     elif (layout := find_layout(text, _COLUMNS) or _two_columns(text)) is not None:
-        series = _from_table(read_table(text, origin, layout, _COLUMNS), step_s)
+        series = _from_table(read_table(sheet, origin, layout, _COLUMNS), step_s)
     else:
-        series = _from_counts(text, origin, step_s or 1)
+        series = _from_counts(sheet.whole_text(), origin, step_s or 1)
     if step_s not in (None, series.step_s):
         raise InputError(f"{origin}: has its own times, so --step does not apply. Leave it out.")
     return series

@@ -1,5 +1,6 @@
 """Units, zones and repeats, as real exports spell them."""
 
+import pandas as pd
 import pytest
 
 import wattbound
@@ -101,3 +102,16 @@ def test_one_stray_word_does_not_turn_counts_of_nodes_into_names(file):
 def test_an_empty_hardware_file_is_refused(file):
     with pytest.raises(wattbound.InputError, match="has no figures"):
         wattbound.generate("batch", hardware=file("", "site.toml"))
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_a_parquet_file_keeps_its_types_past_its_first_rows(tmp_path, zone):
+    days = pd.date_range("2024-03-01", periods=60, tz=zone)
+    columns = {"id": [*range(59), None], "submit": days, "runtime": 1.234, "wait": pd.Timedelta(minutes=2)}
+    pd.DataFrame(columns | {"nodelist": [["a", "b"]] * 60}).to_parquet(tmp_path / "log.parquet")
+    jobs = read_job_log(tmp_path / "log.parquet", zone=zone_of("Asia/Tokyo")).jobs
+    last = jobs.iloc[-1]
+    assert (last.submit, last.start - last.submit) == (MIDNIGHT + 59 * 86_400 - 9 * 3600, 120)
+    assert (jobs.id.iloc[1], last.run_time, last.node_list) == ("1", 1.234, "a,b")
+    pd.DataFrame({"time": days, "carbon": range(100, 160)}).to_parquet(tmp_path / "carbon.parquet")
+    assert read_signal(Source("carbon", tmp_path / "carbon.parquet")).values[-1] == 159

@@ -57,7 +57,9 @@ def the_bill(timeline: Timeline, found: Findings) -> list[str]:
 
 
 def switching_off(timeline: Timeline, found: Findings) -> list[str]:
-    period, first, advised = timeline.period, found.whole(ALWAYS_ON)[0], found.advised()
+    period = timeline.period
+    first = found.whole(ALWAYS_ON)[0]
+    advised = found.advised()
     if all(pool.never_off for pool in timeline.pools):
         return ["The site file marks every partition never_off, so no node can be switched off."]
     if all(policy == ALWAYS_ON for policy in found.chosen):

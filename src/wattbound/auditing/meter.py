@@ -65,7 +65,8 @@ def read_meter(options: MeterOptions, timeline: Timeline) -> Meter:
             f"{options.path}: only one of the meter and the log has dates. Give --meter-start: the moment on the log's "
             "clock at which the meter's times begin."
         )
-    times, watts = times[~np.isnan(watts)] - period.start, watts[~np.isnan(watts)] - (options.base_watts or 0)
+    times = times[~np.isnan(watts)] - period.start
+    watts = watts[~np.isnan(watts)] - (options.base_watts or 0)
     if len(times) < 2:
         raise InputError(f"{options.path}: has fewer than two readings.")
     until = np.minimum(np.append(times[1:], np.inf), times + _LONGEST_STEPS * np.median(np.diff(times)))

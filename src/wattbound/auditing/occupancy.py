@@ -10,7 +10,9 @@ from wattbound.core.ticks import union
 from wattbound.problems.batch.gaps import NOBODY, Gaps, pooled_gaps
 from wattbound.problems.batch.schedules import Holds
 
-RECORDED, POOLED, PACKED = "recorded", "pooled", "packed"
+RECORDED = "recorded"
+POOLED = "pooled"
+PACKED = "packed"
 
 
 class Spans(NamedTuple):

@@ -43,6 +43,7 @@ def _on_the_fewest_nodes(activity: Activity, seconds: int) -> Idle:
     edges = union(*(use.edges.astype(np.int64) for use in uses))
     nodes = np.ceil(np.max([use.at(edges) for use in uses], axis=0) - _ROUNDING).astype(np.int64)
     change = np.diff(nodes, prepend=0)
-    begin, end = np.repeat(edges, change.clip(0)), np.repeat(edges, (-change).clip(0))
+    begin = np.repeat(edges, change.clip(0))
+    end = np.repeat(edges, (-change).clip(0))
     spans = Spans(begin, end, np.full(len(begin), UNNAMED), np.ones_like(begin), np.zeros_like(begin))
     return pooled_idle(spans, activity.occupancy.down, activity.pool.size, seconds)[0]

@@ -97,7 +97,8 @@ def change_in_draw(node: Node, switches: Switches) -> Steps:
     off = stop + int(node.shutdown.ticks)
     ready = boot + int(node.boot.ticks) * gaps.needed
     watts = np.outer([node.shutdown.watts, node.off_watts, node.boot.watts, -node.idle_watts], gaps.nodes)
-    begin, end = np.concatenate([stop, off, boot, stop]), np.concatenate([off, boot, ready, gaps.end])
+    begin = np.concatenate([stop, off, boot, stop])
+    end = np.concatenate([off, boot, ready, gaps.end])
     return Steps.of_stretches(begin, end, watts.ravel())
 
 
@@ -130,7 +131,8 @@ class Account:
         is_delayed = delay[idle.waiting_gap] != 0
         off_seconds = float(gaps.nodes @ (boot - stop - (node.shutdown.ticks if node else 0)))
         boots = int(gaps.nodes @ gaps.needed)
-        jobs, delays = idle.waiting_job[is_delayed], delay[idle.waiting_gap[is_delayed]]
+        jobs = idle.waiting_job[is_delayed]
+        delays = delay[idle.waiting_gap[is_delayed]]
         if idle.room_wait_s is not None:
             without_room = np.flatnonzero(idle.room_wait_s)
             jobs = np.append(jobs, without_room)

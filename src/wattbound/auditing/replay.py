@@ -95,7 +95,8 @@ def _known(node: Node | None) -> Node:
 def _jobs(cluster: Cluster, period: Period) -> pd.DataFrame:
     """Rows of `parts_of`, in order of the log, with their `begin` and `end`, `running` and `can_move`."""
     runs = cluster.runs
-    begin, end = period.within(runs.start.to_numpy()), period.within(runs.end.to_numpy())
+    begin = period.within(runs.start.to_numpy())
+    end = period.within(runs.end.to_numpy())
     parts = parts_of(cluster, begin < end)
     running = (runs.start < period.start).to_numpy()[parts.row]
     parts = parts.assign(begin=begin[parts.row], end=end[parts.row], running=running)

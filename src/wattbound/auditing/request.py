@@ -26,7 +26,9 @@ from wattbound.instances.readers.site import Node, Site, read_site
 from wattbound.instances.readers.units import seconds_in
 
 TIMEOUT_MINUTES = (0, 5, 15, 30, 60, 240)
-_MAX_TIMEOUTS, _MAX_MINUTES, _MAX_LENGTHS = 100, 10**6, 20
+_MAX_TIMEOUTS = 100
+_MAX_MINUTES = 10**6
+_MAX_LENGTHS = 20
 # A year's figure from a shorter period than this is called rough.
 _REPRESENTATIVE_S = 28 * 86_400
 

@@ -36,7 +36,8 @@ _LOAD = {"cpu": 0.55, "gpu": 0.4}
 # A node has so many slots, each of so many cores, and of one GPU if it has any.
 _SLOTS, _SLOT_CORES = 8, 8
 # The slots that a job takes in all, and the chance of each.
-_SIZES, _SIZE_CHANCES = (1, 2, 4, 8, 16, 32), (0.5, 0.2, 0.12, 0.12, 0.04, 0.02)
+_SIZES = (1, 2, 4, 8, 16, 32)
+_SIZE_CHANCES = (0.5, 0.2, 0.12, 0.12, 0.04, 0.02)
 _RUN_TIME_SPREAD = 1.3
 
 

@@ -121,7 +121,8 @@ def _cost(instance: batch.Instance, schedule: batch.Schedule) -> float:
 
     Failures take the nodes that have idled longest or those that fell idle last, whichever is cheaper.
     """
-    modes, is_failure = every_mode(instance), _failures(instance)
+    modes = every_mode(instance)
+    is_failure = _failures(instance)
     extra_watts = modes.extra_watts[find_modes(modes, schedule.partition, schedule.level)]
     total = 0.0
     for index, (node, tariff) in enumerate(

@@ -84,7 +84,8 @@ def read_timeline(log: JobLog, site: Site, scope: Scope, notes: Notes) -> Timeli
     held = holdings_of(runs, log.origin, nodes, site)
     width = held.nodes_by_row(len(runs))
     period = choose_period(log, runs, width, scope.bounds, scope.zone, notes)
-    begin, end = period.within(runs.start.to_numpy()), period.within(runs.end.to_numpy())
+    begin = period.within(runs.start.to_numpy())
+    end = period.within(runs.end.to_numpy())
     if unplaced := int(((begin < end) & (width == 0)).sum()):
         notes.warnings.append(f"The log gives no nodes for {counted(unplaced, 'job')} that ran, so those seem idle.")
     reading = Reading(scope.whole_nodes, logged_size=log.cluster_size(site.counts.get(CORES)))
@@ -98,7 +99,9 @@ def read_timeline(log: JobLog, site: Site, scope: Scope, notes: Notes) -> Timeli
     occupancy_of = named_occupancy if held.are_named else counted_occupancy
     activities = []
     for index, here in enumerate(_by_pool(spans, cluster.pool_of, count)):
-        pool, busy, needs = cluster.pools[index], spans.only(here), cluster.needs[here]
+        pool = cluster.pools[index]
+        busy = spans.only(here)
+        needs = cluster.needs[here]
         if placed:
             busy = placed[index]
             needs = cluster.needs[np.searchsorted(held.row, busy.job)]
@@ -144,7 +147,8 @@ def _used(busy: Spans, needs: Ints, pool: Pool) -> dict[str, Steps]:
             used[name] = Steps(steps.edges, (steps.values / count).clip(max=pool.size))
         else:
             loads = node_loads(busy.node, busy.begin, busy.end, units)
-            begin, end = loads.begin.astype(np.int64), loads.end.astype(np.int64)
+            begin = loads.begin.astype(np.int64)
+            end = loads.end.astype(np.int64)
             steps = Steps.of_stretches(begin, end, loads.total.clip(max=count))
             used[name] = Steps(steps.edges, steps.values / count)
     return used

@@ -13,7 +13,9 @@ from wattbound.cli import options as opt
 if TYPE_CHECKING:
     from wattbound.auditing.result import Audit
 
-_BARS, _PLAIN_BARS, _BAR_COUNT = " ▁▂▃▄▅▆▇█", " .:-=+*%#", 72
+_BARS = " ▁▂▃▄▅▆▇█"
+_PLAIN_BARS = " .:-=+*%#"
+_BAR_COUNT = 72
 _WIDEST = 120
 
 
