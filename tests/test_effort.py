@@ -8,8 +8,9 @@ import pytest
 import wattbound
 from wattbound import figures
 
-# By problem: the effort, the options, and the gap that its medium instance must reach. `batch` has no row yet.
+# By problem: the effort, the options, and the gap that its medium instance must reach.
 MEDIUM = {
+    "batch": (1.5, {}, 0.03),
     "dvfs": (1, {}, 0.008),
     "provisioning": (1, {"service_limit": 1000}, 0.0001),
     "dispatch": (0.3, {}, 1e-6),

@@ -15,6 +15,7 @@ import wattbound
 from wattbound import catalogue
 from wattbound.bench.agreement import SOLVERS, disagreements, tiny
 from wattbound.core.settings import Settings
+from wattbound.formulations.batch.parameters import Parameters as BatchParameters
 from wattbound.formulations.dispatch.parameters import Parameters as DispatchParameters
 from wattbound.formulations.dvfs.bounds.spells import LabelLimits
 from wattbound.formulations.dvfs.parameters import Parameters as DvfsParameters
@@ -64,6 +65,8 @@ LARGE_DISPATCH = DispatchParameters(sorting_counts=0, transport_steps=0, enumera
 LARGE_DVFS = DvfsParameters(subset_tasks=0, exact_variables=0, label_limits=LabelLimits(labels=1000, comparisons=12))
 LARGE_PRIORITY = PriorityParameters(exact_tasks=0, assignment_tasks=0, lp_cuts=2)
 AS_IF_LARGE = [
+    ("batch", BatchParameters(exact_variables=0)),
+    ("batch", BatchParameters(exact_variables=0, piece_jobs=1, margin_windows=0.1, chunk_tasks=2)),
     ("dvfs", LARGE_DVFS),
     ("dvfs", replace(LARGE_DVFS, coarse_arcs=0, max_arcs=25, spell_group=2, spell_tasks=3)),
     ("provisioning", ProvisioningParameters(exact_ticks=0)),
@@ -84,14 +87,6 @@ BRIEFLY = Settings(0.2, by_effort=True)
 @pytest.mark.parametrize(("name", "parameters"), AS_IF_LARGE)
 def test_the_branches_for_large_instances_stay_below_the_optimum(name, parameters):
     stays_below_the_optimum(name, lambda instance, limit: bound_with(parameters, instance, BRIEFLY, limit))
-
-
-@pytest.mark.parametrize("pieces", [{}, {"PIECE_JOBS": 1, "MARGIN_WINDOWS": 0.1}])
-def test_the_branches_for_large_batch_instances_stay_below_the_optimum(pieces, monkeypatch):
-    monkeypatch.setattr("wattbound.formulations.batch.auto.EXACT_VARIABLES", 0)
-    for name, value in pieces.items():
-        monkeypatch.setattr(f"wattbound.formulations.batch.bounds.pieces.{name}", value)
-    stays_below_the_optimum("batch", lambda instance, limit: wattbound.bound(instance, service_limit=limit, effort=0.2))
 
 
 def stays_below_the_optimum(name, search):

@@ -143,11 +143,13 @@ class Narrowing:
                 search.guide(self._landscape(climb.best.iterate))
                 continue
             began = now()
+            was_beginning = search.is_beginning
             search.step(rng, clock)
             self._searching_s += now() - began
-            if stream == 0 and now() >= self._next_offer:
+            is_due = was_beginning or (stream == 0 and now() >= self._next_offer)
+            if is_due and not search.is_beginning:
                 self._offer(search)
-            if not self._is_promising(climb) and oracle.stalled(self._limit, since):
+            if not (search.is_beginning or self._is_promising(climb)) and oracle.stalled(self._limit, since):
                 return
 
     def _is_promising(self, climb: Climb) -> bool:

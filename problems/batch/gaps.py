@@ -1,4 +1,4 @@
-"""The gaps in which a partition's nodes idle, and what it costs to spend them off. The audit and the oracle share this."""
+"""The gaps in which a partition's nodes idle, and what it costs to spend them off."""
 
 from typing import NamedTuple
 

@@ -47,12 +47,15 @@ def censuses(instance: Instance, solution: Solution, schedule: Schedule) -> list
 def broken_entries(instance: Instance, solution: Solution) -> Iterator[str]:
     """What one entry shows by itself."""
     last = len(instance.partitions) - 1
-    for job, run in zip(instance.jobs, in_order(instance.jobs, solution.jobs), strict=True):
+    runs = in_order(instance.jobs, solution.jobs)
+    has_no_mode = find_modes(every_mode(instance), column(runs, "partition"), column(runs, "level")) < 0
+    for job, run, is_misplaced in zip(instance.jobs, runs, has_no_mode.tolist(), strict=True):
         if run.partition > last:
             fault: str | None = f"is in partition {run.partition}, but the last partition is {last}"
+        elif is_misplaced:
+            fault = _wrong_place(job, run, instance.partitions[run.partition])
         else:
-            partition = instance.partitions[run.partition]
-            fault = _wrong_place(job, run, partition) or _wrong_time(job, run, partition) or _wrong_hosts(job, run)
+            fault = _wrong_time(job, run, instance.partitions[run.partition]) or _wrong_hosts(job, run)
         if fault:
             yield f'job "{job.id}" {fault}'
     for switch in solution.power:
@@ -60,14 +63,12 @@ def broken_entries(instance: Instance, solution: Solution) -> Iterator[str]:
             yield f"power has an entry for partition {switch.partition}, but the last partition is {last}"
 
 
-def _wrong_place(job: Job, run: Run, partition: Partition) -> str | None:
+def _wrong_place(job: Job, run: Run, partition: Partition) -> str:
     if partition.name not in job.work:
         return f'is in partition "{partition.name}", which its work does not name'
     if not partition.holds(job.nodes, job.needs):
         return f'is in partition "{partition.name}", which has too few nodes for it, or none that meets its needs'
-    if run.level >= len(partition.levels):
-        return f"has level {run.level}, but the last level is {len(partition.levels) - 1}"
-    return None
+    return f"has level {run.level}, but the last level is {len(partition.levels) - 1}"
 
 
 def _wrong_time(job: Job, run: Run, partition: Partition) -> str | None:

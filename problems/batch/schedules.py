@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattbound.core.garbage import collector_paused
 from wattbound.core.schema import Ints, column, in_order
 from wattbound.core.steps import merged
 from wattbound.problems.batch.model import Instance, Solution
@@ -102,6 +103,7 @@ def schedule_of(instance: Instance, solution: Solution) -> Schedule:
     return Schedule(partition, level, *stints, *hosts.reshape(-1, 2).T)
 
 
+@collector_paused()
 def assemble(instance: Instance, schedule: Schedule, switches: Ints) -> Solution:
     """`switches` has rows of (partition, tick, boots, shutdowns), which may repeat a tick."""
     columns = schedule.partition.tolist(), schedule.start.tolist(), schedule.level.tolist()

@@ -14,7 +14,7 @@ from wattbound.formulations.batch.search.tasks import joined, kinds_of, tasks_of
 from wattbound.problems import batch
 
 # The seconds of work to set up for each tenant, to settle one, and to find one a place.
-_TENANT_S, _SETTLE_S, _PLACE_S = 3e-6, 2e-5, 8e-5
+_TENANT_S, _SETTLE_S, _PLACE_S = 3e-6, 2.5e-5, 1.4e-4
 # Between two looks at the clock, so many tenants settle, or so many moves are made.
 _SETTLED_AT_ONCE, _MOVES_AT_ONCE = 1000, 30
 

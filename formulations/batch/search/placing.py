@@ -53,6 +53,7 @@ class Placing:
         self._best: _Rated | None = None
         self._handed_in: _Rated | None = None
         self._keep(known)
+        self._handed_in = self._best
         pooled = Board(landscape, tasks_of(instance), plan_of(instance, known), service_limit)
         # Without its pauses, the known schedule may not fit. The first negotiation is then what makes a plan that does.
         pooled.is_valid = len(known.job) == len(instance.jobs)

@@ -51,11 +51,11 @@ class WholeNodes:
         self._instance = instance = landscape.instance
         self._board = Board(landscape, tasks_of(instance), plan_of(instance, known), service_limit)
         self._regions = Regions(self._board, parameters, first_s)
-        self._handed_in: batch.Plan | None = None
+        self._handed_in = self._board.plan
 
     @property
     def is_beginning(self) -> bool:
-        return self._regions.is_beginning
+        return self._regions.is_at_a_chunk
 
     def step(self, rng: np.random.Generator, clock: Clock) -> None:
         self._regions.step(rng, clock)

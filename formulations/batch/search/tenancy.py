@@ -160,7 +160,7 @@ def repack(profile: Profile, tenancy: Tenancy, leaders: Ints, reaches: Ints, all
 
 @inner
 def _ruin(profile: Profile, tenancy: Tenancy, leader: int) -> tuple[int, float]:
-    """Take out the leader and tenants that run with it, on its label and some others. Returns how many, and the change."""
+    """Take out the leader and tenants that run with it, on a few labels. Returns how many, and the change."""
     tenants, labels = tenancy.tenants, tenancy.labels
     begin, end, label = tenants[leader]["start"], tenants[leader]["end"], tenants[leader]["label"]
     change = _note_and_take(profile, tenancy, leader, 0)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import to_jsonable_python
 
 from wattbound.core.errors import InputError, InvalidAnswer, some
+from wattbound.core.garbage import collector_paused
 
 MAX_TICK = 10**11
 MAX_MACHINES = 10**6
@@ -72,7 +73,8 @@ class Record(BaseModel):
     def parse(cls, data: Fields, origin: str) -> Self:
         """Validate `data`. An error names `origin` and the place in it."""
         try:
-            return cls.model_validate(data)
+            with collector_paused():
+                return cls.model_validate(data)
         except ValidationError as error:
             broken_rule = issubclass(cls, Answer) and all(e["type"] in _OUT_OF_RANGE for e in error.errors())
             raise (InvalidAnswer if broken_rule else InputError)(f"{origin}: {explain(error, data)}") from None

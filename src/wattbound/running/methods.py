@@ -161,7 +161,11 @@ def run_method(
             verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else ""
             verb = verb or ("failed:" if isinstance(error, InputError) else "raised")
             raise InputError(f"{method.name} {verb} {describe(error)}") from error
-        outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
+        if method.source == USER:
+            outcome = judge(problem, instance, solution, method.name)
+        else:
+            outcome = Outcome(**vars(problem.rules.evaluate(instance, solution)), solution=solution)
+        outcome = replace(outcome, seconds=time.perf_counter() - started)
     # A built-in method may report on its own work, such as how often it retrained.
     reported = (solution.meta or {}) if method.source != USER else {}
     return replace(outcome, details={**outcome.details, **reported})
