@@ -111,8 +111,12 @@ def _gaia(lab: Lab) -> Iterator[Row]:
         # Ecovisor's own rule looks just a day ahead.
         as_there = {"threshold": instance, "cheapest": _far_sighted(instance)}.get(method, _far_sighted(told_the_means))
         [row] = api.gap(as_there, method).to_dict("records")
-        shares = {"Ours": _share(lab, as_there, method), "Ours, knowing less": _share(lab, instance, method)}
-        cells = {"Published": published, **shares, "Certified gap (%)": percent(row["certified_gap"])}
+        shares = {"Ours (%)": _share(lab, as_there, method), "Ours, seeing a day (%)": _share(lab, instance, method)}
+        cells = {
+            "Published (%)": percent(published),
+            **{name: percent(share) for name, share in shares.items()},
+            "Certified gap (%)": percent(row["certified_gap"]),
+        }
         yield entry("gaia", {"Policy": policy, "Method": f"`{method}`", **cells})
 
 
@@ -139,7 +143,7 @@ def _gaia_in_practice(lab: Lab) -> Iterator[Row]:
 def _lets_wait_awhile(lab: Lab) -> Iterator[Row]:
     log, new_year = pd.read_csv(lab.file("peers/lwa_ml_jobs.csv*")), pd.Timestamp("2020-01-01")
     ends = new_year + pd.to_timedelta(log.arrival_min + log.duration_min, "min")
-    slack_s = [(_next_working_moment(end) - end).total_seconds() for end in ends]
+    slack_s = [(_latest_end(end) - end).total_seconds() for end in ends]
     times = pd.DataFrame({"submit": 60 * log.arrival_min, "requested": 60 * log.duration_min, "slack": slack_s})
     jobs = (times // _LWA_TICK_S).assign(nodes=1)
     for grid, (file, *published) in _LWA_GRIDS.items():
@@ -160,9 +164,12 @@ def _lets_wait_awhile(lab: Lab) -> Iterator[Row]:
             yield entry("lets-wait-awhile", {"Grid": grid, "Jobs": kind, **cells})
 
 
-def _next_working_moment(moment: pd.Timestamp) -> pd.Timestamp:
-    opens, closes = (f"{hour}:00" for hour in _LWA_WORKING_HOURS)
-    return pd.offsets.BusinessHour(start=opens, end=closes).rollforward(moment)
+def _latest_end(end: pd.Timestamp) -> pd.Timestamp:
+    """Out of working hours, a job may slip until the next morning. From a Saturday it may slip until Monday."""
+    opens, closes = (end.normalize() + pd.Timedelta(hours=hour) for hour in _LWA_WORKING_HOURS)
+    if end.day_name() in ("Saturday", "Sunday"):
+        return opens + pd.offsets.BusinessDay()
+    return opens + pd.Timedelta(days=1) if end > closes else max(end, opens)
 
 
 def _spars(lab: Lab) -> Iterator[Row]:
@@ -173,12 +180,15 @@ def _spars(lab: Lab) -> Iterator[Row]:
         theirs = results.loc[f"nasa_20_back_timeout_{seconds}_easy"]
         horizon = int(theirs.total_time_all_states) // _SPARS_NODES
         instance = _instance(jobs, _SPARS_NODE, _SPARS_NODES, tick_s=1, horizon=horizon)
-        [row] = api.gap(instance, f"easy+timeout@minutes={seconds / 60}").to_dict("records")
+        method = f"easy+timeout@minutes={seconds / 60}"
+        [row] = api.gap(instance, method).to_dict("records")
         cells = {
             "Published GJ": theirs.total_energy_consumption / 1e9,
             "Our GJ": row["objective"] / 1e9,
             "Published wait (s)": theirs.mean_waiting_time,
             "Our wait (s)": row["mean_wait_s"],
+            "Published boots": int(theirs.total_switching_on) // instance.partitions[0].boot.ticks,
+            "Our boots": lab.run(instance, method).details["boots"],
             "Our gap (%)": [percent(row["gap_min"]), percent(row["gap_max"])],
         }
         yield entry("spars", {"Time-out (s)": seconds, **cells})
