@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wattbound.bench.suites import auditing, batch, dvfs, library, oracles, peers, proofs, speed, workflow
+from wattbound.bench.suites import auditing, batch, batch_planner, dvfs, library, oracles, peers, proofs, speed, workflow
 from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.papers import dispatch_paper, dvfs_paper, priority_paper, provisioning_paper, workflow_paper
 from wattbound.bench.suites.recording import recorded
@@ -14,6 +14,7 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "agreement": oracles.agreement,
     "audit": auditing.run,
     "batch": batch.weeks,
+    "batch-planner": batch_planner.run,
     "batch-scale": batch.scale,
     "dvfs": dvfs.windows,
     "dvfs-planner": dvfs.planner,

@@ -1,0 +1,56 @@
+"""The online methods of `batch` with real forecasts, on weeks and dates that played no part in tuning."""
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from wattbound import api
+from wattbound.bench.suites.lab import Lab, Row, entry, figure, percent
+from wattbound.instances.public import located
+from wattbound.instances.readers.jobs import read_job_log
+
+_LOGS = {"kth": "KTH", "nasa-ipsc": "NASA", "ctc": "CTC", "hpc2n": "HPC2N"}
+# Where each week starts, as a share of its log's time, and the date of its carbon.
+_WEEKS = ((0.6, "2021-10-04"), (0.75, "2021-10-25"), (0.9, "2021-11-15"))
+_GRIDS = ("DE", "CISO")
+_COLUMNS = {"carbon_column": "carbon_intensity", "forecast_column": "carbon_from_src_forecasts"}
+_BASELINE, _GREEN, _PLANNER = "easy+timeout", "green+timeout", "planner"
+_ENOUGH, _SECONDS = 0.01, 10
+_HOUR_S, _DAY_HOURS = 3600, 24
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    weeks = pd.DataFrame(_weeks(lab))
+    for (log, method), rows in pd.concat([weeks, weeks.assign(log="All")]).groupby(["log", "method"], sort=False):
+        cells = {
+            "Median saving (%)": percent(rows.saving.median()),
+            "Mean saving (%)": percent(rows.saving.mean()),
+            "Share of the oracle's (%)": percent(rows.saving.sum() / rows.possible.sum()),
+            "Lateness in all (h)": rows.late_hours.sum(),
+        }
+        yield entry("savings", {"Log": log, "Method": f"`{method}`", **cells})
+    longest = weeks.pivot(index="week", columns="method", values="longest_hours")
+    yield figure("prompt-weeks", int((longest[_PLANNER] <= longest[_BASELINE] + _DAY_HOURS).sum()))
+
+
+def _weeks(lab: Lab) -> Iterator[Row]:
+    for log, name in _LOGS.items():
+        last_submit = read_job_log(Path(located(log))).jobs.submit.max()
+        for (share, date), grid in product(_WEEKS, _GRIDS):
+            carbon = {"carbon": lab.file(f"grid/forecast_{grid}.csv*"), "signal_start": date, **_COLUMNS}
+            instance = lab.make("batch", trace=log, start=int(share * last_submit), slack="24h", **carbon)
+            outcomes = {method: lab.run(instance, method) for method in (_BASELINE, _GREEN, _PLANNER)}
+            usual = outcomes[_BASELINE].objective
+            best = api.bound(instance, gap=_ENOUGH, time_limit=_SECONDS).objective
+            for method, outcome in outcomes.items():
+                yield {
+                    "log": name,
+                    "week": f"{log} {share} {grid}",
+                    "method": method,
+                    "saving": 1 - outcome.objective / usual,
+                    "possible": 1 - best / usual,
+                    "late_hours": outcome.details["lateness_s"] / _HOUR_S,
+                    "longest_hours": outcome.details["max_lateness_s"] / _HOUR_S,
+                }
