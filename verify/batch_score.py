@@ -110,7 +110,7 @@ def _hosts(job: Job, run: Run) -> Sequence[int]:
 
 def _shared_nodes(partition: Partition, runs: Sequence[Placed]) -> Iterator[Stretch]:
     """How many nodes the labels hold, over time. No host may be overfull."""
-    tenants = defaultdict(list)
+    tenants: dict[int, list[tuple[int, int, list[int]]]] = defaultdict(list)
     for run in runs:
         takes = run.job.takes(partition)
         for host in run.hosts:

@@ -106,7 +106,8 @@ def _fixed_form(value: object) -> str:
         return "{" + ",".join(f"{_fixed_form(key)}:{_fixed_form(item)}" for key, item in value.items()) + "}"
     if is_dataclass(value):
         given = {field.name: getattr(value, field.name) for field in fields(value) if field.name != "meta"}
-        unused = [name for name, default in defaults_of(type(value), Added).items() if given[name] == default]
+        kind: type = type(value)
+        unused = [name for name, default in defaults_of(kind, Added).items() if given[name] == default]
         return _fixed_form({name: item for name, item in given.items() if name not in unused})
     return json.dumps(value, ensure_ascii=False)
 

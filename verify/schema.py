@@ -77,7 +77,7 @@ def read(kind: Callable[..., T], value: object) -> T:
 
 
 @cache
-def defaults_of(kind: Any, marked: type[Default]) -> dict[str, object]:
+def defaults_of(kind: type, marked: type[Default]) -> dict[str, object]:
     """By name, the JSON values of the dataclass's fields that have this mark."""
     hints = get_type_hints(kind, include_extras=True)
     return {name: mark.value for name in hints for mark in get_args(hints[name]) if isinstance(mark, marked)}
@@ -96,9 +96,10 @@ def _reader(hint: Any) -> Reader:
         return partial(_list, _reader(arguments[0]))
     if origin is dict:
         return partial(_mapping, _reader(arguments[1]))
-    if is_dataclass(hint):
+    if isinstance(hint, type) and is_dataclass(hint):
         hints = get_type_hints(hint, include_extras=True)
-        return partial(_record, hint, {name: _reader(hints[name]) for name in hints}, defaults_of(hint, Default))
+        kind: type = hint
+        return partial(_record, kind, {name: _reader(hints[name]) for name in hints}, defaults_of(kind, Default))
     plain: dict[type, Reader] = {int: _integer, Fraction: _number, str: _string, bool: _boolean, object: _anything}
     return plain[hint]
 

@@ -4,7 +4,18 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wattbound.bench.suites import auditing, batch, batch_planner, dvfs, library, oracles, peers, proofs, speed, workflow
+from wattbound.bench.suites import (
+    auditing,
+    batch,
+    batch_planner,
+    dvfs,
+    library,
+    oracles,
+    peers,
+    proofs,
+    speed,
+    workflow,
+)
 from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.papers import dispatch_paper, dvfs_paper, priority_paper, provisioning_paper, workflow_paper
 from wattbound.bench.suites.recording import recorded

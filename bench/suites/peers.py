@@ -175,19 +175,19 @@ def _latest_end(end: pd.Timestamp) -> pd.Timestamp:
 def _spars(lab: Lab) -> Iterator[Row]:
     log = pd.DataFrame(json.loads(read_text(lab.file("peers/spars_nasa_workload.json*")))["jobs"])
     jobs = pd.DataFrame({"submit": log.subtime, "nodes": log.res, "requested": log.runtime, "slack": 0})
-    results = pd.read_csv(lab.file("peers/spars_metrics.csv*"), index_col="run")
+    results = pd.read_csv(lab.file("peers/spars_metrics.csv*"), index_col="run").to_dict("index")
     for seconds in _SPARS_TIMEOUTS_S:
-        theirs = results.loc[f"nasa_20_back_timeout_{seconds}_easy"]
-        horizon = int(theirs.total_time_all_states) // _SPARS_NODES
+        theirs = results[f"nasa_20_back_timeout_{seconds}_easy"]
+        horizon = int(theirs["total_time_all_states"]) // _SPARS_NODES
         instance = _instance(jobs, _SPARS_NODE, _SPARS_NODES, tick_s=1, horizon=horizon)
         method = f"easy+timeout@minutes={seconds / 60}"
         [row] = api.gap(instance, method).to_dict("records")
         cells = {
-            "Published GJ": theirs.total_energy_consumption / 1e9,
+            "Published GJ": theirs["total_energy_consumption"] / 1e9,
             "Our GJ": row["objective"] / 1e9,
-            "Published wait (s)": theirs.mean_waiting_time,
+            "Published wait (s)": theirs["mean_waiting_time"],
             "Our wait (s)": row["mean_wait_s"],
-            "Published boots": int(theirs.total_switching_on) // instance.partitions[0].boot.ticks,
+            "Published boots": int(theirs["total_switching_on"]) // instance.partitions[0].boot.ticks,
             "Our boots": lab.run(instance, method).details["boots"],
             "Our gap (%)": [percent(row["gap_min"]), percent(row["gap_max"])],
         }

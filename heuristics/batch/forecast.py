@@ -80,5 +80,3 @@ def sum_until(day: Day, steps: int, tick: int) -> float:
     days, tick = divmod(tick, day.ticks[steps])
     step = cell_of(day.ticks[:steps], tick)
     return days * day.sums[steps] + day.sums[step] + day.values[step] * (tick - day.ticks[step])
-
-

@@ -54,10 +54,12 @@ def _run(instance: batch.Instance, share: float, minutes: float, place: Placer) 
     state, tariffs = cluster.state, tariffs_of(instance)
     queue, day = new_queue(state, RULE), new_day(tariffs)
     gates = np.zeros(len(state.jobs), GATE)
-    active, seen = np.zeros(0, np.int64), 0
+    active = np.zeros(0, np.int64)
+    seen = 0
     while True:
-        active = np.append(active[state.jobs["phase"][active] != ENDED], np.arange(seen, cluster.clock["arrived"]))
-        seen = int(cluster.clock["arrived"])
+        arrived = int(cluster.clock["arrived"])
+        active = np.append(active[state.jobs["phase"][active] != ENDED], np.arange(seen, arrived))
+        seen = arrived
         wake = cluster.call(_review, tariffs, day, gates, active, share)
         for job in active[(state.jobs["phase"][active] == RUNNING) & ~gates["is_open"][active]].tolist():
             cluster.pause(job)

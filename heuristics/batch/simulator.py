@@ -196,9 +196,9 @@ class Simulator:
 
     def _note_run(self, job: Job) -> None:
         record = self._state.jobs[self._number[job.id]]
-        slots = self._state.slots[record["first_slot"] : record["first_slot"] + job.nodes] if job.needs else []
+        slots = self._state.slots[record["first_slot"] : record["first_slot"] + job.nodes * record["shares"]]
         partition = int(self.cluster.modes.partition[record["mode"]])
-        hosts = tuple(self._state.hosts["label"][slots].tolist()) if job.needs else ()
+        hosts = tuple(self._state.hosts["label"][slots].tolist())
         self._running[self._number[job.id]] = Run(
             job, partition, int(record["start"]), int(record["expected_end"]), hosts
         )

@@ -180,8 +180,6 @@ def test_the_planner_takes_the_cleanest_site_that_has_room():
     assert [(run.partition, run.start) for run in placed] == [(1, 0), (0, 0)]
 
 
-
-
 def test_the_planner_slows_a_job_only_within_its_slack():
     # At half speed, a job takes twice as long at a third of the watts.
     slow = [NODE | {"levels": [*NODE["levels"], {"speed": 50, "watts": 300}]}]

@@ -119,7 +119,8 @@ def test_the_evaluators_agree_on_sound_and_broken_solutions(kind):
     for case in cases(kind):
         instance, given = wattbound.load(case["instance"]), problems.read_instance(case["instance"])
         try:
-            sound = wattbound.run(instance, "cheapest" if "pauses" in kind else "planner").solution.model_dump(mode="json")
+            method = "cheapest" if "pauses" in kind else "planner"
+            sound = wattbound.run(instance, method).solution.model_dump(mode="json")
         except wattbound.InputError:
             continue
         for document in [sound, *(changed(sound, rng) for _ in range(12))]:
