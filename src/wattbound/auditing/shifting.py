@@ -12,23 +12,24 @@ from wattbound.auditing.timeline import Timeline
 from wattbound.catalogue.batch import PROBLEM
 from wattbound.core.schema import Fields, Flags
 from wattbound.core.settings import Settings
+from wattbound.core.steps import Steps
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances.batch.tariff import tariff_fields
 from wattbound.instances.cluster.notes import Notes
 from wattbound.instances.cluster.pools import ALL
 from wattbound.instances.readers.signals import Signal
 from wattbound.problems import batch
-from wattbound.problems.batch.gaps import cost_of_switching, just_in_time, pooled_gaps, worth_switching
+from wattbound.problems.batch.gaps import NOBODY, Gaps, cost_of_switching, just_in_time, pooled_gaps, worth_switching
 from wattbound.problems.batch.modes import every_mode, find_modes
 from wattbound.problems.batch.schedules import held_nodes
 from wattbound.problems.batch.switching import with_ideal_switching
-from wattbound.running.slack import savings
+from wattbound.running.slack import UNFINISHED_WIDTH, savings
 
-# A search is finished once the saving is known to within this share of the baseline.
-FINISHED_WIDTH = 0.03
 # Failures get a second bound if they could move the first by this share.
 _TELLING_SHARE = 0.002
 _FAILURE = "down"
+# The parts of a schedule that have an entry for each job, as none pauses.
+_BY_JOB = ("partition", "level", "job", "begin", "end")
 
 
 class _Aim(NamedTuple):
@@ -91,7 +92,7 @@ def find_shifts(
                 "lower_bound": pue * lower_bound,
                 "saving_min": least,
                 "saving_max": most,
-                "finished": most - least <= FINISHED_WIDTH,
+                "unfinished": most - least > UNFINISHED_WIDTH,
                 "negative_prices_as_zero": any("billed" in tariff for tariff in aim.tariffs),
             }
 
@@ -116,7 +117,10 @@ def _failures(instance: batch.Instance) -> Flags:
 
 
 def _cost(instance: batch.Instance, schedule: batch.Schedule) -> float:
-    """With perfect switching. Unlike the job that stands for it, a failure draws nothing, and needs no boot."""
+    """With perfect switching. Unlike the job that stands for it, a failure draws nothing, and needs no boot.
+
+    Failures take the nodes that have idled longest or those that fell idle last, whichever is cheaper.
+    """
     modes, is_failure = every_mode(instance), _failures(instance)
     extra_watts = modes.extra_watts[find_modes(modes, schedule.partition, schedule.level)]
     total = 0.0
@@ -130,10 +134,16 @@ def _cost(instance: batch.Instance, schedule: batch.Schedule) -> float:
         holds = held_nodes(instance, schedule, index)
         of_whole_nodes = is_failure[here & ~batch.job_table(instance).shares]
         fails = np.append(of_whole_nodes, np.zeros(len(holds.begin) - len(of_whole_nodes), bool))
-        gaps, _ = pooled_gaps(holds, fails, node.nodes, node.nodes, instance.horizon)
-        gaps = gaps.only(worth_switching(node, tariff, gaps))
-        total += float(cost_of_switching(node, tariff, gaps, gaps.begin, just_in_time(node, gaps)).sum())
+        longest_idle, _ = pooled_gaps(holds, fails, node.nodes, node.nodes, instance.horizon)
+        last_idle, _ = pooled_gaps(holds, np.zeros_like(fails), node.nodes, node.nodes, instance.horizon)
+        ended_by = np.where(np.append(fails, True)[last_idle.ended_by], NOBODY, last_idle.ended_by)
+        total += min(_switching(node, tariff, gaps) for gaps in (longest_idle, last_idle._replace(ended_by=ended_by)))
     return total * instance.scale
+
+
+def _switching(node: batch.Partition, tariff: Steps, gaps: Gaps) -> float:
+    gaps = gaps.only(worth_switching(node, tariff, gaps))
+    return float(cost_of_switching(node, tariff, gaps, gaps.begin, just_in_time(node, gaps)).sum())
 
 
 def _intervals(
@@ -150,7 +160,7 @@ def _intervals(
     if needs_second:
         count = int((~_failures(first)).sum())
         sound = [instance.replace(jobs=instance.jobs[:count]) for instance in instances]
-        without = batch.Schedule(*(part[:count] for part in recorded[:5]), recorded.host_job, recorded.host)
+        without = recorded._replace(**{name: getattr(recorded, name)[:count] for name in _BY_JOB})
         relaxed = savings(PROBLEM, sound, with_ideal_switching(sound[0], without), settings)
         bounds = np.maximum(bounds, np.array([saving.lower_bound for saving in relaxed]) - excess.of_resting)
     intervals = []
