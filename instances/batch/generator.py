@@ -33,6 +33,10 @@ from wattbound.problems.batch.model import MAX_INTENSITY
 _SYNTHETIC_JOBS = 400
 _Size = Annotated[int | None, Field(ge=1, le=MAX_MACHINES)]
 _Length = str | float
+_NOTHING_FITS = (
+    "Check --nodes and --cores-per-node, and any --power-cap. That is in watts, for all running jobs, and a table's "
+    "last value holds for ever."
+)
 
 
 def generate(
@@ -138,8 +142,9 @@ def generate(
         slack=service.slacks(load.jobs, classes, notes),
     )
     listed = from_time_zero(listed, assembly, dropped, notes) if trace else listed.assign(running=False)
-    instance = assembly.instance(listed, span.seconds, dropped, notes)
-    instance = with_started_jobs(instance, set(listed.id[listed.running]), notes)
+    instance = assembly.instance(with_started_jobs(listed, assembly, notes), span.seconds, dropped, notes)
+    if len(listed) and not instance.jobs:
+        raise InputError(f"{assembly.origin}: no job is left: {reasons(+dropped)}. {_NOTHING_FITS}")
 
     if signals or daily_carbon:
         needed_s = max(_last_end(instance) * tick, span.seconds)

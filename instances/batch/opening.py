@@ -10,7 +10,6 @@ from wattbound.core.errors import some
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances.batch.assembly import Assembly
 from wattbound.instances.cluster.notes import counted
-from wattbound.problems import batch
 from wattbound.problems.batch.hardware import PowerCaps
 
 
@@ -49,7 +48,7 @@ def from_time_zero(jobs: pd.DataFrame, assembly: Assembly, dropped: Counter[str]
 def _simulated_starts(jobs: pd.DataFrame, assembly: Assembly) -> pd.Series:
     """In seconds. It is NaN for a job that fits nowhere."""
     first_s = float(np.floor(jobs.submit.min() / assembly.tick_s)) * assembly.tick_s
-    shifted = jobs.assign(submit=jobs.submit - first_s, running=False)
+    shifted = jobs.assign(submit=jobs.submit - first_s, running=False, started=False)
     if isinstance(assembly.cap, PowerCaps):
         assembly = replace(assembly, cap=None)
     instance = assembly.instance(shifted, -first_s, Counter(), [])
@@ -57,21 +56,24 @@ def _simulated_starts(jobs: pd.DataFrame, assembly: Assembly) -> pd.Series:
     return jobs.id.map(dict(zip((job.id for job in instance.jobs), starts.tolist(), strict=True))).astype(float)
 
 
-def with_started_jobs(instance: batch.Instance, running: set[str], notes: list[str]) -> batch.Instance:
-    """Those that were running are marked as started, and keep their nodes, as far as the cluster and its cap allow."""
-    candidates = [job.replace(recorded_start=0) for job in instance.jobs if job.id in running]
-    if not candidates:
-        return instance
-    schedule = simulate(instance.replace(jobs=candidates), "recorded", None).schedule()
-    changes = {}
-    for index in np.flatnonzero(schedule.start == 0).tolist():
-        job = candidates[index]
-        name = instance.partitions[schedule.partition[index]].name
-        hosts = tuple(schedule.host[schedule.host_job == index].tolist())
-        changes[job.id] = {"started": True, "work": {name: job.work[name]}, "recorded_hosts": hosts or None}
-    if left := [job.id for job in candidates if job.id not in changes]:
+def with_started_jobs(jobs: pd.DataFrame, assembly: Assembly, notes: list[str]) -> pd.DataFrame:
+    """The `running` jobs are marked as `started`, and keep their nodes, as far as the cluster and its cap allow."""
+    jobs = jobs.assign(started=False)
+    if not jobs.running.any():
+        return jobs
+    instance = assembly.instance(jobs[jobs.running].assign(start=0), 0, Counter(), [])
+    schedule = simulate(instance, "recorded", None).schedule()
+    ids = np.array([job.id for job in instance.jobs], object)
+    goes_on = np.flatnonzero(schedule.start == 0)
+    if len(left := ids[schedule.start > 0]):
         notes.append(
             f"Of the running jobs, {counted(len(left), 'job')} cannot go on with these nodes"
             f"{' and this power cap' if instance.has_cap else ''}, and will have to wait: {some(left)}."
         )
-    return instance.replace(jobs=[dict(job) | changes[job.id] if job.id in changes else job for job in instance.jobs])
+    rows = pd.Index(jobs.id).get_indexer(pd.Index(ids[goes_on]))
+    pool = jobs.pool.to_numpy().copy()
+    pool[rows] = schedule.partition[goes_on]
+    hosts = jobs.hosts.tolist()
+    for row, index in zip(rows.tolist(), goes_on.tolist(), strict=True):
+        hosts[row] = tuple(schedule.host[schedule.host_job == index].tolist()) or None
+    return jobs.assign(started=jobs.id.isin(ids[goes_on]), pool=pool, hosts=pd.Series(hosts, jobs.index, object))

@@ -17,7 +17,7 @@ from wattbound.instances.cluster.notes import Notes, counted
 from wattbound.instances.cluster.parts import parts_of
 from wattbound.instances.cluster.pools import ANY_POOL, Pool
 from wattbound.instances.readers.dates import moment, shown
-from wattbound.instances.readers.host_lists import node_names
+from wattbound.instances.readers.host_lists import NO_NODES, node_names
 from wattbound.instances.readers.job_log import JobLog, job_table
 from wattbound.instances.readers.jobs import reasons, require_columns, unique_ids
 from wattbound.instances.readers.site import CORES, Site
@@ -63,7 +63,10 @@ def from_log(log: JobLog, site: Site, window: Window, whole_nodes: bool, notes: 
     jobs = without(log.jobs, ~(log.jobs.submit >= 0), "no submit time")
     jobs = without(jobs, ~(jobs.run_time > 0), "no run time")
     if not jobs.empty:
-        jobs = without(jobs, widths(jobs, log.origin, site).isna(), "no nodes")
+        is_listed = ~jobs.node_list.str.lower().isin(NO_NODES)
+        # Counting a listed job's nodes takes long, and it only matters here that it has some.
+        with_counts = jobs.assign(nodes=jobs.nodes.mask(is_listed, 1))
+        jobs = without(jobs, widths(with_counts, log.origin, site).isna(), "no nodes")
     begin = float(jobs.submit.min())
     if window.start is not None:
         begin = moment(window.start, "--start", window.zone, log.epoch or 0)

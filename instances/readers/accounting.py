@@ -193,7 +193,7 @@ def _times(table: Table, column: str, zone: ZoneInfo) -> Moments:
 
 
 def _counts(table: Table, column: str) -> pd.Series:
-    if column in table.typed:
+    if column in table.typed or column not in table.headers:
         return table.numbers(column).round()
     text = table.cells[column]
     multiple = text.str[-1:].map(_MULTIPLES).astype(float).fillna(1)

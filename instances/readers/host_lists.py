@@ -8,12 +8,12 @@ from wattbound.core.errors import InputError
 from wattbound.core.schema import MAX_MACHINES
 
 _ITEM = r"(?:[^,/*\[\]\s]|\[[^\[\]]*\])+"
-_NONE = ("", "none assigned", "none", "unknown", "(null)")
+NO_NODES = ("", "none assigned", "none", "unknown", "(null)")
 
 
 def node_names(listing: str) -> list[str]:
     """The names in a host list. A list that a tool has cut short is refused, as its other nodes would seem idle."""
-    if listing.lower() in _NONE:
+    if listing.lower() in NO_NODES:
         return []
     if listing.endswith(("+", "...", "…")) or listing.count("[") > listing.count("]"):
         raise InputError(f'"{listing:.60}" is cut short. Export with `sacct --parsable2`, which cuts no field.')

@@ -1,5 +1,6 @@
 """A table's cells as text, and as the numbers and durations that people and spreadsheets really write."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -57,11 +58,17 @@ class Table:
     def blank(self, column: str) -> pd.Series:
         return self.cells[column].str.lower().isin(_BLANKS)
 
+    def _is_empty(self, column: str) -> bool:
+        """As is each column that the file lacks. Reading those would take as long as reading the others."""
+        return not (self.cells[column] != "").any()
+
     def rewritten(self, column: str, text: pd.Series) -> "Table":
         return replace(self, cells=text.to_frame(column), typed={})
 
     def numbers(self, column: str) -> pd.Series:
         """NaN where blank. Decimal commas and digit grouping are read, unless the column leaves them ambiguous."""
+        if self._is_empty(column):
+            return pd.Series(math.nan, self.cells.index, name=column)
         values = self.typed.get(column)
         values = values.astype(float) if values is not None and is_numeric_dtype(values) else self._read_numbers(column)
         is_bad = ~(values.abs() < 1e20) & ~self.blank(column)
@@ -107,7 +114,7 @@ class Table:
             raise InputError(
                 f'{self.origin}: the unit in "{self.headers[column]:.60}" is not known. Write s, min or h.'
             )
-        if column in self.typed:
+        if column in self.typed or self._is_empty(column):
             return self.numbers(column) * (plain_unit_s or unit_s or 1)
         text = self.cells[column]
         clock = text[text.str.fullmatch(r"\d{1,6}-\d\d?(:\d\d){0,2}(\.\d+)?|(\d{1,9}:)?\d{1,9}:\d\d(\.\d+)?")]

@@ -44,9 +44,9 @@ class Replay:
             watts=np.nan,
         )
         pools = [replace(pool, node=_known(pool.node), label=str(k)) for k, pool in enumerate(cluster.pools)]
-        instance = Assembly("The log", pools, tick_s=1, pue=1).instance(jobs, period.seconds, Counter(), [])
-        self.instance = with_started_jobs(instance, set(jobs.id[jobs.running]), [])
-        self.jobs = jobs.iloc[[int(job.id) for job in instance.jobs]]
+        assembly = Assembly("The log", pools, tick_s=1, pue=1)
+        self.instance = assembly.instance(with_started_jobs(jobs, assembly, []), period.seconds, Counter(), [])
+        self.jobs = jobs.iloc[[int(job.id) for job in self.instance.jobs]]
 
     def placed(self, place: simulated.Placer, level: Ints | None = None) -> batch.Schedule:
         """Each job starts as soon after its recorded start as it finds room, on nodes that the placer chooses.

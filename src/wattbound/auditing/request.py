@@ -14,6 +14,7 @@ from wattbound.auditing.result import Audit
 from wattbound.auditing.shedding import NOTICES_S, find_shedding
 from wattbound.auditing.timeline import Scope, Timeline, read_timeline
 from wattbound.core.errors import InputError, hearing_ctrl_c
+from wattbound.core.garbage import collector_paused
 from wattbound.core.schema import MAX_MACHINES
 from wattbound.core.settings import Settings
 from wattbound.core.steps import Steps
@@ -86,7 +87,8 @@ def run_audit(request: Request) -> Audit:
     _state_the_model(timeline, pue, signals, notes)
 
     findings = find(timeline, timeouts, pricing)
-    levers = _packing_and_levels(timeline, findings, timeouts, pricing, notes)
+    with collector_paused():
+        levers = _packing_and_levels(timeline, findings, timeouts, pricing, notes)
     if shed_s:
         levers.shed += find_shedding(timeline, findings, shed_s, notices, pue, notes)
     audit = Audit(timeline, pricing, findings, levers, meter, notes.warnings, notes.assumptions)
