@@ -16,6 +16,8 @@ from wattbound.formulations.exact import solve_exactly
 # How long oracles get, past the limit, to hand in their last solution: seconds, and a share of the limit.
 _GRACE_S, _GRACE_SHARE = 1.0, 0.05
 _POLL_S = 0.1
+# The most of a general solver's time that goes to finding it a start.
+_START_SHARE = 0.1
 
 
 def drive(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float, title: str = "Bounding") -> None:
@@ -88,8 +90,21 @@ def _book_the_openings(oracle: OracleRun[InstanceT, SolutionT]) -> None:
 def _solve_exactly(oracle: OracleRun[InstanceT, SolutionT]) -> None:
     for limit in oracle.limits:
         oracle.aim_at_proof(limit, "exact")
+    _find_starts(oracle)
     for limit, seconds in oracle.turns():
         solve_exactly(oracle, oracle.settings.solver, limit, seconds)
+
+
+def _find_starts(oracle: OracleRun[InstanceT, SolutionT]) -> None:
+    """A moment of the default search, with separate books. Its bounds are left out, so that a solver checks them."""
+    seconds = min(oracle.problem.oracle.start_s, _START_SHARE * oracle.seconds_left())
+    if seconds <= 0 or all(map(oracle.finished, oracle.limits)):
+        return
+    scout = oracle.scout(seconds)
+    oracle.problem.oracle.auto(scout)
+    for limit in oracle.limits:
+        if best := scout.ledger.best(limit):
+            oracle.ledger.admit(best)
 
 
 def _remark(oracles: Sequence[OracleRun[InstanceT, SolutionT]]) -> str:

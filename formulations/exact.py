@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,8 @@ GRACE_S = 0.5
 _WORTH_RESOLVING = 100
 # Seconds of work to hand a model over, and for each of its nonzeros to build it.
 _HANDOVER_S, _NONZERO_S = 0.02, 4e-6
+# A solver looks only for solutions that beat the best by this share. "Optimal" allows for it.
+_WORTH_FINDING = 1e-7
 NAMES = {"highs": "HiGHS", "cpsat": "CP-SAT"}
 
 
@@ -38,16 +41,29 @@ def require_solver(settings: Settings) -> None:
 def solve_exactly(oracle: OracleRun[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
     """Run `highs`, `cpsat` or `pyomo:NAME` at one service limit. CP-SAT gets the problem's own model, if it has one."""
     if solver == "cpsat" and oracle.problem.oracle.cpsat:
-        delegate(oracle, limit, seconds, oracle.problem.oracle.cpsat, NAMES[solver])
+        job = partial(oracle.problem.oracle.cpsat, cutoff=cutoff_of(oracle, limit))
+        delegate(oracle, limit, seconds, job, NAMES[solver])
     else:
         solve_milp(oracle, solver, limit, seconds)
 
 
 def solve_milp(oracle: OracleRun[InstanceT, SolutionT], solver: str, limit: float, seconds: float) -> None:
     problem = oracle.problem
-    magnitude = oracle.ledger.lower(limit)
-    job = partial(_solve, milp=problem.oracle.milp, rules=problem.rules, solver=solver, magnitude=magnitude)
+    job = partial(
+        solve_model,
+        milp=problem.oracle.milp if solver == "cpsat" else problem.oracle.compact or problem.oracle.milp,
+        rules=problem.rules,
+        solver=solver,
+        magnitude=oracle.ledger.lower(limit),
+        cutoff=cutoff_of(oracle, limit),
+    )
     delegate(oracle, limit, seconds, job, NAMES.get(solver, solver))
+
+
+def cutoff_of(oracle: OracleRun[InstanceT, SolutionT], limit: float) -> float:
+    """What a solver must beat: just less than the best solution so far."""
+    best = oracle.ledger.best(limit)
+    return best.objective * (1 - _WORTH_FINDING) if best else math.inf
 
 
 def delegate(
@@ -112,7 +128,7 @@ def rising(emit: Callable[[float], None]) -> Callable[[float], None]:
     return prove
 
 
-def _solve(
+def solve_model(
     emit: Emit[SolutionT],
     instance: InstanceT,
     limit: float,
@@ -121,15 +137,17 @@ def _solve(
     milp: Callable[[InstanceT, float], Formulation[SolutionT]],
     rules: Rules[InstanceT, SolutionT],
     solver: str,
-    magnitude: float,
+    magnitude: float = 0.0,
+    cutoff: float = math.inf,
 ) -> None:
+    """In a child: build the model, and emit the solver's solutions and bounds."""
     from wattbound.formulations.solvers.matrix import Listener, compile_model
 
     formulation = milp(instance, limit)
     compiled = compile_model(formulation.model)
     matrices = compiled.matrices
     spend(_HANDOVER_S + _NONZERO_S * matrices.rows.nnz)
-    incumbent = math.inf
+    incumbent = cutoff
     prove = rising(emit)
 
     def solved(values: Floats) -> None:
@@ -148,7 +166,7 @@ def _solve(
     solve = back_end(solver)
     cancellation = matrices.cancellation
     listener = Listener(solved, lambda bound: prove(bound - cancellation))
-    model = matrices
+    model = replace(matrices.within(cutoff), cutoff=cutoff)
     while True:
         solve(model, magnitude, seconds_until(deadline), listener)
         # Costs far above the optimum take up the solver's precision. No optimum pays them, so solve again without.

@@ -94,5 +94,7 @@ def test_a_solvers_solution_past_the_service_limit_prunes_nothing(monkeypatch):
     monkeypatch.setattr(exact, "back_end", lambda solver: sloppy)
     ledger = Ledger(problem, instance, [0])
     with_a_late_task = lambda instance, limit: problem.oracle.milp(instance, 1)  # noqa: E731
-    exact._solve(ledger.offer, instance, 0, np.inf, milp=with_a_late_task, rules=problem.rules, solver="", magnitude=1)
+    exact.solve_model(
+        ledger.offer, instance, 0, np.inf, milp=with_a_late_task, rules=problem.rules, solver="", magnitude=1
+    )
     assert ledger.best(1).objective == 2 and len(models) == 1

@@ -1,6 +1,7 @@
 """The exact models of `dispatch` and `two-stage`."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -11,14 +12,21 @@ from wattbound.core.schema import Ints
 from wattbound.formulations.modelling import chosen, require_size, row
 from wattbound.problems import dispatch, placement, two_stage
 
+# Adds `delay` to a model, from each job's seconds when alone in each centre.
+DelayRows = Callable[[pyo.ConcreteModel, list[list[float]]], None]
 
-def build(instance: dispatch.Instance, service_limit: float) -> Formulation[dispatch.Solution]:
-    model = _dispatch_model(instance)
+
+def build(
+    instance: dispatch.Instance, service_limit: float, delay_rows: DelayRows | None = None
+) -> Formulation[dispatch.Solution]:
+    model = _dispatch_model(instance, delay_rows or delay_reaches_each_value)
     model.objective = pyo.Objective(expr=model.dispatch_cost)
     return Formulation(model, lambda solved: dispatch.assemble(instance, _centers(solved, instance)))
 
 
-def build_two_stage(instance: two_stage.Instance, service_limit: float) -> Formulation[two_stage.Solution]:
+def build_two_stage(
+    instance: two_stage.Instance, service_limit: float, delay_rows: DelayRows | None = None
+) -> Formulation[two_stage.Solution]:
     total = sum(job.vms for job in instance.jobs)
     require_size(sum(min(server.slots, total) for site in instance.centers for server in site.servers))
     watts = {
@@ -27,7 +35,7 @@ def build_two_stage(instance: two_stage.Instance, service_limit: float) -> Formu
         for s, server in enumerate(site.servers)
         for count, value in enumerate(placement.curve(server, total))
     }
-    model = _dispatch_model(instance)
+    model = _dispatch_model(instance, delay_rows or delay_reaches_each_value)
     model.hosts = pyo.Var(list(watts), domain=pyo.Binary)
     _each_server_has_one_count(model)
     _servers_hold_the_vms(model, instance)
@@ -43,18 +51,17 @@ def build_two_stage(instance: two_stage.Instance, service_limit: float) -> Formu
     return Formulation(model, decode)
 
 
-def _dispatch_model(instance: dispatch.Fields) -> pyo.ConcreteModel:
+def _dispatch_model(instance: dispatch.Fields, delay_rows: DelayRows) -> pyo.ConcreteModel:
     jobs = len(instance.jobs)
     centers = len(instance.centers)
-    # The delay rows have a term for every pair of a job's options, and ten terms weigh about one variable.
-    require_size(jobs * (jobs * centers) ** 2 / 20)
+    require_size(jobs**2 * centers)
     model = pyo.ConcreteModel(instance.problem)
     model.holds = pyo.Var(list(product(range(centers), range(1, jobs + 1))), domain=pyo.Binary)
     model.assign = pyo.Var([(j, k, a) for j in range(jobs) for k, a in model.holds], domain=pyo.Binary)
     _each_job_has_one_place(model, jobs)
     _counts_are_true(model, jobs, centers)
     seconds, joules = (part.tolist() for part in dispatch.alone(instance))
-    _delay_is_the_largest(model, {(j, k, a): a * seconds[j][k] for j, k, a in model.assign})
+    delay_rows(model, seconds)
     energy = sum(instance.energy_weight * a * joules[j][k] * x for (j, k, a), x in model.assign.items())
     model.dispatch_cost = pyo.Expression(expr=instance.delay_weight * model.delay + energy)
     return model
@@ -71,11 +78,14 @@ def _counts_are_true(model: pyo.ConcreteModel, jobs: int, centers: int) -> None:
     model.count_is_true = pyo.Constraint(
         list(model.holds), rule=lambda m, k, a: sum(m.assign[j, k, a] for j in range(jobs)) == a * m.holds[k, a]
     )
-    model.place_exists = pyo.Constraint(list(model.assign), rule=lambda m, j, k, a: m.assign[j, k, a] <= m.holds[k, a])
+    model.counts_add_up = pyo.Constraint(expr=row(model, sum(a * y for (_, a), y in model.holds.items()) == jobs))
 
 
-def _delay_is_the_largest(model: pyo.ConcreteModel, delay: dict[tuple[int, int, int], float]) -> None:
+def delay_reaches_each_value(model: pyo.ConcreteModel, seconds: list[list[float]]) -> None:
     """The largest delay is one of finitely many values. A binary for reaching each keeps the model purely integer."""
+    # These rows have a term for every pair of a job's options, and ten terms weigh about one variable.
+    require_size(len(seconds) * len(model.holds) ** 2 / 20)
+    delay = {(j, k, a): a * seconds[j][k] for j, k, a in model.assign}
     values = sorted(set(delay.values()))
     rank = {value: index for index, value in enumerate(values)}
     model.reaches = pyo.Var(range(len(values)), domain=pyo.Binary)
@@ -87,6 +97,7 @@ def _delay_is_the_largest(model: pyo.ConcreteModel, delay: dict[tuple[int, int, 
             <= m.reaches[rank[delay[j, k, a]]]
         ),
     )
+    model.place_exists = pyo.Constraint(list(model.assign), rule=lambda m, j, k, a: m.assign[j, k, a] <= m.holds[k, a])
     steps = np.diff(values, prepend=0).tolist()
     model.delay = pyo.Expression(expr=sum(step * model.reaches[r] for r, step in enumerate(steps)))
 

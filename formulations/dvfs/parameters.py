@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from wattbound.formulations.dvfs.bounds.spells import MAX_GROUP, SEARCH_LIMITS, LabelLimits
 
+_COMPLETION_LIMITS = LabelLimits(labels=600_000, comparisons=100_000_000)
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -22,6 +24,10 @@ class Parameters:
         spell_group: The most tasks of a group whose spells are searched.
         spell_tasks: The most rows of the master programme, which has one for each task. The smallest groups go first.
         label_limits: When the search of a group's spells gives up.
+        completion_limits: The same for the search backwards in time, which finds the ways to complete a spell.
+        first_delta: How far above the spell bound the first partition of a group looks, in switches.
+        listed_labels: The most labels of one listing of spells.
+        partition_states: The most states of one search for the cheapest partition into them.
         search_share: For all the runs of annealing.
         short_run: The length of the first runs, in moves for each task.
         short_share: The most that one of those may take.
@@ -47,6 +53,10 @@ class Parameters:
     spell_group: int = MAX_GROUP
     spell_tasks: int = 4000
     label_limits: LabelLimits = SEARCH_LIMITS
+    completion_limits: LabelLimits = _COMPLETION_LIMITS
+    first_delta: float = 0.125
+    listed_labels: int = 1_000_000
+    partition_states: int = 3_000_000
     search_share: float = 0.97
     short_run: int = 200
     short_share: float = 0.25

@@ -9,6 +9,7 @@ from wattbound.core.timing import never
 from wattbound.formulations.annealing import Cooling
 from wattbound.formulations.dvfs.bounds import potential, subsets
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, grid
+from wattbound.formulations.dvfs.bounds.partition import GroupSpells
 from wattbound.formulations.dvfs.bounds.spells import Spells
 from wattbound.formulations.dvfs.parameters import DEFAULTS
 from wattbound.formulations.dvfs.search.construction import first_plan, guided_plan
@@ -31,7 +32,7 @@ def _potential() -> None:
 def _spells() -> None:
     spells = Spells(_small())
     members = spells.groups()[0]
-    spells.price(spells.group(members, 1), np.zeros(len(members)))
+    GroupSpells(spells, members[:1], np.zeros(len(spells.first))).within(0.0, 1, never)
 
 
 def _subsets() -> None:

@@ -13,7 +13,9 @@ from wattbound.problems import priority
 from wattbound.problems.priority import binds, horizon, latest_ends, least_service, on_cores, packed
 
 
-def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_limit: float, deadline: float) -> None:
+def solve(
+    emit: Emit[priority.Solution], instance: priority.Instance, service_limit: float, deadline: float, cutoff: float
+) -> None:
     if service_limit < least_service(instance):
         emit(math.inf)
         return
@@ -50,4 +52,5 @@ def solve(emit: Emit[priority.Solution], instance: priority.Instance, service_li
     terms = [*(flag for row in on for flag in row), last_end]
     costs = np.append(tasks.cost, tasks.waiting)
     upper = np.append(np.ones(tasks.cost.size), horizon(instance))
-    minimise(model, terms, costs, upper, seconds_until(deadline), on_solution=decode, on_bound=rising(emit))
+    seconds = seconds_until(deadline)
+    minimise(model, terms, costs, upper, seconds, cutoff=cutoff, on_solution=decode, on_bound=rising(emit))

@@ -1,7 +1,7 @@
 """The OR-Tools CP-SAT back end. It takes pure integer models only: with continuous variables its bound can be wrong."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from ortools.sat.python import cp_model
@@ -9,7 +9,7 @@ from ortools.sat.python import cp_model
 from wattbound.core.errors import BoundError
 from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats
-from wattbound.formulations.solvers.cpsat_limits import portfolio_solver, report_work
+from wattbound.formulations.solvers.cpsat_limits import portfolio_solver, report_work, single_solver
 from wattbound.formulations.solvers.matrix import COST_ROUNDINGS, Listener, Matrices
 
 _INFINITY = 2**62
@@ -36,6 +36,7 @@ def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listen
         matrices.cost,
         matrices.upper,
         seconds,
+        cutoff=matrices.cutoff - matrices.offset,
         on_solution=lambda value: listener.solution(np.array([value(variable) for variable in x], float)),
         on_bound=lambda bound: listener.bound(bound + matrices.offset),
     )
@@ -48,30 +49,44 @@ def minimise(
     upper: Floats,
     seconds: float,
     *,
+    cutoff: float,
     on_solution: Callable[[Values], None],
     on_bound: Callable[[float], None],
+    tuning: Mapping[str, object] | None = None,
 ) -> None:
-    """Minimise `cost @ x` over a CP-SAT model in which `0 <= x <= upper`."""
+    """Minimise `cost @ x` over a CP-SAT model in which `0 <= x <= upper`, as far as it is below `cutoff`.
+
+    With `tuning`, one search with those parameters takes the place of CP-SAT's portfolio.
+    """
     scale = _decimal_scale(cost, upper)
     # Round down: rounding up could lift the bound above the optimum. The nudge keeps 88.9 × 10 from becoming 888.
     scaled = np.floor(cost * scale + margin(COST_ROUNDINGS, np.abs(cost * scale))).astype(np.int64)
     # Where costs cancel, the nudge and their own roundings are not small beside the objective.
     cancellation = margin(3 * COST_ROUNDINGS, 2 * float(-cost.clip(max=0) @ upper))
     model.minimize(cp_model.LinearExpr.weighted_sum(x, scaled))
+    # The least whole value of the objective that is cut off.
+    ceiling = math.ceil(cutoff * scale) if cutoff * scale < _INFINITY else math.inf
+    if ceiling < math.inf:
+        model.proto.objective.domain.extend([-_INFINITY, max(int(ceiling) - 1, -_INFINITY)])
+
+    def prove(bound: float) -> None:
+        on_bound(min(bound, ceiling) / scale - cancellation)
 
     class Relay(cp_model.CpSolverSolutionCallback):
         def on_solution_callback(self) -> None:
             on_solution(self.value)
 
-    solver = portfolio_solver(seconds)
-    solver.best_bound_callback = lambda bound: on_bound(bound / scale - cancellation)
+    solver = single_solver(seconds) if tuning else portfolio_solver(seconds)
+    for name, value in (tuning or {}).items():
+        setattr(solver.parameters, name, value)
+    solver.best_bound_callback = prove
     status = solver.solve(model, Relay())
     if status == cp_model.MODEL_INVALID:
         raise BoundError(f"CP-SAT refused the model: {model.validate()}")
     if status == cp_model.INFEASIBLE:
-        on_bound(math.inf)
+        prove(math.inf)
     elif status != cp_model.UNKNOWN:
-        on_bound(solver.best_objective_bound / scale - cancellation)
+        prove(solver.best_objective_bound)
     report_work(solver)
 
 

@@ -47,22 +47,30 @@ def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listen
     solver = load(matrices, scale)
     solver.setOptionValue("mip_rel_gap", TOLERANCE)
     solver.setOptionValue("mip_abs_gap", 0.0)
+    cutoff = matrices.cutoff * scale if matrices.integer.any() else math.inf
+    solver.setOptionValue("objective_bound", cutoff)
+
+    def prove(scaled: float) -> None:
+        listener.scaled_bound(min(scaled, cutoff), scale)
+
     solver.cbMipImprovingSolution.subscribe(lambda event: listener.solution(np.array(event.data_out.mip_solution)))
-    solver.cbMipInterrupt.subscribe(lambda event: listener.scaled_bound(event.data_out.mip_dual_bound, scale))
+    solver.cbMipInterrupt.subscribe(lambda event: prove(event.data_out.mip_dual_bound))
     if not _run(solver, max(matrices.rows.nnz, 1), seconds):
         return
     status = solver.getModelStatus()
     outcome = highspy.HighsModelStatus
-    if status == outcome.kInfeasible:
+    if status == outcome.kInfeasible and cutoff < math.inf:
+        prove(cutoff)
+    elif status == outcome.kInfeasible:
         listener.bound(math.inf)
     elif status in (outcome.kOptimal, outcome.kTimeLimit, outcome.kInterrupt):
         info = solver.getInfo()
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
             listener.solution(np.array(solver.getSolution().col_value))
         if matrices.integer.any():
-            listener.scaled_bound(info.mip_dual_bound, scale)
+            prove(info.mip_dual_bound)
         elif status == outcome.kOptimal:
-            listener.scaled_bound(info.objective_function_value, scale)
+            prove(info.objective_function_value)
 
 
 def _run(solver: highspy.Highs, nonzeros: int, seconds: float) -> bool:

@@ -28,7 +28,10 @@ COST_ROUNDINGS = 16
 
 @dataclass(frozen=True)
 class Matrices:
-    """Minimise `cost @ x + offset`, with `row_lower <= rows @ x <= row_upper` and `lower <= x <= upper`."""
+    """Minimise `cost @ x + offset`, with `row_lower <= rows @ x <= row_upper` and `lower <= x <= upper`.
+
+    A solver may ignore all that costs `cutoff` or more. Its bound is then at most the cutoff.
+    """
 
     cost: Floats
     offset: float
@@ -38,6 +41,7 @@ class Matrices:
     lower: Floats
     upper: Floats
     integer: Flags
+    cutoff: float = math.inf
 
     @property
     def cancellation(self) -> float:

@@ -16,7 +16,9 @@ from wattbound.problems.workflow.graph import Plan, assemble, communications, gr
 from wattbound.problems.workflow.windows import windows
 
 
-def solve(emit: Emit[workflow.Solution], instance: workflow.Instance, lateness_limit: float, deadline: float) -> None:
+def solve(
+    emit: Emit[workflow.Solution], instance: workflow.Instance, lateness_limit: float, deadline: float, cutoff: float
+) -> None:
     spans = windows(instance, lateness_limit)
     g = graph(instance)
     if not spans.possible:
@@ -32,6 +34,7 @@ def solve(emit: Emit[workflow.Solution], instance: workflow.Instance, lateness_l
         np.array(model.watts),
         np.full(len(model.watts), model.horizon),
         seconds_until(deadline),
+        cutoff=cutoff / instance.tick_s - work,
         on_solution=lambda value: emit(model.decode(value)),
         on_bound=lambda bound: prove(instance.tick_s * (work + bound)),
     )

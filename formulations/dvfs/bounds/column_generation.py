@@ -34,10 +34,14 @@ _ITERATION_S = 6e-9
 
 @dataclass(frozen=True)
 class Prices:
-    """Each task's price, and the index of the dominance tolerance that proves it; 0 where it is the potential's."""
+    """Each task's price, and the index of the dominance tolerance that proves it; 0 where it is the potential's.
+
+    `shortfalls` has that of each group at its first task, and 0 elsewhere.
+    """
 
     values: Floats
     grades: Ints
+    shortfalls: Floats
     lower_bound: float
 
 
@@ -117,17 +121,19 @@ def find_prices(
             ):
                 part.checkable = _Checkable(prices, priced.shortfall, gain, priced.work)
         grades = np.zeros(len(best), np.int64)
+        shortfalls = np.zeros(len(best))
         for part in parts:
             grades[part.members] = part.proved_with
-        proved = spells.value(best, math.fsum(part.shortfall for part in parts), late_limit)
-        yield Prices(best.copy(), grades, proved), _checkable(spells, start, parts, late_limit)
+            shortfalls[part.members[0]] = part.shortfall
+        proved = spells.value(best, math.fsum(shortfalls), late_limit)
+        yield Prices(best.copy(), grades, shortfalls, proved), _checkable(spells, start, parts, late_limit)
 
 
 def _checkable(spells: Spells, start: Floats, parts: list[_Part], late_limit: float) -> Prices:
     """The groups that gain most for their work, as far as the budget goes."""
     prices = start.copy()
     grades = np.zeros(len(start), np.int64)
-    shortfalls = []
+    shortfalls = np.zeros(len(start))
     budget = CHECKED_WORK
     known = [(part.members, part.checkable) for part in parts if part.checkable]
     for members, checkable in sorted(known, key=lambda pair: -pair[1].gain / (pair[1].work + 1)):
@@ -135,8 +141,8 @@ def _checkable(spells: Spells, start: Floats, parts: list[_Part], late_limit: fl
             prices[members] = checkable.prices
             grades[members] = 1
             budget -= checkable.work
-            shortfalls.append(checkable.shortfall)
-    return Prices(prices, grades, spells.value(prices, math.fsum(shortfalls), late_limit))
+            shortfalls[members[0]] = checkable.shortfall
+    return Prices(prices, grades, shortfalls, spells.value(prices, math.fsum(shortfalls), late_limit))
 
 
 class _Master:

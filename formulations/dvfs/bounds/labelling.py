@@ -49,7 +49,7 @@ class Pool(NamedTuple):
     tally: Row
 
 
-class _Label(NamedTuple):
+class Label(NamedTuple):
     cost: float
     earliest: int
     latest: int
@@ -67,7 +67,7 @@ def cheapest_spells(group: Group, prices: Floats, pool: Pool, max_comparisons: i
     if room <= 0:
         return False
     for task in range(len(prices)):
-        _extend(group, prices, pool, -1, task, _Label(group.switch, group.first[task], group.deadline[task], 1))
+        _extend(group, prices, pool, -1, task, Label(group.switch, group.first[task], group.deadline[task], 1))
     while tally.labels < room and tally.comparisons < max_comparisons:
         if not tally.waiting:
             _note_the_cheapest(pool.labels[: tally.labels], best)
@@ -79,13 +79,13 @@ def cheapest_spells(group: Group, prices: Floats, pool: Pool, max_comparisons: i
 
 
 @inner
-def _read(stored: Row) -> _Label:
-    return _Label(stored.cost, stored.earliest, stored.latest, stored.memory)
+def read(stored: Row) -> Label:
+    return Label(stored.cost, stored.earliest, stored.latest, stored.memory)
 
 
 @inner
 def _extend_to_all(group: Group, prices: Floats, pool: Pool, label: int) -> None:
-    before = _read(pool.labels[label])
+    before = read(pool.labels[label])
     known = group.neighbours[pool.labels[label].task]
     for task in range(len(prices)):
         cost = before.cost + group.idle * max(group.first[task] - before.latest, 0)
@@ -103,11 +103,11 @@ def _extend_to_all(group: Group, prices: Floats, pool: Pool, label: int) -> None
                     if group.neighbours[task, place] == known[bit]:
                         memory |= 1 << place
         if not repeats:
-            _extend(group, prices, pool, label, task, _Label(cost, before.earliest, before.latest, memory))
+            _extend(group, prices, pool, label, task, Label(cost, before.earliest, before.latest, memory))
 
 
 @inner
-def _extend(group: Group, prices: Floats, pool: Pool, parent: int, task: int, before: _Label) -> None:
+def _extend(group: Group, prices: Floats, pool: Pool, parent: int, task: int, before: Label) -> None:
     """Run the task next, at each level.
 
     `before` has the cost of any wait for it, and its memory as the task sees it.
@@ -121,14 +121,14 @@ def _extend(group: Group, prices: Floats, pool: Pool, parent: int, task: int, be
         for bit in range(group.neighbours.shape[1]):
             if memory >> bit & 1 and group.latest_start[group.neighbours[task, bit]] < end:
                 memory ^= 1 << bit
-        new = _Label(before.cost + group.energy[task, level] - prices[task], end, last_end, memory)
+        new = Label(before.cost + group.energy[task, level] - prices[task], end, last_end, memory)
         # A rival may be dropped only for a label that stays, so the new label's fate is settled first.
         if not _is_dominated(group, pool, task, new):
             _admit(group.idle, pool, task, parent, new)
 
 
 @inner
-def _dominates(idle: float, one: _Label, other: _Label, tolerance: float) -> bool:
+def dominates(idle: float, one: Label, other: Label, tolerance: float) -> bool:
     """Whether `one` is within `tolerance` of `other` at every tick at which that can end, and remembers no more."""
     return (
         one.earliest <= other.earliest
@@ -138,24 +138,24 @@ def _dominates(idle: float, one: _Label, other: _Label, tolerance: float) -> boo
 
 
 @inner
-def _is_dominated(group: Group, pool: Pool, task: int, new: _Label) -> bool:
+def _is_dominated(group: Group, pool: Pool, task: int, new: Label) -> bool:
     rival = pool.head[task]
     while rival >= 0:
         pool.tally.comparisons += 1
-        if _dominates(group.idle, _read(pool.labels[rival]), new, group.tolerance):
+        if dominates(group.idle, read(pool.labels[rival]), new, group.tolerance):
             return True
         rival = pool.labels[rival].rival
     return False
 
 
 @inner
-def _admit(idle: float, pool: Pool, task: int, parent: int, new: _Label) -> None:
+def _admit(idle: float, pool: Pool, task: int, parent: int, new: Label) -> None:
     """Add the label, and drop those that it dominates outright, so that tolerances never pile up on one task."""
     labels = pool.labels
     before = -1
     rival = pool.head[task]
     while rival >= 0:
-        if _dominates(idle, new, _read(labels[rival]), 0.0):
+        if dominates(idle, new, read(labels[rival]), 0.0):
             labels[rival].is_dead = 1
             _link(pool, task, before, labels[rival].rival)
         else:

@@ -108,10 +108,13 @@ class Spells:
         quiet = self.first[order[1:]] - np.maximum.accumulate(self.deadline[order])[:-1]
         return np.split(order, np.flatnonzero(quiet >= self._long_pause) + 1) if len(order) else []
 
-    def group(self, members: Ints, grade: int) -> labelling.Group:
-        """A task's neighbours are those that could run before it and again after it, with the most alike windows."""
-        first = self.first[members]
-        deadline = self.deadline[members]
+    def group(self, members: Ints, grade: int, *, backwards: bool = False) -> labelling.Group:
+        """A task's neighbours are those that could run before it and again after it, with the most alike windows.
+
+        If time runs `backwards`, ticks are negated, and the members must be in order of falling deadline.
+        """
+        first = -self.deadline[members] if backwards else self.first[members]
+        deadline = -self.first[members] if backwards else self.deadline[members]
         least = self.ticks[members].min(axis=1)
         back = np.maximum(first + least, first[:, None]) + least[:, None]
         around = (back <= deadline[:, None]) & (back + least <= deadline)
@@ -134,7 +137,7 @@ class Spells:
             return None
         reduced_costs = self._labels["cost"][best[best >= 0]].clip(max=0)
         magnitude = float(self.switch - reduced_costs.min(initial=0) + np.abs(prices).max())
-        per_task = group.tolerance + margin(_LABEL_ROUNDINGS, _LABEL_MAGNITUDES * magnitude)
+        per_task = group.tolerance + label_margin(magnitude)
         return Priced(math.fsum([*reduced_costs, -len(prices) * per_task]), best, pool)
 
     def potential_prices(self, given: Potential) -> Floats:
@@ -147,6 +150,11 @@ class Spells:
         return lowered(
             cost - overshoot, potential.ARC_ROUNDINGS + _OVERSHOOT_ROUNDINGS, potential.ARC_CANCELLATION * self.switch
         )
+
+
+def label_margin(magnitude: float) -> float:
+    """What rounding can add for each task of a label, whose costs and prices are within this magnitude."""
+    return margin(_LABEL_ROUNDINGS, _LABEL_MAGNITUDES * magnitude)
 
 
 def _long_pause(instance: dvfs.Instance, idle_share: float) -> float:

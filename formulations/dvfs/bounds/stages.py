@@ -1,4 +1,4 @@
-"""The order in which the default oracle finds bounds: a potential on ever finer grids, and then spell prices."""
+"""The order in which the default oracle finds bounds: a potential on ever finer grids, spell prices, and partitions."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from wattbound.core.timing import Clock, now
 from wattbound.formulations.dvfs.bounds import column_generation, potential
 from wattbound.formulations.dvfs.bounds.certificate import certified_bound, potential_bound
 from wattbound.formulations.dvfs.bounds.dual_ascent import Ascent, Iterate, arc_count, grid
+from wattbound.formulations.dvfs.bounds.partition import prove_by_partitions
 from wattbound.formulations.dvfs.bounds.potential import Potential
 from wattbound.formulations.dvfs.bounds.refinement import STAGES, most_arcs, refine
 from wattbound.formulations.dvfs.bounds.spells import Spells
@@ -94,6 +95,7 @@ def _price_spells(
     spells = Spells(oracle.instance, idle_share, parameters.label_limits)
     duals = potential.feasible(oracle.instance, duals)
     start = spells.potential_prices(duals)
+    best = None
     for best, checkable in column_generation.find_prices(spells, start, limit, clock, parameters):
         listed = {
             "idle_share": idle_share,
@@ -102,6 +104,8 @@ def _price_spells(
         }
         oracle.ledger.prove(certified_bound(oracle.instance, duals, limit, checkable.lower_bound, listed))
         oracle.ledger.prove(Bound(best.lower_bound, limit, proved_by="the spell search"))
+    if best is not None and limit == 0 and clock() < 1:
+        prove_by_partitions(oracle, best, seconds * (1 - clock()), parameters)
 
 
 def _dearest_optimum(instance: dvfs.Instance) -> float:

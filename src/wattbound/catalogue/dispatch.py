@@ -32,7 +32,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     formats=Formats(Instance, Solution),
     rules=Rules(dispatch.evaluate, dispatch.floor),
     measures=Measures(service=None, objective="weighted cost"),
-    oracle=Oracle.in_folder("dispatch", Certificate),
+    oracle=Oracle.in_folder("dispatch", Certificate, "compact", "cpsat"),
     generator=Lazy("instances.dispatch:generate"),
     workload=Workload("jobs", lambda size: {"jobs": size}, 12),
     methods=_methods,

@@ -82,7 +82,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     ),
     rules=Rules(dvfs.evaluate, dvfs.floor, dvfs.match),
     measures=Measures(service="late tasks", is_count=True),
-    oracle=Oracle.in_folder("dvfs", Certificate, "whole_milp", "priced"),
+    oracle=Oracle.in_folder("dvfs", Certificate, "whole_milp", "priced", "compact", "cpsat"),
     generator=Lazy("instances.dvfs:generate"),
     workload=Workload("tasks", lambda size: {"tasks": size}),
     methods=_methods,

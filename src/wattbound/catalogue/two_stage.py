@@ -38,7 +38,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     formats=Formats(Instance, Solution),
     rules=Rules(two_stage.evaluate, dispatch.floor),
     measures=Measures(service=None, objective="weighted cost"),
-    oracle=Oracle.in_folder("dispatch", Certificate, suffix="_two_stage"),
+    oracle=Oracle.in_folder("dispatch", Certificate, "compact", suffix="_two_stage"),
     generator=Lazy("instances.dispatch:generate_two_stage"),
     workload=Workload("jobs", lambda size: {"jobs": size}, 12),
     methods=_methods,

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 import numpy as np
@@ -16,10 +16,17 @@ from wattbound.core.threads import Work, on_one_core, side_by_side
 from wattbound.core.timing import Clock, now
 from wattbound.core.warm_starts import WarmStarts
 
+# A scout wants the best solution, and no certificate.
+_SCOUTING = StoppingRule(gap=0.0, proof_s=0.0)
+
 
 @dataclass
 class _Deadline:
     moment: float
+    outer: "_Deadline | None" = None
+
+    def soonest(self) -> float:
+        return min(self.moment, self.outer.soonest()) if self.outer else self.moment
 
 
 class OracleRun(Generic[InstanceT, SolutionT]):
@@ -106,7 +113,7 @@ class OracleRun(Generic[InstanceT, SolutionT]):
                 yield limit, max(0.0, end - now()) / len(waiting)
 
     def seconds_left(self) -> float:
-        return self._deadline_here().moment - now()
+        return self._deadline_here().soonest() - now()
 
     @property
     def over(self) -> bool:
@@ -149,6 +156,15 @@ class OracleRun(Generic[InstanceT, SolutionT]):
                 self.stop()
 
         return run
+
+    def scout(self, seconds: float) -> "OracleRun[InstanceT, SolutionT]":
+        """A short run of the default oracle, with empty books. It is open, and ends with this one at the latest."""
+        settings = replace(self.settings, solver="auto", certify=False)
+        scout = OracleRun(Ledger(self.problem, self.instance, self.limits), settings, stopping=_SCOUTING)
+        scout.threads = self.threads
+        scout.open(seconds)
+        scout._deadline.outer = self._deadline_here()
+        return scout
 
     def open(self, seconds: float) -> None:
         """Start the clock."""

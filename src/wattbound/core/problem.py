@@ -109,8 +109,12 @@ class Oracle(Generic[InstanceT, SolutionT]):
         certificates: How its certificates are read and valued.
         rehearsals: `rehearsals(instance)` lists functions that call each kernel that its search needs, slowest first.
         whole_milp: The exact model for a user to add to, if `milp` leaves solutions out.
+        compact: An exact model that solves faster, which all solvers but CP-SAT get in place of `milp`. Users never
+            see it, so it may have continuous variables, and other components on other instances.
         priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
-        cpsat: `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
+        cpsat: `cpsat(emit, instance, limit, deadline, cutoff)` is an exact model of CP-SAT's own, for use in place of
+            `milp`. It need not look at solutions that cost `cutoff` or more.
+        start_s: A general solver starts from the best solution that `auto` finds in at most so many seconds.
     """
 
     opening: Callable[..., Opening]
@@ -119,8 +123,10 @@ class Oracle(Generic[InstanceT, SolutionT]):
     certificates: Certificates[InstanceT, Any]
     rehearsals: Callable[[InstanceT], Sequence[Callable[[], None]]]
     whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
+    compact: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
-    cpsat: Callable[[Emit[SolutionT], InstanceT, float, float], None] | None = None
+    cpsat: Callable[[Emit[SolutionT], InstanceT, float, float, float], None] | None = None
+    start_s: float = 3.0
 
     @classmethod
     def in_folder(cls, folder: str, certificate: type[Certificate], *extras: str, suffix: str = "") -> Self:
@@ -133,7 +139,12 @@ class Oracle(Generic[InstanceT, SolutionT]):
         def part(place: str) -> Lazy:
             return Lazy(f"formulations.{folder}.{place}{suffix}")
 
-        optional = {"whole_milp": "milp:build_whole", "priced": "bounds.priced:total_bound", "cpsat": "cpsat:solve"}
+        optional = {
+            "whole_milp": "milp:build_whole",
+            "compact": "compact:build",
+            "priced": "bounds.priced:total_bound",
+            "cpsat": "cpsat:solve",
+        }
         return cls(
             opening=part("auto:opening"),
             auto=part("auto:auto"),

@@ -70,8 +70,7 @@ def find_bound(
     name: str = "",
 ) -> Bounded[SolutionT]:
     require_solver(settings)
-    if settings.solver == "auto":
-        prepare([(problem, target.instance)])
+    prepare([(problem, target.instance)])
     started = time.perf_counter()
     with counting_work(settings.by_effort):
         end = now() + settings.seconds
