@@ -139,8 +139,9 @@ def solve_model(
     solver: str,
     magnitude: float = 0.0,
     cutoff: float = math.inf,
+    **options: Any,
 ) -> None:
-    """In a child: build the model, and emit the solver's solutions and bounds."""
+    """In a child: build the model, and emit the solver's solutions and bounds. `options` are its back end's."""
     from wattbound.formulations.solvers.matrix import Listener, compile_model
 
     formulation = milp(instance, limit)
@@ -168,7 +169,7 @@ def solve_model(
     listener = Listener(solved, lambda bound: prove(bound - cancellation))
     model = replace(matrices.within(cutoff), cutoff=cutoff)
     while True:
-        solve(model, magnitude, seconds_until(deadline), listener)
+        solve(model, magnitude, seconds_until(deadline), listener, **options)
         # Costs far above the optimum take up the solver's precision. No optimum pays them, so solve again without.
         largest = abs(model.cost).max()
         model = model.within(incumbent)

@@ -18,7 +18,9 @@ _INFINITY = 2**62
 Values = Callable[[cp_model.IntVar], int]
 
 
-def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listener) -> None:
+def solve(
+    matrices: Matrices, magnitude: float, seconds: float, listener: Listener, tuning: Mapping[str, object] | None = None
+) -> None:
     if not matrices.is_integral:
         raise BoundError("CP-SAT needs non-negative integer variables and integer rows")
     model = cp_model.CpModel()
@@ -39,6 +41,7 @@ def solve(matrices: Matrices, magnitude: float, seconds: float, listener: Listen
         cutoff=matrices.cutoff - matrices.offset,
         on_solution=lambda value: listener.solution(np.array([value(variable) for variable in x], float)),
         on_bound=lambda bound: listener.bound(bound + matrices.offset),
+        tuning=tuning,
     )
 
 

@@ -1,19 +1,32 @@
-"""The exact CP-SAT model. It is built from intervals, so its size does not depend on the number of ticks."""
+"""What CP-SAT solves: the compact model where that is small, and else one of intervals, which ticks do not enlarge."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from ortools.sat.python import cp_model
 
 from wattbound.core.ledger import Emit
-from wattbound.formulations.exact import rising, seconds_until
+from wattbound.core.problem import Rules
+from wattbound.formulations.exact import rising, seconds_until, solve_model
 from wattbound.formulations.modelling import require_size
 from wattbound.formulations.solvers.cpsat import Values, minimise
+from wattbound.formulations.workflow import compact
+from wattbound.formulations.workflow.units import is_small
 from wattbound.problems import workflow
 from wattbound.problems.workflow.fat_tree import HOST, KINDS, Kind
 from wattbound.problems.workflow.graph import Plan, assemble, communications, graph
 from wattbound.problems.workflow.windows import windows
+
+# The compact model is nearly all clauses, and its linear relaxation is weak. Raising the bound core by core suits it.
+_BY_CORES = {
+    "optimize_with_core": True,
+    "linearization_level": 0,
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+    "max_presolve_iterations": 1,
+}
 
 
 def solve(
@@ -23,6 +36,10 @@ def solve(
     g = graph(instance)
     if not spans.possible:
         emit(math.inf)
+        return
+    if is_small(instance, spans):
+        solve = partial(solve_model, milp=compact.build, rules=Rules(workflow.evaluate, workflow.floor), solver="cpsat")
+        solve(emit, instance, lateness_limit, deadline, cutoff=cutoff, tuning=_BY_CORES)
         return
     require_size(10 * instance.network.hosts * (len(g.ticks) + 3 * len(g.parent)))
     model = _Model(instance, spans.earliest.tolist(), spans.latest.tolist())

@@ -43,7 +43,7 @@ def _build(instance: workflow.Instance, spans: Windows, *, is_whole: bool) -> Fo
     _each_task_runs_once(model, instance, starts, room)
     _hosts_are_awake_and_hold_their_tasks(model, instance, room)
     _communications_hold_their_subtrees(model, instance, traffic, starts)
-    _children_wait(model, instance, traffic, starts)
+    children_wait(model, instance, traffic, starts)
     _minimise_energy(model, instance)
 
     def decode(model: pyo.ConcreteModel) -> workflow.Solution:
@@ -123,7 +123,7 @@ def _communications_hold_their_subtrees(
     )
 
 
-def _children_wait(
+def children_wait(
     model: pyo.ConcreteModel, instance: workflow.Instance, traffic: list[Communication], starts: list[range]
 ) -> None:
     g = graph(instance)

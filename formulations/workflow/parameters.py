@@ -8,7 +8,8 @@ class Parameters:
     """A share is of the time that is left when its step begins.
 
     Attributes:
-        exact_variables: CP-SAT gets the time-indexed model up to this size.
+        compact_units: CP-SAT gets the compact model up to so many task instances, if their ticks are few.
+        exact_variables: Otherwise, it gets the model with numbered hosts up to this size.
         likely_tasks: Up to so many tasks, the bounds often meet the best schedule, so a proof is the aim.
         prices_share: For the prices of the bound on host time.
         entries: About the most pairs of a task and an interval in that bound.
@@ -29,6 +30,7 @@ class Parameters:
         longest_run: The same for its last run, times the cube of the tasks.
     """
 
+    compact_units: int = 30
     exact_variables: int = 5000
     likely_tasks: int = 100
     prices_share: float = 0.3

@@ -27,7 +27,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     formats=Formats(Instance, Solution),
     rules=Rules(workflow.evaluate, workflow.floor, workflow.match),
     measures=Measures(service="ticks late"),
-    oracle=Oracle.in_folder("workflow", Certificate, "whole_milp", "priced", "cpsat"),
+    oracle=Oracle.in_folder("workflow", Certificate, "whole_milp", "priced", "compact", "cpsat"),
     generator=Lazy("instances.workflow:generate"),
     workload=Workload("workflows", lambda size: {"tasks": size, "hosts": 4, "cores": 4}),
     methods=_methods,
