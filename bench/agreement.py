@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
@@ -21,6 +22,11 @@ def tiny(problem: AnyProblem) -> ModuleType:
     return import_module(f"wattbound.bench.tiny.{problem.name.replace('-', '_')}")
 
 
+def without_a_start(problem: AnyProblem) -> AnyProblem:
+    """Its solvers must find the optimum themselves, which shows that their models hold it."""
+    return replace(problem, oracle=replace(problem.oracle, start_s=0))
+
+
 def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[str]:
     """Whatever contradicts floor ≤ bound ≤ optimum ≤ every method, or fails to prove the optimum."""
     problem = catalogue.problem(instance.problem)
@@ -29,7 +35,7 @@ def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[s
     optimum = search.optimum(instance, limit)
     for solver in SOLVERS:
         try:
-            result = find_bound(problem, instance, Target(instance, limit), Settings(60, solver=solver))
+            result = find_bound(without_a_start(problem), instance, Target(instance, limit), Settings(60, solver=solver))
         except BoundError as error:
             yield f"{solver}: {error}"
             continue

@@ -13,7 +13,7 @@ from support import ROOT, bound_with, cases
 
 import wattbound
 from wattbound import catalogue
-from wattbound.bench.agreement import SOLVERS, disagreements, tiny
+from wattbound.bench.agreement import SOLVERS, disagreements, tiny, without_a_start
 from wattbound.core.settings import Settings
 from wattbound.formulations.dispatch.parameters import Parameters as DispatchParameters
 from wattbound.formulations.dvfs.bounds.spells import LabelLimits
@@ -22,6 +22,8 @@ from wattbound.formulations.placement.parameters import Parameters as PlacementP
 from wattbound.formulations.priority.parameters import Parameters as PriorityParameters
 from wattbound.formulations.provisioning.parameters import Parameters as ProvisioningParameters
 from wattbound.formulations.workflow.parameters import Parameters as WorkflowParameters
+from wattbound.running.bounding import find_bound
+from wattbound.running.matching import common_target
 
 CASES = [pytest.param(c, id=f"{name}-{k}") for name in catalogue.NAMES for k, c in enumerate(cases(name))]
 
@@ -29,7 +31,10 @@ CASES = [pytest.param(c, id=f"{name}-{k}") for name in catalogue.NAMES for k, c 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("case", CASES)
 def test_known_optimum(case, solver):
-    result = wattbound.bound(case["instance"], service_limit=case["service_limit"], solver=solver, time_limit=120)
+    instance = wattbound.load(case["instance"])
+    problem = without_a_start(catalogue.problem(instance.problem))
+    target = common_target(problem, instance, case["service_limit"])
+    result = find_bound(problem, instance, target, Settings(120, solver=solver))
     if case["optimum"] is None:
         assert (result.status, result.lower_bound, result.objective) == ("infeasible", None, None)
     else:
@@ -73,8 +78,8 @@ AS_IF_LARGE = [
     ("two-stage", replace(LARGE_DISPATCH, price_cells=0)),
     ("placement", PlacementParameters(exact_variables=0)),
     ("placement", PlacementParameters(exact_variables=0, rejection_cells=0)),
-    ("workflow", WorkflowParameters(exact_variables=0, rebuilding_tasks=0)),
-    ("workflow", WorkflowParameters(exact_variables=0, entries=2)),
+    ("workflow", WorkflowParameters(compact_units=0, exact_variables=0, rebuilding_tasks=0)),
+    ("workflow", WorkflowParameters(compact_units=0, exact_variables=0, entries=2)),
     ("priority", LARGE_PRIORITY),
     ("priority", replace(LARGE_PRIORITY, lp_assignments=0)),
 ]
