@@ -35,7 +35,9 @@ def disagreements(instance: Document, limit: float, seed: int = 0) -> Iterator[s
     optimum = search.optimum(instance, limit)
     for solver in SOLVERS:
         try:
-            result = find_bound(without_a_start(problem), instance, Target(instance, limit), Settings(60, solver=solver))
+            result = find_bound(
+                without_a_start(problem), instance, Target(instance, limit), Settings(60, solver=solver)
+            )
         except BoundError as error:
             yield f"{solver}: {error}"
             continue

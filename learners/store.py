@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from wattbound.core.errors import DoesNotApply, InputError
+from wattbound.core.errors import InputError, NoModel
 from wattbound.core.files import FilePath, read_bytes
 from wattbound.core.outputs import replacing
 from wattbound.core.training import Part
@@ -21,12 +21,16 @@ _KEY = "wattbound"
 
 
 def save_model(parts: Sequence[Part], path: FilePath) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(model_bytes(parts))
+
+
+def model_bytes(parts: Sequence[Part]) -> bytes:
     tensors = {
         f"{k}/{name}": np.ascontiguousarray(w) for k, part in enumerate(parts) for name, w in part.weights.items()
     }
     header = {"format": 1, "parts": [{"learner": p.learner, "fits": p.fits, "record": p.record} for p in parts]}
-    with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(tensors, {_KEY: json.dumps(header)}))
+    return safetensors.numpy.save(tensors, {_KEY: json.dumps(header)})
 
 
 def load_model(path: FilePath) -> list[Part]:
@@ -56,23 +60,29 @@ def _shipped() -> list[Part]:
 
 @dataclass(frozen=True)
 class Shelf:
-    """The models on hand for one method. A learner that the user's files hold never falls back on a shipped model."""
+    """The models on hand for one method. A learner that the user's files hold never falls back on a shipped model.
+
+    `spare` models come after the shipped ones.
+    """
 
     given: Sequence[Part]
     how_to_train: str
+    spare: Sequence[Part] = ()
 
     def find(self, learner: str, fits: dict[str, Any]) -> Part:
         wanted = json.loads(json.dumps(fits))
         given = [part for part in self.given if part.learner == learner]
-        candidates = given or [part for part in _shipped() if part.learner == learner]
+        candidates = given or [part for part in (*_shipped(), *self.spare) if part.learner == learner]
         for part in candidates:
             if part.fits == wanted:
                 return part
         differences = min(
             ([k for k in wanted if wanted[k] != p.fits.get(k)] for p in candidates), key=len, default=["set-up"]
         )
-        whose, error = ("given", InputError) if given else ("shipped", DoesNotApply)
-        raise error(
-            f"The {whose} {learner} model was trained for other {' and '.join(differences).replace('_', ' ')}. "
-            f"{self.how_to_train}"
-        )
+        mismatch = f"{learner} model was trained for other {' and '.join(differences).replace('_', ' ')}"
+        if given:
+            raise InputError(f"The given {mismatch}. {self.how_to_train}")
+        error = NoModel(f"The shipped {mismatch}. {self.how_to_train}")
+        error.learner = learner
+        error.fits = wanted
+        raise error

@@ -140,6 +140,14 @@ def test_exported_model_has_the_same_optimum(cli, name):
     assert solver.getObjectiveValue() == pytest.approx(4700.2 + 2 * (2000 - 48))
 
 
+@pytest.mark.parametrize("name", ["model.mps", "model.LP"])
+def test_export_reports_the_models_size(cli, name):
+    # One job in one centre: `holds`, `assign` and `reaches`. Three rows have one of them, and three have two.
+    cli("generate dispatch --jobs 1 --centers 1 -o a.json")
+    assert cli(f"export a.json -o {name} --json").rows == [{"file": name, "rows": 6, "columns": 3, "nonzeros": 9}]
+    assert "6 rows, 3 columns and 9 non-zeros" in cli(f"export a.json -o {name}").out
+
+
 @pytest.mark.parametrize("command", ["export a.json -o m.lp", "bound a.json --solver highs"])
 def test_a_huge_model_is_refused_with_advice(cli, command):
     result = cli(command, a=dvfs_fields((20, 12, 10**9)))

@@ -1,7 +1,6 @@
 """The solvers' starts, and the compact models, against exhaustive search."""
 
 import math
-import os
 
 import numpy as np
 import pytest
@@ -20,11 +19,10 @@ from wattbound.running.bounding import find_bound
 from wattbound.running.matching import Target
 
 SOLVERS = ["highs", "cpsat"]
-ROUNDS = int(os.environ.get("WATTBOUND_FUZZ_ROUNDS", 1))
 
 
 def drawn(name, count):
-    return (tiny(catalogue.problem(name)).draw(np.random.default_rng(seed)) for seed in range(count * ROUNDS))
+    return (tiny(catalogue.problem(name)).draw(np.random.default_rng(seed)) for seed in range(count))
 
 
 def solvers_agree(instance, limit):
@@ -83,7 +81,7 @@ def test_transfers_between_pods_cost_what_the_evaluator_says():
 def test_a_cutoff_hides_no_better_solution_and_is_never_passed(name, solver, monkeypatch):
     problem = without_a_start(catalogue.problem(name))
     solvable = ((*case, best) for case in drawn(name, 100) if 0 < (best := optimum(*case)) < math.inf)
-    for instance, limit, best in [next(solvable) for _ in range(2 * ROUNDS)]:
+    for instance, limit, best in [next(solvable) for _ in range(2)]:
         for share in (0.99, 1 - 1e-7, 1.001):
             monkeypatch.setattr(exact, "cutoff_of", lambda oracle, limit, cutoff=share * best: cutoff)
             oracle = OracleRun(Ledger(problem, instance, [limit]), Settings(60, solver=solver))

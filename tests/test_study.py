@@ -324,3 +324,18 @@ def test_a_study_under_an_effort_uses_only_its_own_searches(tmp_path):
     alone = wattbound.gap("placement-medium", "mlf", effort=0.1)
     interval("timed.toml")
     assert interval("counted.toml") == interval("timed.toml", effort=0.1) == (alone.lower_bound[0], alone.best[0], 2)
+
+
+def test_a_study_trains_each_missing_model_once(tmp_path):
+    study = 'methods = ["hddl"]\nepisodes = 1\nseeds = {}\n[[instances]]\nproblem = "dispatch"\nsweep.jobs = [3, 12]'
+    (tmp_path / "s.toml").write_text(study.format(2))
+    first = wattbound.study(tmp_path / "s.toml", tmp_path / "out", workers=1).table
+    # The shipped model fits 12 jobs.
+    [model] = (tmp_path / "out" / "models").iterdir()
+    assert len(first) == 4 and first.error.isna().all()
+    alone = wattbound.run(wattbound.generate("dispatch", jobs=3, seed=0), "hddl", model=model)
+    assert alone.objective == first.objective[0]
+    trained_at = model.stat().st_mtime_ns
+    (tmp_path / "s.toml").write_text(study.format(3))
+    assert wattbound.study(tmp_path / "s.toml", tmp_path / "out", workers=1).table.error.isna().all()
+    assert model.stat().st_mtime_ns == trained_at

@@ -4,7 +4,7 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from wattbound import catalogue
 from wattbound.bench.study import code
 from wattbound.bench.study.plan import Portable
-from wattbound.core.errors import DoesNotApply, InputError, Stuck
+from wattbound.core.errors import DoesNotApply, InputError, NoModel, Stuck
 from wattbound.core.extras import require_extra
 from wattbound.core.files import read_text
 from wattbound.core.ledger import Ledger
@@ -28,6 +28,7 @@ from wattbound.formulations.solvers.child import ChildDied, in_child
 from wattbound.running.bounding import finite, search_in_turn
 from wattbound.running.compiling import prepare
 from wattbound.running.gaps import Terms, total_bound
+from wattbound.running.making import make_model
 from wattbound.running.methods import find_method, run_method, summarise
 from wattbound.running.users import describe
 
@@ -54,8 +55,13 @@ def _provenance(client_code: str) -> dict[str, str]:
     }
 
 
-def run_cell(client_code: str, instance: Document, method: Portable, seed: int, seconds: float) -> Fields:
-    """One method's result; a failure is a result too. It runs in a child, which may die or be stopped harmlessly."""
+def run_cell(
+    client_code: str, instance: Document, method: Portable, seed: int, seconds: float, trained: Sequence[bytes] = ()
+) -> Fields:
+    """One method's result; a failure is a result too. It runs in a child, which may die or be stopped harmlessly.
+
+    `trained` are the study's own models. If a further one would help, the result says which it `lacks`.
+    """
     record = _provenance(client_code)
     end = float("inf")
     outcome: Fields = {"error": f"The method was stopped at the method_time_limit of {seconds:g} s."}
@@ -64,7 +70,7 @@ def run_cell(client_code: str, instance: Document, method: Portable, seed: int, 
         return time.monotonic() > end
 
     try:
-        for message in in_child(_cell, (instance, method, seed), overdue):
+        for message in in_child(_cell, (instance, method, seed, trained), overdue):
             if message == _STARTED:
                 end = time.monotonic() + seconds
             else:
@@ -74,17 +80,20 @@ def run_cell(client_code: str, instance: Document, method: Portable, seed: int, 
     return {**record, **outcome}
 
 
-def _cell(emit: Callable[[object], None], instance: Document, portable: Portable, seed: int) -> None:
+def _cell(
+    emit: Callable[[object], None], instance: Document, portable: Portable, seed: int, trained: Sequence[bytes]
+) -> None:
     problem = catalogue.problem(instance.problem)
     problem.methods()
     emit(_STARTED)
     with _users_files(portable) as (spec, reads):
         try:
             method = find_method(problem, spec)
-            outcome = run_method(problem, instance, method, seed, _parts(portable))
+            outcome = run_method(problem, instance, method, seed, _parts(portable.models), spare_models=_parts(trained))
         except Exception as error:
             skipped = isinstance(error, DoesNotApply) and not isinstance(error, Stuck)
-            emit({"error": describe(error).replace(spec, portable.spec), "does_not_apply": skipped})
+            lacks = {"lacks": [error.learner, error.fits]} if isinstance(error, NoModel) and portable.may_train else {}
+            emit({"error": describe(error).replace(spec, portable.spec), "does_not_apply": skipped, **lacks})
             return
     if outcome.solution is None or not outcome.feasible:
         emit({"error": summarise(outcome.violations), "online": method.online})
@@ -141,13 +150,28 @@ def _holds(path: Path, text: str) -> bool:
         return False
 
 
-def _parts(portable: Portable) -> list[Part]:
-    if not portable.models:
+def _parts(models: Sequence[bytes]) -> list[Part]:
+    if not models:
         return []
     require_extra("learn")
     from wattbound.learners.store import parse_model
 
-    return [part for content in portable.models for part in parse_model(content, "models")]
+    return [part for content in models for part in parse_model(content, "models")]
+
+
+def run_training(client_code: str, instance: Document, learner: str, episodes: int | None) -> bytes:
+    """The model file for this instance's set-up. It is trained in a child, with the seed 0."""
+    _provenance(client_code)
+    [content] = in_child(_train, (instance, learner, episodes), lambda: False)
+    return bytes(content)
+
+
+def _train(emit: Callable[[bytes], None], instance: Document, learner: str, episodes: int | None) -> None:
+    from wattbound.learners.store import model_bytes
+
+    problem = catalogue.problem(instance.problem)
+    method = next(one for one in problem.methods() if tuple(one.learners) == (learner,))
+    emit(model_bytes(make_model(problem, method.name, instance, 0, episodes, {})))
 
 
 def run_bounds(client_code: str, wanted: list[Wanted], settings: Settings) -> list[Fields]:

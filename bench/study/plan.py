@@ -33,6 +33,7 @@ class Plan(Record):
     instances: Annotated[tuple[Source, ...], Field(min_length=1)]
     methods: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    episodes: Annotated[Whole, Field(ge=1)] | None = None
     seeds: Seeds = (0,)
     match: Annotated[Match, BeforeValidator(lambda name: str(name).lower())] = "items"
     time_limit: Seconds = 30
@@ -61,7 +62,8 @@ class Portable:
     """A method as it travels to a worker, with model files as their bytes.
 
     A user's file goes as the `sources` of itself and of the modules that it imports from its `folder`. `libraries` are
-    the versions of the installed packages that a user's method rests on.
+    the versions of the installed packages that a user's method rests on. A method that `may_train` gets any model that
+    it lacks from the study, trained for so many `episodes`.
     """
 
     spec: str
@@ -70,11 +72,13 @@ class Portable:
     folder: Path
     sources: Mapping[str, str]
     libraries: Sequence[str]
+    may_train: bool = False
+    episodes: int | None = None
 
     @property
     def identity(self) -> list[object]:
         models = [hashlib.sha256(model).hexdigest() for model in self.models]
-        return [code.this_build(), self.spec, dict(self.sources), list(self.libraries), models]
+        return [code.this_build(), self.spec, dict(self.sources), list(self.libraries), models, self.episodes]
 
     def located(self, folder: Path) -> str:
         """The spec, with the method's file in this folder."""
@@ -106,7 +110,7 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
     if cells > MAX_CELLS:
         raise InputError(f"{path}: its seeds, sweeps and methods make more cells than the limit of {MAX_CELLS:,}.")
     models = tuple(read_bytes(folder / name) for name in plan.models)
-    portable = cache(partial(_portable, folder=folder, models=models))
+    portable = cache(partial(_portable, folder=folder, models=models, episodes=plan.episodes))
     for index, source in enumerate(plan.instances):
         try:
             telling = telling_options(plan.instances, source.problem)
@@ -115,7 +119,8 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
                 specs = source.methods or plan.methods
                 service_limit_of(problem, plan.service_limit)
                 lateness_price_of(problem, plan.lateness_price)
-                methods = [portable(problem.name, name) for name in dict.fromkeys(specs or problem.main_methods())]
+                names = dict.fromkeys(specs or problem.main_methods())
+                methods = [portable(problem.name, name, is_named=bool(specs)) for name in names]
                 yield Case(problem, instance, {"problem": problem.name, **labels}, methods, seeds, not specs)
         except InputError as error:
             raise InputError(f"{path}: instances[{index}]: {error}") from None
@@ -130,7 +135,9 @@ def _file_of(spec: str) -> str:
     return split_options(spec)[0].rpartition(":")[0]
 
 
-def _portable(problem_name: str, spec: str, *, folder: Path, models: tuple[bytes, ...]) -> Portable:
+def _portable(
+    problem_name: str, spec: str, *, folder: Path, models: tuple[bytes, ...], episodes: int | None, is_named: bool
+) -> Portable:
     problem = catalogue.problem(problem_name)
     file = _file_of(spec)
     if file.endswith(".py"):
@@ -145,4 +152,14 @@ def _portable(problem_name: str, spec: str, *, folder: Path, models: tuple[bytes
         if point and point.dist
         else []
     )
-    return Portable(spec, method.source == USER, models if method.learners else (), folder, {}, record)
+    may_train = is_named and method.trains_on_set_up
+    return Portable(
+        spec,
+        method.source == USER,
+        models if method.learners else (),
+        folder,
+        {},
+        record,
+        may_train,
+        episodes if may_train else None,
+    )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wattbound.bench.suites import auditing, batch, dvfs, library, oracles, proofs, speed, workflow
+from wattbound.bench.suites import auditing, batch, dvfs, five_methods, library, oracles, proofs, reach, speed, workflow
 from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.papers import dispatch_paper, dvfs_paper, priority_paper, provisioning_paper, workflow_paper
 from wattbound.bench.suites.recording import recorded
@@ -18,6 +18,7 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "dvfs": dvfs.windows,
     "dvfs-planner": dvfs.planner,
     "dvfs-scale": dvfs.scale,
+    "five-methods": five_methods.run,
     "library": library.run,
     "oracles": oracles.at_scale,
     "paper-dispatch": dispatch_paper.run,
@@ -25,8 +26,10 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "paper-priority": priority_paper.run,
     "paper-provisioning": provisioning_paper.run,
     "paper-workflow": workflow_paper.run,
+    "paper-workflow-gaps": workflow_paper.gaps,
     "proofs": proofs.medium,
     "proofs-large": proofs.large,
+    "reach": reach.run,
     "speed": speed.run,
     "workflow": workflow.run,
     "worst": oracles.worst,

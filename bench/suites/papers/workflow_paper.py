@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from wattbound import figures
+from wattbound import api, figures
+from wattbound.bench.study.plan import cases, read_plan
 from wattbound.bench.suites.lab import Lab, Row, entry, percent, with_range
-from wattbound.bench.suites.papers.studies import of_methods, studied
+from wattbound.bench.suites.papers.studies import STUDIES, of_methods, studied
 from wattbound.reporting.canvas import PERCENT, add_legend, canvas
 
 _RIVALS = ("heros-dag", "enreal", "heros-dag@ties=first")
+_EFFORT = 15
 
 
 def run(lab: Lab) -> Iterator[Row]:
@@ -35,3 +37,18 @@ def run(lab: Lab) -> Iterator[Row]:
         axes.yaxis.set_major_formatter(PERCENT)
         add_legend(drawn, axes, 2)
         figures.save(drawn, lab.output / "j-opt.png")
+
+
+def gaps(lab: Lab) -> Iterator[Row]:
+    """J-OPT against the oracle, on the first workload of each of the study's settings."""
+    path = STUDIES / "workflow.toml"
+    for case in cases(read_plan(path).model_copy(update={"seeds": (0,)}), path):
+        [row] = api.gap(case.instance, "j-opt", effort=_EFFORT).to_dict("records")
+        cells = {
+            "Workload": str(case.labels["setting"]).partition(",")[0],
+            "Load": f"{case.labels['sweep_load']:g}",
+            "Switch (W)": case.labels["sweep_switch_watts"],
+            "Gap (%)": [percent(row["gap_min"]), percent(row["gap_max"])],
+            "Certified (%)": percent(row["certified_gap"]),
+        }
+        yield entry("gaps", cells)

@@ -2,6 +2,8 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from wattbound.core.rounding import margin
 from wattbound.core.schema import Floats, Ints
 from wattbound.core.ticks import union
 from wattbound.problems import workflow
-from wattbound.problems.workflow.fat_tree import KINDS
+from wattbound.problems.workflow.fat_tree import KINDS, Network
 from wattbound.problems.workflow.graph import Graph, graph, hosts_needed, longest_before
 from wattbound.problems.workflow.windows import Windows
 
@@ -23,6 +25,29 @@ _KNAPSACK_ROUNDINGS, _KNAPSACK_MAGNITUDES = 8, 4
 _KIND_ROUNDINGS, _WATTS_ROUNDINGS = 2, 4
 
 
+class Charge(NamedTuple):
+    """What the network draws, at least, between two ticks."""
+
+    begin: float
+    end: float
+    watt_ticks: float
+
+
+def heaviest_apart(charges: Iterable[Charge]) -> float:
+    """The largest sum of charges that share no tick."""
+    ends = [0.0]
+    totals = [0.0]
+    for charge in sorted(charges, key=lambda one: one.end):
+        totals.append(max(totals[-1], charge.watt_ticks + totals[bisect_right(ends, charge.begin) - 1]))
+        ends.append(charge.end)
+    return totals[-1]
+
+
+def subtree_watts(network: Network, hosts: int) -> float:
+    """The least that joins so many hosts."""
+    return sum(network.watts(kind) for kind, _ in network.subtree(range(hosts)))
+
+
 def least_network(instance: workflow.Instance, spans: Windows) -> float:
     """Watt-ticks. A task that needs n hosts holds at least the subtree of the first n, in its transfers and if chatty.
 
@@ -31,21 +56,16 @@ def least_network(instance: workflow.Instance, spans: Windows) -> float:
     g = graph(instance)
     need = hosts_needed(instance)
     network = instance.network
-    by_need = {n: sum(network.watts(kind) for kind, _ in network.subtree(range(n))) for n in set(need.tolist())}
+    by_need = {n: subtree_watts(network, n) for n in set(need.tolist())}
     watts = np.array([by_need[n] for n in need.tolist()], float)
     chatter = watts * g.ticks * g.chatty
     path = chatter + longest_before(g, chatter, g.transfer * np.maximum(watts[g.parent], watts[g.child]))
-    ends, totals = [0], [0.0]
     heaviest, finish = np.zeros((2, len(instance.workflows)))
     np.maximum.at(heaviest, g.flow, path)
     np.maximum.at(finish, g.flow, spans.latest + g.ticks)
-    for flow in np.argsort(finish):
-        totals.append(
-            max(totals[-1], heaviest[flow] + totals[bisect_right(ends, instance.workflows[flow].release) - 1])
-        )
-        ends.append(finish[flow])
+    total = heaviest_apart(map(Charge, (flow.release for flow in instance.workflows), finish, heaviest))
     depth = _PATH_ROUNDINGS * len(g.ticks) + len(instance.workflows) + network.hosts
-    return totals[-1] - margin(depth, totals[-1])
+    return total - margin(depth, total)
 
 
 def wave_bound(instance: workflow.Instance, spans: Windows) -> float:

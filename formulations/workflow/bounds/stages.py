@@ -14,6 +14,7 @@ from wattbound.formulations.exact import heard_within
 from wattbound.formulations.workflow.bounds import host_time, splitting, stretches
 from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
+from wattbound.formulations.workflow.bounds.exchanges import exchange_bound
 from wattbound.formulations.workflow.bounds.network import least_network, wave_bound
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.parameters import Parameters
@@ -38,7 +39,7 @@ def bound_by_shares(instance: workflow.Instance, limit: float) -> Bound:
 
 
 class Priced(NamedTuple):
-    """The best price bound at one limit, and the better of the two bounds on the network."""
+    """The best price bound at one limit, and the best of the bounds on the network."""
 
     cuts: Ints
     prices: Floats
@@ -54,16 +55,17 @@ def prove_by_prices(oracle: Run, limit: float, seconds: float, parameters: Param
     # No solution keeps more hosts awake than it has instances running, let alone twice as many.
     impossible = 2 * float(g.ticks @ g.instances.astype(float))
     network = least_network(instance, spans)
-    waves = wave_bound(instance, spans)
+    others = {"the wave bound": wave_bound(instance, spans), "the exchange bound": exchange_bound(instance, spans)}
+    strongest = max(others, key=others.__getitem__)
     parts = decompose(instance, spans, parameters.entries)
     cases = cases_of(instance, spans, parts)
     steps = parameters.price_steps + parameters.price_steps_per_task * len(g.ticks)
     for awake, prices in find_prices(instance, cases, steps, clock):
         proved = joules(instance, math.inf if awake > impossible else awake, network)
         oracle.ledger.prove(certified_bound(instance, parts, prices, limit, proved))
-        if waves > network:
-            oracle.ledger.prove(Bound(joules(instance, awake, waves), limit, proved_by="the wave bound"))
-    return Priced(parts.cuts, prices, host_time.value(instance, cases, prices), max(network, waves))
+        if others[strongest] > network:
+            oracle.ledger.prove(Bound(joules(instance, awake, others[strongest]), limit, proved_by=strongest))
+    return Priced(parts.cuts, prices, host_time.value(instance, cases, prices), max(network, others[strongest]))
 
 
 @dataclass

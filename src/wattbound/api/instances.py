@@ -8,7 +8,7 @@ from wattbound import catalogue
 from wattbound.core.files import FilePath, read_json
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Answer, Document, SolutionT, Solvable
-from wattbound.formulations.export import model_format, write_model
+from wattbound.formulations.export import ModelSize, model_format, write_model
 from wattbound.formulations.users_models import for_users
 from wattbound.instances import library as instance_library
 from wattbound.instances import public
@@ -95,8 +95,8 @@ def formulate(instance: Given, service_limit: float | None = None) -> object:
     return for_users(problem, loaded, limit)
 
 
-def export(instance: Given, path: FilePath, *, service_limit: float | None = None) -> None:
-    """Write the exact model, for any other solver.
+def export(instance: Given, path: FilePath, *, service_limit: float | None = None) -> ModelSize:
+    """Write the exact model, for any other solver, and return its `rows`, `columns` and `nonzeros`.
 
     Args:
         instance: An instance, a file, or a name from the library.
@@ -104,4 +104,4 @@ def export(instance: Given, path: FilePath, *, service_limit: float | None = Non
         service_limit: The worst service allowed. By default, the problem's own.
     """
     model_format(path)
-    write_model(formulate(instance, service_limit).model, path)
+    return write_model(formulate(instance, service_limit).model, path)

@@ -45,7 +45,9 @@ def with_roles(
         return partial(solve, solver=solver, roles=roles)
 
     source = OURS if set(learners) & set(_OUR_LEARNERS) else PAPER
-    return Method(name, Deferred(load), online, source, main, learners, train=partial(_train, roles))
+    return Method(
+        name, Deferred(load), online, source, main, learners, train=partial(_train, roles), trains_on_set_up=True
+    )
 
 
 def _train(roles: Mapping[str, Player], brief: Brief) -> list[Part]:

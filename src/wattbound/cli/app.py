@@ -372,8 +372,9 @@ def export(
     from wattbound.core.outputs import planned
 
     with planned(output):
-        api.export(instance, output, service_limit=service_limit)
-    show.written(output, {}, as_json)
+        size = api.export(instance, output, service_limit=service_limit)
+    note = "It has {rows:,} rows, {columns:,} columns and {nonzeros:,} non-zeros.".format(**size)
+    show.written(output, {**size} if as_json else {"notes": [note]}, as_json)
 
 
 @app.command()

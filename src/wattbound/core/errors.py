@@ -21,6 +21,13 @@ class DoesNotApply(InputError):
     """A method cannot serve this instance, such as one that is too large for it. Default runs skip the method."""
 
 
+class NoModel(DoesNotApply):
+    """No model on hand for this `learner` `fits` the instance's set-up."""
+
+    learner: str
+    fits: dict[str, object]
+
+
 class Stuck(DoesNotApply):
     """A method's own decisions left it no way to go on. In a gap table, it gets a row with this error."""
 

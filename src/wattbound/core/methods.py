@@ -34,6 +34,7 @@ class Method(Generic[SolutionT]):
     """`run(instance, rng, **options)` returns a solution. `gap` runs the `main` methods by default.
 
     A method with `learners` takes a shelf of models after `rng`, and `train` makes those models.
+    If it `trains_on_set_up`, they learn from work that they draw, so a study may train them for what it measures.
     Any of the `offline_options` lets an online method see the future.
     """
 
@@ -45,6 +46,7 @@ class Method(Generic[SolutionT]):
     learners: Sequence[str] = ()
     train: Trainer | None = None
     offline_options: Mapping[str, str] = field(default_factory=dict)
+    trains_on_set_up: bool = False
 
     def function(self) -> Callable[..., SolutionT]:
         return self.run.load() if isinstance(self.run, Deferred) else self.run

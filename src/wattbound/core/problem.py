@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
     from wattbound.core.files import FilePath
-    from wattbound.core.ledger import Emit
     from wattbound.core.settings import Settings
     from wattbound.core.stopping import Aim
 
@@ -125,7 +124,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
     whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     compact: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
-    cpsat: Callable[[Emit[SolutionT], InstanceT, float, float, float], None] | None = None
+    cpsat: Callable[..., None] | None = None
     start_s: float = 3.0
 
     @classmethod
@@ -145,13 +144,14 @@ class Oracle(Generic[InstanceT, SolutionT]):
             "priced": "bounds.priced:total_bound",
             "cpsat": "cpsat:solve",
         }
+        extra: dict[str, Any] = {name: part(optional[name]) for name in extras}
         return cls(
             opening=part("auto:opening"),
             auto=part("auto:auto"),
             milp=part("milp:build"),
             certificates=Certificates(certificate, part("bounds.certificate:value")),
             rehearsals=part("rehearsals:rehearsals"),
-            **{name: part(optional[name]) for name in extras},
+            **extra,
         )
 
     def with_parameters(self, parameters: object) -> Self:

@@ -140,6 +140,7 @@ def run_method(
     seed: int,
     models: Sequence[Part] = (),
     name: str = "INSTANCE",
+    spare_models: Sequence[Part] = (),
 ) -> Outcome[SolutionT]:
     """A user's method that raises gives an `InputError`. What it prints goes to standard error."""
     shelf = []
@@ -147,7 +148,7 @@ def run_method(
         require_extra("learn")
         from wattbound.learners.store import Shelf
 
-        shelf = [Shelf(models, _how_to_train(problem.name, split_options(method.name)[0], name))]
+        shelf = [Shelf(models, _how_to_train(problem.name, split_options(method.name)[0], name), spare_models)]
     function = method.function()
     # A user's code, and torch, may leave cycles behind.
     with nullcontext() if method.source == USER or method.learners else collector_paused():

@@ -1,0 +1,61 @@
+"""The exchange bound on the network."""
+
+import math
+
+import numpy as np
+import pytest
+from properties import optimum
+
+import wattbound
+from wattbound.formulations.workflow.bounds.exchanges import exchange_bound
+from wattbound.problems.workflow.windows import windows
+
+
+def network_alone(ticks, edges, deadline, *, hosts, cores):
+    """Hosts draw nothing, so the optimum is the least that the network takes. An edge is (parent, child, ticks)."""
+    flow = {
+        "id": "w",
+        "release": 0,
+        "deadline": deadline,
+        "tasks": [
+            {"id": f"t{u}", "ticks": d, "instances": 1, "cores": 1, "chatty": False} for u, d in enumerate(ticks)
+        ],
+        "edges": [{"parent": f"t{a}", "child": f"t{b}", "bytes": q} for a, b, q in edges],
+    }
+    fields = {
+        "format": 1,
+        "problem": "workflow",
+        "tick_s": 1,
+        "network": {"k": 4, "hosts": hosts, "bytes_per_tick": 1, "switch_watts": 100, "port_watts": 1},
+        "host": {"cores": cores, "idle_watts": 0, "peak_watts": 0},
+        "workflows": [flow],
+    }
+    return wattbound.load(fields)
+
+
+def test_a_join_of_many_tasks_holds_their_subtree():
+    # 62 tasks at once take 8 hosts: 4 edge, 2 aggregation and 1 core switch, with 8 + 2 × 4 + 2 × 2 ports, for 2 ticks.
+    instance = network_alone([10] * 62 + [1], [(u, 62, 2) for u in range(62)], 13, hosts=16, cores=8)
+    assert exchange_bound(instance, windows(instance, 0)) == pytest.approx(2 * (700 + 20))
+
+
+def test_a_fork_and_a_later_join_add_up():
+    # Both middle tasks run at once, so one is fed from afar, and sends back: twice a switch and two ports.
+    instance = network_alone([1, 6, 6, 1], [(0, 1, 1), (0, 2, 1), (1, 3, 1), (2, 3, 1)], 10, hosts=2, cores=1)
+    assert exchange_bound(instance, windows(instance, 0)) == pytest.approx(204) == optimum(instance, 0)
+
+
+def test_it_stays_below_the_optimum():
+    positive = 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        ticks = rng.integers(1, 5, 5).tolist()
+        pairs = [(0, 1), (0, 2), (0, 3), (1, 4), (2, 4), (3, 4)]
+        edges = [(a, b, int(rng.choice([0, 1, 1, 2]))) for a, b in pairs if rng.random() < 0.7]
+        deadline = ticks[0] + max(ticks[1:4]) + ticks[4] + int(rng.integers(3))
+        instance = network_alone(ticks, edges, deadline, hosts=3, cores=int(rng.integers(1, 3)))
+        bound = exchange_bound(instance, windows(instance, 0))
+        best = optimum(instance, 0)
+        assert bound <= best
+        positive += bound > 0 and best < math.inf
+    assert positive >= 5
