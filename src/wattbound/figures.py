@@ -2,6 +2,7 @@
 
 from wattbound.reporting.canvas import save
 from wattbound.reporting.history_figure import history
+from wattbound.reporting.price_figure import prices
 from wattbound.reporting.solution_figures import breakdown, frontier, timeline
 from wattbound.reporting.study_figures import sweep, trade_off
 from wattbound.reporting.table_figures import gaps, learning_curves, profile
@@ -14,6 +15,7 @@ __all__ = [
     "history",
     "learning_curves",
     "power",
+    "prices",
     "profile",
     "save",
     "saving",

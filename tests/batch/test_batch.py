@@ -8,8 +8,11 @@ import pytest
 from support import trace
 
 import wattbound
+from wattbound import catalogue, figures
 from wattbound.auditing.sample import write_sample
 from wattbound.bench.suites import plain_easy
+from wattbound.core.settings import Settings
+from wattbound.running.slack import slack_front
 
 LOG = "submit,runtime,nodes\n0,600,2\n60,600,9\n"
 BATSIM = {
@@ -83,3 +86,43 @@ def test_shifts_stand_in_the_audits_report(tmp_path):
     log, site = write_sample(tmp_path, nodes=16, jobs=200, days=5)
     wattbound.report(wattbound.audit(log, hardware=site, shift="6h", time_limit=1), tmp_path / "r.html")
     assert "perfect foresight" in (tmp_path / "r.html").read_text()
+
+
+def test_a_scarce_node_is_priced_at_what_a_job_loses_by_waiting(cli):
+    # Two jobs of 1 kWh want the one node in the hour at 100 g, and the next hour costs 300 g. So the first hour of the
+    # node is worth 200 g more than the second.
+    free = {"ticks": 0, "watts": 0}
+    node = {"name": "p", "nodes": 1, "initially_on": 1, "levels": [{"mhz": 1000, "watts": 1000}], "boot": free}
+    job = {"submit": 0, "nodes": 1, "work": {"p": 1}, "requested": 1, "slack": 2}
+    fields = {
+        "format": 1,
+        "problem": "batch",
+        "tick_s": 3600,
+        "horizon": 3,
+        "partitions": [node | {"idle_watts": 0, "off_watts": 0, "shutdown": free}],
+        "tariff": {"unit": "gCO2", "ticks": [0, 1], "values": [100, 300]},
+        "jobs": [job | {"id": name} for name in "ab"],
+    }
+    wattbound.save(wattbound.load(fields), "two.json")
+    cli("bound two.json --prices prices.csv")
+    table = pd.read_csv("prices.csv")
+    assert list(table.price[:2]) == pytest.approx([200, 0], abs=2)
+    assert (table.to_s[0], table.unit[0]) == (3600, "gCO2 an hour, for one")
+    [axes] = figures.prices(wattbound.bound("two.json", certificate=True)).axes
+    assert axes.patches[0].get_data().values[0] == pytest.approx(200, abs=2)
+
+
+def test_an_unfinished_search_says_so_and_keeps_what_is_known(cli):
+    instance = wattbound.load("batch-medium")
+    known = wattbound.bound(instance, effort=1)
+    rows = slack_front(catalogue.problem("batch"), instance, Settings(1e-6, by_effort=True), [known.solution])
+    assert rows[-1]["best"] <= known.objective
+    result = cli("gap batch-medium --method easy+timeout --effort 0.000001")
+    assert "The search is unfinished for easy+timeout" in result.out
+
+
+def test_a_row_carries_its_conditions(cli):
+    [row] = cli("gap batch-small --method easy+timeout --json").rows
+    assert "perfect forecast" in row["conditions"]
+    assert "perfect forecast" in cli("gap batch-small --method easy+timeout --report r.html").out
+    assert "perfect forecast" in Path("r.html").read_text()

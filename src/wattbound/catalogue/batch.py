@@ -12,6 +12,7 @@ from wattbound.core.problem import Displays, Formats, Measures, Online, Oracle, 
 from wattbound.core.settings import Settings
 from wattbound.problems import batch
 from wattbound.problems.batch import Certificate, Instance, Solution
+from wattbound.problems.batch.scarcity import price_rows
 from wattbound.reporting import timelines
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     displays=Displays(
         timeline=timelines.of_batch,
         front=_front,
+        prices=price_rows,
         figures={"Power against the tariff": Lazy("reporting.tariffs:power"), "What slack could save": _saving_figure},
     ),
 )

@@ -154,6 +154,9 @@ def bound(
     history: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write the time, bound and objective of each improvement.")
     ] = None,
+    prices: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="For batch, write the prices of nodes and power over time.")
+    ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Prove a lower bound, and find the best solution that time allows."""
@@ -163,11 +166,14 @@ def bound(
     from wattbound.reporting.tables import require_csv_name, write_csv
     from wattbound.sources import opened
 
-    if len(instances) > 1 and (output or certificate or history):
-        raise InputError("-o, --certificate and --history each name one file. Give one instance at a time.")
+    if len(instances) > 1 and (output or certificate or history or prices):
+        raise InputError("-o, --certificate, --history and --prices each name one file. Give one instance at a time.")
     require_csv_name(history, "--history")
-    with planned(output, certificate, history):
+    require_csv_name(prices, "--prices")
+    with planned(output, certificate, history, prices):
         waiting = [opened(instance) for instance in instances]
+        if prices and waiting[0].problem.displays.prices is None:
+            raise InputError(f"--prices: {waiting[0].problem.name} has no prices over time. Leave the option out.")
         while waiting:
             result = api.bound(
                 given := waiting.pop(0),
@@ -179,7 +185,7 @@ def bound(
                 gap=gap,
                 threads=threads,
                 scheduler=scheduler,
-                certificate=bool(certificate),
+                certificate=bool(certificate or prices),
                 seed=seed,
                 model=model or (),
             )
@@ -195,6 +201,10 @@ def bound(
                     show.note(f"{path} was not written: {why}.")
             if history:
                 write_csv([step._asdict() for step in result.history], history)
+            if prices and (rows := result.prices):
+                write_csv(rows, prices)
+            elif prices:
+                show.note(f"{prices} was not written: no certificate with prices was found in the time.")
             show.bounded(given, result, as_json)
             if result.interrupted:
                 show.note(f"{given.name}: interrupted, so this is what was found so far.")

@@ -197,13 +197,14 @@ class Displays(Generic[InstanceT, SolutionT]):
     """A solution as the bars of a timeline, and the trade-off between an instance's two aims.
 
     `figures` are the problem's own for a report, by their captions. Each is drawn from a gap table's comparison.
-    `axes` name the timeline's.
+    `axes` name the timeline's. `prices(instance, certificate)` gives a bound's prices over time, as rows.
     """
 
     timeline: Callable[[InstanceT, SolutionT], Iterable[Bar]]
     front: Callable[[InstanceT, Generator, Settings], list[dict[str, object]]] | None = None
     figures: Mapping[str, Callable[..., Figure]] = field(default_factory=dict)
     axes: tuple[str, str] = ("tick", "machine")
+    prices: Callable[[InstanceT, Any], list[dict[str, object]]] | None = None
 
 
 @dataclass(frozen=True)

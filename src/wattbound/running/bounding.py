@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Generic, Literal
 
 from wattbound.core.ledger import Improvement, Ledger, Status
@@ -22,6 +22,7 @@ from wattbound.running.matching import Target
 Proof = Callable[[], Certificate]
 # What a bound is a bound on. It is other than the objective only for a model that its user has changed.
 Subject = Literal["the objective", "the relaxation", "your objective", "your objective, relaxed"]
+_NOT_FIGURES = ("solution", "proof", "history", "pricing")
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,19 @@ class Bounded(Generic[SolutionT]):
     subject: Subject = "the objective"
     effort: float | None = None
     history: Sequence[Improvement] = field(default=(), repr=False)
+    pricing: Callable[[Certificate], list[dict[str, object]]] | None = field(default=None, repr=False)
 
     @property
     def certificate(self) -> Certificate | None:
         return self.proof() if self.proof else None
 
+    @property
+    def prices(self) -> list[dict[str, object]]:
+        """For `batch`, what the certified bound charges for nodes and power over time. Other problems have no rows."""
+        return self.pricing(self.proof()) if self.pricing and self.proof else []
+
     def as_dict(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("solution", "proof", "history")}
+        return {name: value for name, value in vars(self).items() if name not in _NOT_FIGURES}
 
 
 def find_bound(
@@ -115,6 +122,7 @@ def summed_up(
         proof=proof_of(ledger, instance, target) if lower is not None else None,
         effort=oracle.settings.effort,
         history=ledger.history(limit),
+        pricing=partial(prices, instance) if (prices := ledger.problem.displays.prices) else None,
     )
 
 
