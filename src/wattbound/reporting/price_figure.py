@@ -41,5 +41,5 @@ def prices(result: Bounded[SolutionT]) -> Figure:
 
 
 def _nearly_paid(rows: pd.DataFrame) -> float:
-    paid = np.cumsum(rows.price * (rows.to_s - rows.from_s)).to_numpy()
+    paid = np.cumsum((rows.price * (rows.to_s - rows.from_s)).to_numpy())
     return float(rows.to_s.iloc[int(np.searchsorted(paid, _SHOWN_SHARE * paid[-1]))])
