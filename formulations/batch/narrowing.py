@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ _PROMISING_GAIN, _SURE_STAGES, _SURE_GAIN = 0.05, 3, 0.002
 # Another row's schedule is tried if it could close this share of the gap, and while less than this share of the turn is
 # gone. If the gap is then at most so many times that row's, there is no need to begin afresh.
 _WORTH_BORROWING, _BORROWING_SHARE, _ABOUT_AS_NARROW = 0.1, 0.35, 1.3
+# A row begins afresh, up to so often, if its gap is over this and so many times that of the median row.
+_MOST_FRESH_STARTS, _WIDE_GAP, _FAR_BEHIND = 2, 0.035, 1.4
 # Handing in a schedule takes a while, so the search works for so many times as long between two.
 _WORK_PER_OFFER = 15
 # The seconds of work to hand in a schedule, and for each of its jobs.
@@ -56,6 +59,7 @@ class Narrowing:
         self._climb: Climb | None = None
         self._search: Search | None = None
         self._proved: Priced | None = None
+        self._fresh_starts = 0
         self._borrowed: set[float] = set()
         self._turns_s = self._climbing_s = self._searching_s = 0.0
         self._offer_s = self._next_offer = 0.0
@@ -72,6 +76,7 @@ class Narrowing:
             self._search = self._search or self._first_search(climb.best.iterate, seconds)
         if search := self._search:
             self._borrow(search, clock)
+            self._begin_again_if_far_behind(search)
             work = partial(self._work, climb, search, clock, began - self._turns_s)
             oracle.together(*(partial(work, stream) for stream in range(oracle.threads)))
             self._offer(search)
@@ -132,6 +137,14 @@ class Narrowing:
             self._offer(search)
             if ledger.gap(limit) <= _ABOUT_AS_NARROW * lender.gap:
                 search.skip_the_beginning()
+
+    def _begin_again_if_far_behind(self, search: Search) -> None:
+        """A first negotiation that pinned the wrong jobs leaves a gap that work on single regions seldom closes."""
+        gaps = [other.gap for other in self._oracle.warm_starts.every(Shared)]
+        is_far_behind = gaps and self._oracle.ledger.gap(self._limit) > max(_FAR_BEHIND * median(gaps), _WIDE_GAP)
+        if is_far_behind and not search.is_beginning and self._fresh_starts < _MOST_FRESH_STARTS:
+            self._fresh_starts += 1
+            search.begin_again()
 
     def _work(self, climb: Climb, search: Search, clock: Clock, since: float, stream: int) -> None:
         """One thread's share. The first hands in the schedules, and the last also improves the multipliers."""

@@ -10,6 +10,7 @@ from wattbound.core.compression import TABLE_FORMATS, format_of
 from wattbound.core.errors import InputError
 from wattbound.core.files import FilePath, read_document
 from wattbound.core.problem import AnyProblem
+from wattbound.core.progress import progress
 from wattbound.core.schema import Answer, Document, Fields, fingerprint
 from wattbound.instances import library as instance_library
 from wattbound.running.methods import Outcome, judge
@@ -35,6 +36,7 @@ Files = FilePath | Sequence[FilePath]
 def load(source: Source) -> Document: ...
 @overload
 def load(source: Source, kind: type[KindT]) -> KindT: ...
+@progress("Reading")
 def load(source: Source, kind: type[Document] = Document) -> Document:
     """Read an instance, a solution or a certificate.
 

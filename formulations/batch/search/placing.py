@@ -99,6 +99,10 @@ class Placing:
         self._pooled.skip_the_beginning()
         self._first_steps.clear()
 
+    def begin_again(self) -> None:
+        self._pooled.begin_again()
+        self._first_steps = [self._pack_the_pooled_plan]
+
     def news(self) -> batch.Schedule | None:
         best = self._best
         if best is None or best is self._handed_in:

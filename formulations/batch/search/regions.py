@@ -1,6 +1,7 @@
 """Improving a plan one region of time after another."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -33,9 +34,8 @@ class Regions:
         self._parameters = parameters
         self._window = scales(board.landscape.instance).window
         count = 0 if first_s is None else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
-        self._waiting = [partial(self._begin, *chunk) for chunk in self._in_chunks(count)]
         self._chunks = count
-        self._chunks_done = 0
+        self.begin_again()
         self._chunk_s = min(parameters.chunk_s, (first_s or 0) / max(count, 1))
         self._ways = ways or Ways(parameters.least_share)
         self._improvements = {
@@ -54,6 +54,12 @@ class Regions:
     def is_at_a_chunk(self) -> bool:
         """Whether a thread is in one of the first negotiations."""
         return self._chunks_done < self._chunks
+
+    def begin_again(self) -> None:
+        self._waiting: list[Callable[[np.random.Generator, Clock], None]] = [
+            partial(self._begin, *chunk) for chunk in self._in_chunks(self._chunks)
+        ]
+        self._chunks_done = 0
 
     def skip_the_beginning(self) -> None:
         self._waiting.clear()

@@ -33,6 +33,9 @@ class Search(Protocol):
     def skip_the_beginning(self) -> None:
         """The schedule is good already."""
 
+    def begin_again(self) -> None:
+        """Let all jobs leave their places once more. The schedule stays, unless that finds a better one."""
+
     def news(self) -> batch.Schedule | None:
         """A valid schedule, if there is one that has not been handed in."""
 
@@ -68,6 +71,9 @@ class WholeNodes:
 
     def skip_the_beginning(self) -> None:
         self._regions.skip_the_beginning()
+
+    def begin_again(self) -> None:
+        self._regions.begin_again()
 
     def news(self) -> batch.Schedule | None:
         plan = self._board.plan

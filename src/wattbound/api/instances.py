@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, overload
 
 from wattbound import catalogue
 from wattbound.core.files import FilePath, read_json
+from wattbound.core.progress import progress
 from wattbound.core.results import Formulation
 from wattbound.core.schema import Answer, Document, SolutionT, Solvable
 from wattbound.formulations.export import ModelSize, model_format, write_model
@@ -95,6 +96,7 @@ def formulate(instance: Given, service_limit: float | None = None) -> object:
     return for_users(problem, loaded, limit)
 
 
+@progress("Writing the model")
 def export(instance: Given, path: FilePath, *, service_limit: float | None = None) -> ModelSize:
     """Write the exact model, for any other solver, and return its `rows`, `columns` and `nonzeros`.
 

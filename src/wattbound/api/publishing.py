@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wattbound.core.files import FilePath
+from wattbound.core.progress import progress
 from wattbound.core.schema import Answer, Document
 from wattbound.running.gaps import Comparison
 from wattbound.running.matching import parse_match
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from wattbound.bench.study.results import Results
 
 
+@progress("Writing the report")
 def report(
     found: "Iterable[Comparison[Document, Answer]] | Results | Audit", path: FilePath, *, title: str | None = None
 ) -> None:

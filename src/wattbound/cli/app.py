@@ -126,7 +126,7 @@ def run(
     from wattbound.sources import opened
 
     with planned(output):
-        with progress(method, None):
+        with progress(method):
             outcome = api.run(given := opened(instance), method, seed=seed, model=model or ())
         if output and outcome.solution and outcome.feasible:
             api.save(outcome.solution, output)

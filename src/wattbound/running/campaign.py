@@ -32,7 +32,7 @@ class Assignment(Generic[InstanceT, SolutionT]):
     def run(self, seed: int, models: Sequence[Part], terms: Terms) -> Comparison[InstanceT, SolutionT]:
         while self.methods:
             try:
-                with progress(f"Running {self.methods[0].name}", None):
+                with progress(f"Running {self.methods[0].name}"):
                     self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
             except DoesNotApply as reason:
                 method = self.methods[0]

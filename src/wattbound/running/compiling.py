@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from wattbound.core.errors import LOG
 from wattbound.core.problem import AnyProblem
+from wattbound.core.progress import progress
 from wattbound.core.schema import Document
 from wattbound.core.settings import cores
 from wattbound.formulations.solvers.child import ChildDied, in_child
@@ -13,6 +14,7 @@ from wattbound.formulations.solvers.child import ChildDied, in_child
 _ready: set[Callable[[], None]] = set()
 
 
+@progress("Getting the oracle ready")
 def prepare(searches: Iterable[tuple[AnyProblem, Document]]) -> None:
     """Compile what the searches of these instances need.
 

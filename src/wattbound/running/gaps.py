@@ -10,6 +10,7 @@ from wattbound.core.errors import BoundError, InputError, Stuck
 from wattbound.core.ledger import Improvement, Status
 from wattbound.core.methods import USER, Method
 from wattbound.core.problem import Problem
+from wattbound.core.progress import progress
 from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.settings import Settings
@@ -257,6 +258,7 @@ class Contest(Generic[InstanceT, SolutionT]):
         return cast(GapRow, {**row, **outcome.details})
 
 
+@progress("Measuring the methods")
 def compare(
     problem: Problem[InstanceT, SolutionT],
     instance: InstanceT,

@@ -21,6 +21,7 @@ from wattbound.core.training import Brief, Part
 from wattbound.instances import public
 
 
+@progress("Generating")
 def make_instance(problem: Problem[InstanceT, SolutionT], seed: int, options: Mapping[str, object]) -> InstanceT:
     options = with_files(validated(generate := problem.generator.load(), options, f"generate {problem.name}"))
     instance = generate(np.random.default_rng(seed), **options)

@@ -50,7 +50,7 @@ def bound_of_model(
     list(in_child(_load, (search.solver,), lambda: False))
     started = time.monotonic()
     interrupted = True
-    with suppress(KeyboardInterrupt), progress("Solving the model", None), counting_work(settings.by_effort):
+    with suppress(KeyboardInterrupt), progress("Solving the model"), counting_work(settings.by_effort):
         search.run()
         interrupted = False
     if not formulation.is_whole and search.status() != "optimal":

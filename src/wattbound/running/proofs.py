@@ -10,6 +10,7 @@ from pathlib import Path
 from wattbound.core.errors import InputError
 from wattbound.core.files import read_json
 from wattbound.core.outputs import as_json, make_folder, replacing, write_text
+from wattbound.core.progress import progress
 from wattbound.core.schema import Answer, Document
 from wattbound.running.bounding import above
 from wattbound.running.gaps import Comparison
@@ -35,6 +36,7 @@ def _earlier_claims(folder: Path) -> list[object]:
     return claims
 
 
+@progress("Writing the proofs")
 def write_proofs(comparisons: Iterable[Comparison[Document, Answer]], folder: Path) -> int:
     """Returns the number of claims. Earlier ones in the folder are kept, and a file is named by its content."""
     require_room_for_proofs(folder)

@@ -10,6 +10,7 @@ import numpy as np
 from wattbound.core.ledger import Found, Ledger, scored
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.problem import Problem
+from wattbound.core.progress import progress
 from wattbound.core.schema import Ints, column
 from wattbound.core.settings import Settings
 from wattbound.core.timing import counting_work, now
@@ -87,6 +88,7 @@ def _admit_where_in_time(ledgers: list[Ledger[batch.Instance, batch.Solution]], 
             ledger.admit(replace(found, service=0))
 
 
+@progress("Trying each slack")
 def slack_front(
     problem: Batch, instance: batch.Instance, settings: Settings, known: Sequence[batch.Solution] = ()
 ) -> list[dict[str, object]]:
