@@ -1,17 +1,13 @@
 """Speed: how methods grow with their input, the simulators against plain loops, and a first run."""
 
-import json
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from wattbound import catalogue
 from wattbound.bench.suites import plain_loop
+from wattbound.bench.suites.commands import run_command
 from wattbound.bench.suites.lab import Lab, Row, entry, figure, median_seconds, percent
 from wattbound.bench.suites.windows import named
 from wattbound.core.methods import play
@@ -19,8 +15,10 @@ from wattbound.heuristics.dvfs.policies import soft_reactive
 from wattbound.heuristics.dvfs.simulator import Simulator
 
 _ROUNDS = 5
+# One of these is exponential, and the others need jobs that pause.
+_LEFT_OUT = ("enumerate", "threshold", "cheapest")
 # A method is timed on so many items, and on ten times as many at the same load.
-_SIZES = {
+SIZES = {
     "batch": lambda times: {
         "jobs": 400 * times,
         "window": f"{7 * times}d",
@@ -40,18 +38,28 @@ _SIZES = {
 
 def run(lab: Lab) -> Iterator[Row]:
     for name in catalogue.NAMES:
-        sizes = [lab.make(name, **_SIZES[name](times)) for times in (1, 10)]
+        sizes = [lab.make(name, **SIZES[name](times)) for times in (1, 10)]
         methods = [method.name for method in catalogue.problem(name).methods() if method.main and not method.learners]
-        growth = {method: _growth(lab, sizes, method) for method in methods if method != "enumerate"}
+        growth = {method: _growth(lab, sizes, method) for method in methods if method not in _LEFT_OUT}
         steepest = max(growth, key=growth.__getitem__)
         yield entry("growth", {"Problem": f"`{name}`", "Steepest method": f"`{steepest}`", "Ratio": growth[steepest]})
     instance = named(lab, "lcg")
     compiled = median_seconds(lambda: play(Simulator(instance), soft_reactive))
     yield figure("dvfs-simulator", median_seconds(partial(plain_loop.simulate, instance), 3) / compiled)
     with TemporaryDirectory() as folder:
-        cold = _command("bound dvfs-medium --time-limit 3 --json", folder, NUMBA_CACHE_DIR=folder)
-        yield figure("cold-gap", percent(json.loads(cold)["gap"]))
-        yield figure("demo", median_seconds(partial(_command, "demo", folder), 1))
+        cold = run_command("bound dvfs-medium --time-limit 3 --json", folder, NUMBA_CACHE_DIR=folder)
+        yield figure("cold-gap", percent(cold.rows[0]["gap"]))
+    for name in catalogue.NAMES:
+        first, second = _twice(f"gap {name}-small")
+        yield entry("first-run", {"Command": f"`gap {name}-small`", "First run (s)": first, "Second run (s)": second})
+    first, second = _twice("demo")
+    yield entry("first-run", {"Command": "`demo`", "First run (s)": first, "Second run (s)": second})
+
+
+def _twice(words: str) -> list[float]:
+    """The seconds of a command with nothing compiled, and of the same again."""
+    with TemporaryDirectory() as folder:
+        return [run_command(words, folder, NUMBA_CACHE_DIR=folder).seconds for _ in range(2)]
 
 
 def _growth(lab: Lab, sizes: list[object], method: str) -> float:
@@ -63,10 +71,3 @@ def _growth(lab: Lab, sizes: list[object], method: str) -> float:
         for _ in range(_ROUNDS)
     ]
     return median(slow / quick for quick, slow in rounds)
-
-
-def _command(words: str, folder: Path | str, **variables: str) -> str:
-    command = [sys.executable, "-m", "wattbound", *words.split()]
-    return subprocess.run(
-        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=True
-    ).stdout

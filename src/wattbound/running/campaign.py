@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from wattbound.core.errors import LOG, DoesNotApply
+from wattbound.core.errors import LOG, DoesNotApply, NothingToDo
 from wattbound.core.methods import Method
 from wattbound.core.problem import Problem
 from wattbound.core.progress import progress
@@ -32,14 +32,14 @@ class Assignment(Generic[InstanceT, SolutionT]):
     def run(self, seed: int, models: Sequence[Part], terms: Terms) -> Comparison[InstanceT, SolutionT]:
         while self.methods:
             try:
-                with progress(f"Running {self.methods[0].name}", None):
+                with progress(f"Running {self.methods[0].name}"):
                     self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
             except DoesNotApply as reason:
                 method = self.methods[0]
-                if self.by_default:
-                    LOG.warning("%s: skipped %s. %s", self.name, method.name, reason)
-                else:
+                if not self.by_default:
                     self._ran.append(Entry(method.name, method.online, Outcome[SolutionT](violations=[str(reason)])))
+                elif not isinstance(reason, NothingToDo):
+                    LOG.warning("%s: skipped %s. %s", self.name, method.name, reason)
             del self.methods[0]
         return compare(self.problem, self.instance, self.name, [*self._ran, *self.given], self.common, terms)
 
