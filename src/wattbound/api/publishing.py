@@ -31,7 +31,7 @@ def report(
     from wattbound.reporting.gap_report import write_report
 
     if isinstance(found, Audit):
-        write_audit(found, path, title or "What would switching idle nodes off have saved?")
+        write_audit(found, path, title or "How could this cluster use less energy?")
     elif isinstance(found, Iterable):
         write_report(title or "Gap report", list(found), path)
     else:

@@ -56,6 +56,12 @@ def the_bill(timeline: Timeline, found: Findings) -> list[str]:
     ]
 
 
+def a_year(timeline: Timeline, found: Findings) -> str:
+    first = found.whole(ALWAYS_ON)[0]
+    amounts = listed(in_units([Amounts.of(first)], first["currency"], YEAR_S / timeline.period.seconds))
+    return f"A year like that comes to {'' if first['kwh_min'] == first['kwh'] else 'at most '}{amounts}."
+
+
 def switching_off(timeline: Timeline, found: Findings) -> list[str]:
     period = timeline.period
     first = found.whole(ALWAYS_ON)[0]

@@ -25,6 +25,8 @@ class ShiftRow(_LeverRow):
     lower_bound: float
     saving_min: float
     saving_max: float
+    includes_packing: bool
+    includes_levels: bool
     unfinished: bool
     negative_prices_as_zero: bool
 

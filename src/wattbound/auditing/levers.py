@@ -92,8 +92,8 @@ def _moving_jobs(rows: Sequence[ShiftRow]) -> list[str]:
     if finished := [row for row in rows if not row["unfinished"]]:
         gains = listed((f"{_shift_saving(row)} of the {_aim(row)}" for row in finished), "or")
         said.append(
-            f"With perfect foresight, putting jobs off by up to {duration(rows[0]['shift_s'])} could save a further "
-            f"{gains}{', whichever is the aim' if len(finished) > 1 else ''}."
+            f"With perfect foresight, putting jobs off by up to {duration(rows[0]['shift_s'])}{_with_others(rows[0])} "
+            f"could save a further {gains}{', whichever is the aim' if len(finished) > 1 else ''}."
         )
     if unfinished := [row for row in rows if row["unfinished"]]:
         said.append(
@@ -102,8 +102,14 @@ def _moving_jobs(rows: Sequence[ShiftRow]) -> list[str]:
             "can narrow the interval no further."
         )
     if found := [f"{share(row['saving_min'])} of the {_aim(row)}" for row in unfinished if _has_found_some(row)]:
-        said.append(f"So far, with perfect foresight, it has found a way to save {listed(found, 'or')}.")
+        how = f"putting jobs off{_with_others(rows[0])}"
+        said.append(f"So far, it has found that with perfect foresight, {how} saves at least {listed(found, 'or')}.")
     return said
+
+
+def _with_others(row: ShiftRow) -> str:
+    others = ["packing"] * row["includes_packing"] + ["slowing"] * row["includes_levels"]
+    return f" (and {listed(others)} them)" if others else ""
 
 
 def _has_found_some(row: ShiftRow) -> bool:
@@ -167,7 +173,8 @@ def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:
         gains += [f"at least {yearly(_shift_gains(row)[:1])} (the search is unfinished)" for row in lower_limits]
         saving = f"With perfect foresight, {listed(gains, 'or')}" if gains else "not known: the search is unfinished"
         price = f"Jobs end up to {duration(shifts[0]['shift_s'])} later"
-        table.append(["Put jobs off", saving, price, "Give jobs that can wait a later start"])
+        saving += ", with negative prices as 0" if any(row["negative_prices_as_zero"] for row in shifts) else ""
+        table.append([f"Put jobs off{_with_others(shifts[0])}", saving, price, "Give jobs that can wait a later start"])
     for row in levers.shed[-1:]:
         name = f"Shed load for {duration(row['shed_s'])}, at {duration(row['notice_s'])} of notice"
         usual = _shed(row, "shed_median_with_timeouts")

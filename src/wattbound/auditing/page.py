@@ -36,7 +36,9 @@ def write_audit(audit: Audit, path: FilePath, title: str) -> None:
         path,
         title=title,
         audit=audit,
-        opening=advice.the_bill(timeline, found) if timeline.has_watts else audit.summary,
+        opening=[*advice.the_bill(timeline, found), advice.a_year(timeline, found)]
+        if timeline.has_watts
+        else audit.summary,
         levers=levers.lever_table(timeline, found, audit.levers),
         adding_rule=levers.ADDING_RULE,
         cautions=[text for warning in audit.warnings if (text := _without_options(warning))],

@@ -158,10 +158,8 @@ def _weights(timeline: Timeline, signals: Mapping[str, list[Signal]]) -> list[We
 def _packing_and_levels(
     timeline: Timeline, findings: Findings, timeouts: Sequence[float], pricing: Pricing, notes: Notes
 ) -> Levers:
-    can_pack = timeline.cluster.needs.any()
-    can_slow = any(pool.node and len(pool.node.levels) > 1 for pool in timeline.pools)
     levers = Levers()
-    if not can_pack and not can_slow:
+    if not timeline.shares_nodes and not timeline.has_levels:
         return levers
     # The simulator takes a while to import, and an audit of whole nodes at one level has no use for it.
     from wattbound.auditing.packing import find_packing
@@ -169,13 +167,13 @@ def _packing_and_levels(
     from wattbound.auditing.slowing import find_levels
 
     replay = Replay(timeline.cluster, timeline.period)
-    if can_pack:
+    if timeline.shares_nodes:
         levers.packed, levers.packed_policies = find_packing(timeline, replay, findings, timeouts, pricing)
         notes.assumptions.append(
             "With packed placement, each job starts at its recorded time on the fullest nodes that have room in its "
             "partition, or waits for room. Its bound holds for any placement that delays no job."
         )
-    if can_slow:
+    if timeline.has_levels:
         levers.levels += find_levels(timeline, replay, findings, pricing, notes)
     return levers
 

@@ -75,7 +75,7 @@ def find_shifts(
         slacks = [zip(priced.jobs, room.clip(max=shift).tolist(), strict=True) for shift in shifts]
         instances = [priced.replace(jobs=[dict(job) | {"slack": slack} for job, slack in one]) for one in slacks]
         baseline = _cost(priced, schedule)
-        can_change = room.any() or timeline.cluster.needs.any()
+        can_change = room.any() or timeline.shares_nodes
         intervals = _intervals(instances, schedule, each) if can_change else [(baseline, baseline)] * len(shifts)
         for shift, (best, lower_bound) in zip(shifts, intervals, strict=True):
             least, most = ((baseline - value) / (baseline or 1) for value in (best, lower_bound))
@@ -92,6 +92,8 @@ def find_shifts(
                 "lower_bound": pue * lower_bound,
                 "saving_min": least,
                 "saving_max": most,
+                "includes_packing": timeline.shares_nodes,
+                "includes_levels": timeline.has_levels,
                 "unfinished": most - least > UNFINISHED_WIDTH,
                 "negative_prices_as_zero": any("billed" in tariff for tariff in aim.tariffs),
             }
@@ -212,9 +214,9 @@ def _state_the_model(timeline: Timeline, replay: Replay, notes: Notes) -> None:
         "takes any nodes of its partition, ends within the period, and waits for no other. Those that began before the "
         "period stay."
     )
-    if timeline.cluster.needs.any():
+    if timeline.shares_nodes:
         text += " Jobs that share nodes may be packed anew, so the saving includes that of packing."
-    if any(pool.node and len(pool.node.levels) > 1 for pool in timeline.pools):
+    if timeline.has_levels:
         text += " A job may run at a lower level, and its run time then grows as the speed falls."
     notes.assumptions.append(text)
     jobs = replay.jobs

@@ -73,6 +73,15 @@ class Timeline:
         return self.pools[0].node is not None
 
     @property
+    def shares_nodes(self) -> bool:
+        """In parts that are known."""
+        return bool(self.cluster.needs.any())
+
+    @property
+    def has_levels(self) -> bool:
+        return any(pool.node and len(pool.node.levels) > 1 for pool in self.pools)
+
+    @property
     def placements(self) -> list[str]:
         """The most cautious comes first."""
         return list(self.activities[0].occupancy.idle)
