@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
     from wattbound.core.files import FilePath
-    from wattbound.core.ledger import Emit
     from wattbound.core.settings import Settings
     from wattbound.core.stopping import Aim
 
@@ -113,9 +112,13 @@ class Oracle(Generic[InstanceT, SolutionT]):
         certificates: How its certificates are read and valued.
         rehearsals: `rehearsals(instance)` lists functions that call each kernel that its search needs, slowest first.
         whole_milp: The exact model for a user to add to, if `milp` leaves solutions out.
+        compact: An exact model that solves faster, which all solvers but CP-SAT get in place of `milp`. Users never
+            see it, so it may have continuous variables, and other components on other instances.
         priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
-        cpsat: `cpsat(emit, instance, limit, deadline)` is an exact model of CP-SAT's own, for use in place of `milp`.
         resumes: Whether `auto` goes on where it left off, so that its time can be given in short turns.
+        cpsat: `cpsat(emit, instance, limit, deadline, cutoff)` is an exact model of CP-SAT's own, for use in place of
+            `milp`. It need not look at solutions that cost `cutoff` or more.
+        start_s: A general solver starts from the best solution that `auto` finds in at most so many seconds.
     """
 
     opening: Callable[..., Opening]
@@ -124,9 +127,11 @@ class Oracle(Generic[InstanceT, SolutionT]):
     certificates: Certificates[InstanceT, Any]
     rehearsals: Callable[[InstanceT], Sequence[Callable[[], None]]]
     whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
+    compact: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
-    cpsat: Callable[[Emit[SolutionT], InstanceT, float, float], None] | None = None
     resumes: bool = False
+    cpsat: Callable[..., None] | None = None
+    start_s: float = 3.0
 
     @classmethod
     def in_folder(cls, folder: str, certificate: type[Certificate], *extras: str, suffix: str = "") -> Self:
@@ -139,15 +144,20 @@ class Oracle(Generic[InstanceT, SolutionT]):
         def part(place: str) -> Lazy:
             return Lazy(f"formulations.{folder}.{place}{suffix}")
 
-        optional = {"whole_milp": "milp:build_whole", "priced": "bounds.priced:total_bound", "cpsat": "cpsat:solve"}
-        extra_parts: dict[str, Any] = {name: part(optional[name]) for name in extras}
+        optional = {
+            "whole_milp": "milp:build_whole",
+            "compact": "compact:build",
+            "priced": "bounds.priced:total_bound",
+            "cpsat": "cpsat:solve",
+        }
+        extra: dict[str, Any] = {name: part(optional[name]) for name in extras}
         return cls(
             opening=part("auto:opening"),
             auto=part("auto:auto"),
             milp=part("milp:build"),
             certificates=Certificates(certificate, part("bounds.certificate:value")),
             rehearsals=part("rehearsals:rehearsals"),
-            **extra_parts,
+            **extra,
         )
 
     def with_parameters(self, parameters: object) -> Self:

@@ -140,6 +140,7 @@ def run_method(
     seed: int,
     models: Sequence[Part] = (),
     name: str = "INSTANCE",
+    spare_models: Sequence[Part] = (),
 ) -> Outcome[SolutionT]:
     """A user's method that raises gives an `InputError`. What it prints goes to standard error."""
     shelf = []
@@ -147,7 +148,7 @@ def run_method(
         require_extra("learn")
         from wattbound.learners.store import Shelf
 
-        shelf = [Shelf(models, _how_to_train(problem.name, split_options(method.name)[0], name))]
+        shelf = [Shelf(models, _how_to_train(problem.name, split_options(method.name)[0], name), spare_models)]
     function = method.function()
     # A user's code, and torch, may leave cycles behind.
     with nullcontext() if method.source == USER or method.learners else collector_paused():
@@ -161,7 +162,11 @@ def run_method(
             verb = "returned" if isinstance(error, WrongAction) else "is stuck:" if isinstance(error, Stuck) else ""
             verb = verb or ("failed:" if isinstance(error, InputError) else "raised")
             raise InputError(f"{method.name} {verb} {describe(error)}") from error
-        outcome = replace(judge(problem, instance, solution, method.name), seconds=time.perf_counter() - started)
+        if method.source == USER:
+            outcome = judge(problem, instance, solution, method.name)
+        else:
+            outcome = Outcome(**vars(problem.rules.evaluate(instance, solution)), solution=solution)
+        outcome = replace(outcome, seconds=time.perf_counter() - started)
     # A built-in method may report on its own work, such as how often it retrained.
     reported = (solution.meta or {}) if method.source != USER else {}
     return replace(outcome, details={**outcome.details, **reported})

@@ -25,7 +25,7 @@ def search_in_turn(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: 
     end = now() + seconds
     first, *others = oracles
     threads = first.settings.threads
-    if others and first.problem.oracle.resumes:
+    if others and _resumes(first):
         items = len(getattr(first.instance, first.problem.workload.field))
         unfinished = _first_turns(_in_groups(oracles, threads), end, _FIRST_TURN_S + _ITEM_S * items)
         _serve_the_widest(unfinished, end, max(_TURN_SHARE * seconds, _SHORTEST_TURN_S))
@@ -33,6 +33,10 @@ def search_in_turn(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: 
         # The first goes alone, and leaves warm starts for the others. Each needs two threads.
         _first_turns([[first], *_in_groups(others, max(threads // 2, 1))], end, math.inf)
     return any(oracle.interrupted for oracle in oracles)
+
+
+def _resumes(oracle: OracleRun[InstanceT, SolutionT]) -> bool:
+    return oracle.problem.oracle.resumes and oracle.settings.solver == "auto"
 
 
 def _in_groups(oracles: Sequence[OracleRun[InstanceT, SolutionT]], size: int) -> list[Group[InstanceT, SolutionT]]:
@@ -48,7 +52,7 @@ def _first_turns(
     unfinished = []
     for index, group in enumerate(groups):
         # A solution that serves every item in time does so under any matching too.
-        if index and not first.problem.oracle.resumes and (on_time := first.ledger.best(0)):
+        if index and not _resumes(first) and (on_time := first.ledger.best(0)):
             for oracle in group:
                 oracle.ledger.offer(oracle.problem.rules.carry(oracle.instance, on_time.solution))
         if (left := end - now()) <= 0:
@@ -71,7 +75,12 @@ def _serve_the_widest(unfinished: Group[InstanceT, SolutionT], end: float, turn_
         group, waiting = unfinished[:threads], unfinished[threads:]
         # Once all are at work, nothing is gained by stopping them.
         seconds = turn_s if waiting and left > 1.5 * turn_s else left
-        unfinished = waiting + _take_a_turn(group, seconds, "Narrowing the widest rows")
+        # An exact solver would have to begin again after each turn, so it gets one, with its whole share.
+        is_last = any(oracle.aim(limit) == "exact" for oracle in group for limit in oracle.limits)
+        if is_last:
+            seconds = left * len(group) / len(unfinished)
+        served = _take_a_turn(group, seconds, "Narrowing the widest rows")
+        unfinished = waiting if is_last else waiting + served
         if group[0].interrupted:
             return
 
