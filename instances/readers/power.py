@@ -42,7 +42,8 @@ def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
     else:
         layout, time, value, are_ends = choose_columns(text, str(path), "power", None, None)
         header = layout.headers[value]
-    units = {_WATTS_IN[word] for word in re.findall(r"[a-z]+", header.lower()) if word in _WATTS_IN}
+    words = re.findall(r"[a-z]+", re.sub(r"(?<![a-z])(k|m|kilo|mega)[ _-](?=w)", r"\1", header.lower()))
+    units = {_WATTS_IN[word] for word in words if word in _WATTS_IN}
     if len(units) != 1 or are_ends:
         raise InputError(
             f'{path}: its header must name the times from which the values hold, and their unit, as in "time,watts" or '
@@ -53,6 +54,8 @@ def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
     table.refuse("time", found.seconds.isna(), "is not a time. Fill it in, or remove the line.")
     cells = table.cells.watts
     watts = table.rewritten("watts", cells.mask(cells.str.lower().isin(_UNLIMITED), "")).numbers("watts")
+    if watts.isna().all():
+        raise InputError(f'{path}: its column "{layout.headers[value]}" has no values. Fill it in.')
     table.refuse("watts", watts < 0, "is negative. Correct it.")
     rows = pd.DataFrame({"time": found.seconds, "watts": watts * units.pop()}).drop_duplicates()
     table.refuse("time", rows.time.duplicated(), "comes twice, with two values. Keep one.")

@@ -30,7 +30,7 @@ def test_a_job_that_ends_as_its_nodes_fail_saves_only_their_shutdown():
 def test_wasting_power_at_negative_prices_is_no_saving():
     audit = wattbound.audit(AUDIT / "neg-jobs.txt", price=AUDIT / "negative-price.csv", shift="6h", **MORNING)
     assert [(row["saving_min"], row["saving_max"]) for row in audit.shifts] == [(0, 0), (0, 0)]
-    assert "negative prices as 0" in audit.summary[-1]
+    assert "negative prices as 0" in " ".join(audit.summary)
 
 
 def test_jobs_of_unknown_size_are_not_torn_apart():
@@ -48,6 +48,19 @@ def test_jobs_of_known_size_move_one_by_one():
     money = audit.shifts[-1]
     assert money["baseline"] - money["best"] == pytest.approx(63 / 64 * 0.4 * 4 * 0.3)
     assert money["saving_min"] == pytest.approx(0.38, abs=0.01)
+
+
+@pytest.mark.parametrize(("cheap_yesterday", "saving", "wait_s"), [(0.1, 0.75, 7200), (0.4, 0, 0)])
+def test_with_no_foresight_only_yesterdays_prices_help(tmp_path, cheap_yesterday, saving, wait_s):
+    # On the second day, a job of an hour and 1 kW can move from 0.4 EUR to 0.1, two hours later.
+    (tmp_path / "log.csv").write_text("start,end,requested,nodes\n86400,90000,3600,1\n")
+    prices = {0: 0.4, 7200: cheap_yesterday, 10_800: 0.4, 93_600: 0.1, 97_200: 0.4, 200_000: 0.4}
+    (tmp_path / "price.csv").write_text("time,EUR/kWh\n" + "".join(f"{t},{p}\n" for t, p in prices.items()))
+    free = "{ ticks = 0, watts = 0 }"
+    (tmp_path / "s.toml").write_text(f"busy_watts=1000\nidle_watts=0\noff_watts=0\nboot={free}\nshutdown={free}")
+    files = {"hardware": tmp_path / "s.toml", "price": tmp_path / "price.csv", "fill_gaps": "previous"}
+    money = wattbound.audit(tmp_path / "log.csv", start=0, end=110_000, shift="3h", effort=0.2, **files).shifts[-1]
+    assert (money["online_saving"], money["online_mean_wait_s"]) == pytest.approx((saving, wait_s))
 
 
 def test_an_unfinished_search_draws_no_conclusion(monkeypatch, tmp_path):

@@ -106,7 +106,7 @@ def test_a_running_job_that_the_cap_stops_is_named(generate):
 
 
 def test_a_cap_that_changes_holds_jobs_by_requests_that_suffice(generate):
-    caps = "time,cap (kW)\n90,0.5\n300,\n"
+    caps = "time,Cap (k W)\n90,0.5\n300,\n"
     instance = generate(
         "submit,runtime,requested,nodes\n0,600,60,1\n", nodes=1, hardware=WATTS, power_cap=caps, tick=60
     )

@@ -25,6 +25,8 @@ class ShiftRow(_LeverRow):
     lower_bound: float
     saving_min: float
     saving_max: float
+    online_saving: float | None
+    online_mean_wait_s: float | None
     includes_packing: bool
     includes_levels: bool
     unfinished: bool

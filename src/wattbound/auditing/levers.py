@@ -104,6 +104,13 @@ def _moving_jobs(rows: Sequence[ShiftRow]) -> list[str]:
     if found := [f"{share(row['saving_min'])} of the {_aim(row)}" for row in unfinished if _has_found_some(row)]:
         how = f"putting jobs off{_with_others(rows[0])}"
         said.append(f"So far, it has found that with perfect foresight, {how} saves at least {listed(found, 'or')}.")
+    for row in rows:
+        if (saving := row["online_saving"]) is not None:
+            gain = f"saves {share(saving)}" if round(saving, 3) > 0 else "saves none"
+            said.append(
+                f"With no foresight, a simple rule {gain} of the {_aim(row)}, and adds "
+                f"{duration(row['online_mean_wait_s'] or 0)} to the mean wait."
+            )
     return said
 
 
@@ -200,12 +207,13 @@ def _shift_gains(row: ShiftRow) -> list[Amounts]:
 
 def shift_table(shifts: Sequence[ShiftRow]) -> Cells:
     """Headers first. Each range runs from a schedule that was found to the most that any can save."""
-    table = [["aim", "put off by at most", "further saving", "which is", "search"]]
+    table = [["aim", "put off by at most", "further saving", "which is", "search", "with no foresight"]]
     for row in shifts:
         gained = between(row["baseline"] - value for value in (row["best"], row["lower_bound"]))
         unit = "in money" if row["unit"] == NO_CURRENCY else row["unit"]
+        online = between([row["online_saving"]], share)
         state = "unfinished" if row["unfinished"] else "finished"
-        table.append([_aim(row), duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}", state])
+        table.append([_aim(row), duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}", state, online])
     return table
 
 

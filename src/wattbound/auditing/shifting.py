@@ -7,13 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from wattbound.auditing.lever_rows import ShiftRow
+from wattbound.auditing.policies import KWH
 from wattbound.auditing.replay import Replay
 from wattbound.auditing.timeline import Timeline
+from wattbound.auditing.wording import DAY_S
 from wattbound.catalogue.batch import PROBLEM
-from wattbound.core.schema import Fields, Flags
+from wattbound.core.schema import MAX_TICK, Fields, Flags
 from wattbound.core.settings import Settings
 from wattbound.core.steps import Steps
+from wattbound.core.ticks import union
 from wattbound.heuristics.batch.methods import simulate
+from wattbound.instances.batch import service
 from wattbound.instances.batch.tariff import tariff_fields
 from wattbound.instances.cluster.notes import Notes
 from wattbound.instances.cluster.pools import ALL
@@ -42,7 +46,7 @@ class _Aim(NamedTuple):
 
 def _aims(signals: Mapping[str, list[Signal]], pools: int, seconds: int) -> list[_Aim]:
     """A signal that is the same throughout gets none, as it would repeat the kWh."""
-    aims = [_Aim("kwh", "kWh", [{"unit": "kWh", "ticks": [0], "values": [1]}] * pools)]
+    aims = [_Aim(KWH, "kWh", [{"unit": "kWh", "ticks": [0], "values": [1]}] * pools)]
     for kind, by_pool in signals.items():
         if np.ptp(np.concatenate([signal.values[signal.times < seconds] for signal in by_pool])):
             if kind == "carbon":
@@ -67,7 +71,8 @@ def find_shifts(
     can_move = np.zeros(len(recorded.jobs), bool)
     can_move[: len(replay.jobs)] = replay.jobs.can_move
     room = (timeline.period.seconds - schedule.finish).clip(0) * can_move
-    _state_the_model(timeline, replay, notes)
+    requests = _requests(timeline, replay, schedule)
+    _state_the_model(timeline, replay, len(aims) > 1, notes)
     each = replace(settings, seconds=settings.seconds / len(shifts) / len(aims))
     for aim in aims:
         tariffs = zip(recorded.partitions, aim.tariffs, strict=True)
@@ -77,7 +82,8 @@ def find_shifts(
         baseline = _cost(priced, schedule)
         can_change = room.any() or timeline.shares_nodes
         intervals = _intervals(instances, schedule, each) if can_change else [(baseline, baseline)] * len(shifts)
-        for shift, (best, lower_bound) in zip(shifts, intervals, strict=True):
+        for shift, instance, (best, lower_bound) in zip(shifts, instances, intervals, strict=True):
+            gain, wait_s = (None, None) if aim.field == KWH else _online(instance, schedule, requests)
             least, most = ((baseline - value) / (baseline or 1) for value in (best, lower_bound))
             yield {
                 "partition": ALL,
@@ -92,6 +98,8 @@ def find_shifts(
                 "lower_bound": pue * lower_bound,
                 "saving_min": least,
                 "saving_max": most,
+                "online_saving": None if gain is None else gain / (baseline or 1),
+                "online_mean_wait_s": wait_s,
                 "includes_packing": timeline.shares_nodes,
                 "includes_levels": timeline.has_levels,
                 "unfinished": most - least > UNFINISHED_WIDTH,
@@ -112,6 +120,33 @@ def _as_recorded(timeline: Timeline, replay: Replay) -> tuple[batch.Instance, ba
     starts = zip(instance.jobs, schedule.start.tolist(), strict=True)
     jobs = [job if job.submit == start else dict(job) | {"submit": start} for job, start in starts]
     return instance.replace(jobs=jobs, horizon=int(schedule.end.max(initial=instance.horizon))), schedule
+
+
+def _requests(timeline: Timeline, replay: Replay, recorded: batch.Schedule) -> list[int]:
+    """By job of the schedule: the run time, and what its time limit left to spare."""
+    runs = timeline.cluster.runs.iloc[replay.jobs.row].reset_index(drop=True)
+    run_time = (runs.end - runs.start).where(np.isfinite(runs.end), replay.jobs.run_time.to_numpy())
+    limits = service.requests(runs.assign(run_time=run_time), None, np.random.default_rng(0), [])
+    requests = recorded.end - recorded.begin
+    requests[: len(runs)] += (limits - run_time).clip(0, MAX_TICK // 2).to_numpy(np.int64)
+    return requests.tolist()
+
+
+def _online(instance: batch.Instance, recorded: batch.Schedule, requests: list[int]) -> tuple[float, float]:
+    """What `green` saves with no foresight, and the mean seconds that it adds to a job's wait."""
+    partitions = []
+    for partition, tariff in zip(instance.partitions, batch.resource_table(instance).tariffs, strict=True):
+        assert partition.tariff is not None
+        ticks = union(tariff.edges.astype(np.int64), tariff.edges.astype(np.int64) + DAY_S)
+        seen = {"ticks": ticks, "values": tariff.at(ticks), "forecast": tariff.at(ticks - DAY_S)}
+        partitions.append(dict(partition) | {"tariff": {"unit": partition.tariff.unit, **seen}})
+    jobs = [dict(job) | {"requested": request} for job, request in zip(instance.jobs, requests, strict=True)]
+    told = instance.replace(partitions=partitions, jobs=jobs)
+    schedule = simulate(told, "green", None, "best").schedule()
+    # Both are costed until the last job ends, so that none saves by leaving the period.
+    whole = told.replace(horizon=int(schedule.end.max(initial=told.horizon)))
+    waits = (schedule.start - recorded.start)[~_failures(told)]
+    return _cost(whole, recorded) - _cost(whole, schedule), float(waits.sum()) / max(len(waits), 1)
 
 
 def _failures(instance: batch.Instance) -> Flags:
@@ -208,7 +243,7 @@ def _excess_of_failures(instance: batch.Instance, schedule: batch.Schedule) -> _
     return _Excess(*(totals * instance.scale).tolist())
 
 
-def _state_the_model(timeline: Timeline, replay: Replay, notes: Notes) -> None:
+def _state_the_model(timeline: Timeline, replay: Replay, has_online: bool, notes: Notes) -> None:
     text = (
         "Moving jobs assumes perfect foresight: of every job, its run time and the tariff. A job may only be put off, "
         "takes any nodes of its partition, ends within the period, and waits for no other. Those that began before the "
@@ -219,6 +254,12 @@ def _state_the_model(timeline: Timeline, replay: Replay, notes: Notes) -> None:
     if timeline.has_levels:
         text += " A job may run at a lower level, and its run time then grows as the speed falls."
     notes.assumptions.append(text)
+    if has_online:
+        notes.assumptions.append(
+            "With no foresight, the method green puts each job off to its cheapest start. It takes the tariff of a day "
+            "earlier as its forecast, knows only the jobs' time limits, which are drawn where the log has none, and "
+            "takes the fullest nodes. Its nodes switch perfectly, as the baseline's do, and a job may end late."
+        )
     jobs = replay.jobs
     node_seconds = jobs.nodes * jobs.run_time
     if tied := node_seconds[~jobs.can_move & ~jobs.running].sum() / max(node_seconds.sum(), 1):
