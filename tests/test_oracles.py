@@ -71,7 +71,7 @@ LARGE_DVFS = DvfsParameters(subset_tasks=0, exact_variables=0, label_limits=Labe
 LARGE_PRIORITY = PriorityParameters(exact_tasks=0, assignment_tasks=0, lp_cuts=2)
 AS_IF_LARGE = [
     ("batch", BatchParameters(exact_variables=0)),
-    ("batch", BatchParameters(exact_variables=0, piece_jobs=1, margin_windows=0.1, chunk_tasks=2)),
+    ("batch", BatchParameters(exact_variables=0, least_jobs=0, piece_jobs=1, margin_windows=0.1, chunk_tasks=2)),
     ("dvfs", LARGE_DVFS),
     ("dvfs", replace(LARGE_DVFS, coarse_arcs=0, max_arcs=25, spell_group=2, spell_tasks=3)),
     ("provisioning", ProvisioningParameters(exact_ticks=0)),

@@ -8,6 +8,7 @@ import numpy as np
 from wattbound.core.errors import Stuck
 from wattbound.core.problem import Opening
 from wattbound.core.results import Bound
+from wattbound.core.timing import now
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.certificate import certified_bound
 from wattbound.formulations.batch.bounds.multipliers import Multipliers
@@ -18,6 +19,8 @@ from wattbound.formulations.exact import solve_exactly
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.problems import batch
 from wattbound.problems.batch.switching import with_ideal_switching
+
+_HEAD_START_SHARE = 0.3
 
 
 def opening(instance: batch.Instance, limit: float, parameters: Parameters = DEFAULTS) -> Opening:
@@ -36,12 +39,17 @@ def auto(oracle: Run, parameters: Parameters = DEFAULTS) -> None:
     if oracle.times_opened == 1:
         _offer_a_first_solution(oracle)
     for limit, seconds in oracle.turns(proving=True):
+        end = now() + seconds
+        is_exact = oracle.aim(limit) == "exact"
         works = []
         if oracle.instance.jobs:
             narrowing = oracle.kept.setdefault(limit, Narrowing(oracle, limit, parameters))
-            works.append(partial(narrowing.go_on, seconds))
-        if oracle.aim(limit) == "exact":
-            works.append(partial(solve_exactly, oracle, "highs", limit, seconds))
+            if is_exact:
+                # HiGHS is slow to start, and gains from a good schedule to beat.
+                narrowing.go_on(min(parameters.head_start_s * len(oracle.instance.jobs), _HEAD_START_SHARE * seconds))
+            works.append(partial(narrowing.go_on, end - now()))
+        if is_exact and not oracle.finished(limit):
+            works.append(partial(solve_exactly, oracle, "highs", limit, end - now()))
         oracle.together(*works)
 
 

@@ -101,12 +101,14 @@ class Parameters:
 
     Attributes:
         exact_variables: HiGHS joins in if the exact model has at most so many variables.
+        head_start_s: The search first has so many seconds to itself for each job.
         piece_jobs: A longer instance gets its multipliers in pieces of about so many jobs.
         margin_windows: A piece also holds the jobs within so many windows, so that its prices are right at its edges.
         guiding_share: The search waits at most this share of its first turn for the first multipliers.
         bound_share, spent_bound_share: The share of the work that goes to better multipliers while those are gaining,
             and once they have ceased to.
         cells: The search's grid has so many cells in a window.
+        least_jobs: With fewer jobs, annealing is enough, and nothing is negotiated unless jobs share or pause.
         chunk_tasks: The first negotiation takes the tasks in order of time, about so many at once.
         task_s, chunk_s: A chunk's coarse sweeps take so many seconds for each task, and at most so many in all.
         chunk_share: Those of all chunks take at most this share of the first turn.
@@ -117,12 +119,14 @@ class Parameters:
     """
 
     exact_variables: int = 6000
+    head_start_s: float = 0.01
     piece_jobs: int = 6000
     margin_windows: float = 2
     guiding_share: float = 0.3
     bound_share: float = 0.4
     spent_bound_share: float = 0.08
     cells: float = 72
+    least_jobs: int = 40
     chunk_tasks: int = 12_000
     task_s: float = 0.001
     chunk_s: float = 1.2

@@ -15,6 +15,7 @@ from wattbound.formulations.batch.search.landscape import Landscape
 from wattbound.formulations.batch.search.negotiation import Negotiation
 from wattbound.formulations.batch.search.packing import Packer, each_alone
 from wattbound.formulations.batch.search.pausing import with_new_pauses
+from wattbound.formulations.batch.search.regions import negotiates
 from wattbound.formulations.batch.search.tasks import tasks_of
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances import library
@@ -25,7 +26,8 @@ from wattbound.problems.batch.switching import with_ideal_switching
 def rehearsals(instance: batch.Instance) -> list[Callable[[], None]]:
     jobs = batch.job_table(instance)
     calls: list[Callable[[], None]] = [_pack] if jobs.shares.any() else []
-    calls += [_anneal, _negotiate, _bound, _simulate]
+    calls += [_anneal, _bound, _simulate]
+    calls += [_negotiate] if negotiates(instance, DEFAULTS) else []
     return [*calls, _pause] if (jobs.restart >= 0).any() else calls
 
 

@@ -8,7 +8,7 @@ import wattbound
 from wattbound.core.settings import Settings
 from wattbound.formulations.batch.parameters import Parameters
 
-NO_SOLVER = Parameters(exact_variables=0, layout_s=0.01)
+NO_SOLVER = Parameters(exact_variables=0, least_jobs=0, layout_s=0.01)
 KINDS = ("batch-shared", "batch-sites", "batch-pauses")
 
 

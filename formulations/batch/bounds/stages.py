@@ -40,8 +40,8 @@ _MISLED, _MORE_ARCS, _MOST_RETRIES = 0.002, 4, 3
 _WITH_EVENTS = 2
 # The evenly spaced nodes are at most this many, and this many more for each job.
 _NODES, _NODES_PER_JOB = 2000, 4
-# The first price of a tick of lateness, as a share of what a busy node costs in a tick.
-_FIRST_SERVICE_PRICE = 0.1
+# The first prices to try for a tick of lateness, as shares of what a busy node costs in a tick.
+_FIRST_SERVICE_PRICES = (256, 64, 16, 4, 1, 0.25, 0.06)
 # The seconds of work to value some multipliers, and for each mode.
 _VALUE_S, _VALUED_MODE_S = 2e-3, 2e-6
 
@@ -54,8 +54,17 @@ class Priced(NamedTuple):
 
 
 def first_iterate(instance: batch.Instance, service_limit: float) -> Iterate:
-    binds = 0 < service_limit < math.inf
-    return Iterate.flat(instance, _FIRST_SERVICE_PRICE * scales(instance).rate if binds else 0.0)
+    """No resource has a price. That of service falls step by step for as long as that raises the value."""
+    if not 0 < service_limit < math.inf:
+        return Iterate.flat(instance)
+    best = Priced(-math.inf, Iterate.flat(instance))
+    for share in _FIRST_SERVICE_PRICES:
+        iterate = Iterate.flat(instance, share * scales(instance).rate)
+        value = relaxation.value(instance, iterate.multipliers(instance), service_limit)
+        if value < best.value:
+            break
+        best = Priced(value, iterate)
+    return best.iterate
 
 
 class Climb:

@@ -22,6 +22,11 @@ _REGION_S, _TASK_S = 1.5e-3, 2e-7
 _OVERHANG_WINDOWS = 0.5
 
 
+def negotiates(instance: batch.Instance, parameters: Parameters) -> bool:
+    jobs = batch.job_table(instance)
+    return len(instance.jobs) >= parameters.least_jobs or bool(jobs.shares.any() or (jobs.restart >= 0).any())
+
+
 class Regions:
     """The work on one board. Any number of threads may take its `step`s at once."""
 
@@ -33,17 +38,21 @@ class Regions:
         self.board = board
         self._parameters = parameters
         self._window = scales(board.landscape.instance).window
-        count = 0 if first_s is None else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
+        self._negotiates = negotiates(board.landscape.instance, parameters)
+        count = (
+            0 if first_s is None or not self._negotiates else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
+        )
         self._chunks = count
         self.begin_again()
         self._chunk_s = min(parameters.chunk_s, (first_s or 0) / max(count, 1))
         self._ways = ways or Ways(parameters.least_share)
         self._improvements = {
             "cool annealing": partial(self._anneal, is_hot=False),
-            "warm negotiation": partial(self._renegotiate, is_warm=True),
             "hot annealing": partial(self._anneal, is_hot=True),
-            "cold negotiation": partial(self._renegotiate, is_warm=False),
         }
+        if self._negotiates:
+            self._improvements["warm negotiation"] = partial(self._renegotiate, is_warm=True)
+            self._improvements["cold negotiation"] = partial(self._renegotiate, is_warm=False)
 
     @property
     def is_beginning(self) -> bool:
@@ -70,8 +79,10 @@ class Regions:
         members = self.board.running_between(0, math.inf)
         if not len(members):
             return
-        region, negotiation = self._negotiation(members, rng)
-        found = negotiation.mend(region.with_members_as_in(plan), clock)
+        region = self.board.region(members)
+        found: batch.Plan | None = region.with_members_as_in(plan)
+        if self._negotiates:
+            found = self._negotiation(members, rng)[1].mend(region.with_members_as_in(plan), clock)
         if found is not None:
             self.board.commit(region, found)
 
