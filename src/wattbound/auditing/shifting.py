@@ -193,7 +193,7 @@ def _intervals(
     excess = _excess_of_failures(first, recorded)
     needs_second = excess.of_booting > _TELLING_SHARE * best
     settings = replace(settings, seconds=settings.seconds / (2 if needs_second else 1))
-    found = savings(PROBLEM, instances, with_ideal_switching(first, recorded), settings)
+    found = savings(PROBLEM, instances, with_ideal_switching(first, recorded), settings, _starts(instances))
     bounds = np.array([saving.lower_bound for saving in found]) - excess.of_idling - excess.of_booting
     if needs_second:
         count = int((~_failures(first)).sum())
@@ -206,6 +206,16 @@ def _intervals(
         best = min(best, _cost(first, batch.schedule_of(first, saving.solution)))
         intervals.append((best, min(max(bound, 0), best)))
     return intervals
+
+
+def _starts(instances: list[batch.Instance]) -> list[batch.Solution]:
+    """Where nodes are shared, the search gains from schedules that are packed anew, if no job is late in them."""
+    if not batch.job_table(instances[0]).shares.any():
+        return []
+    longest = instances[-1]
+    cautious = longest.replace(jobs=[dict(job) | {"slack": job.slack // 2} for job in longest.jobs])
+    schedules = simulate(longest, "easy", None).schedule(), simulate(cautious, "green", None).schedule()
+    return [with_ideal_switching(longest, schedule) for schedule in schedules]
 
 
 class _Excess(NamedTuple):
