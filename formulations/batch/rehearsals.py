@@ -1,5 +1,6 @@
 """Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
 
+from wattbound.heuristics.batch.cluster import FEW_JOBS
 from collections.abc import Callable
 
 import numpy as np
@@ -26,19 +27,29 @@ from wattbound.problems.batch.switching import with_ideal_switching
 def rehearsals(instance: batch.Instance) -> list[Callable[[], None]]:
     jobs = batch.job_table(instance)
     calls: list[Callable[[], None]] = [_pack] if jobs.shares.any() else []
-    calls += [_anneal, _bound, _simulate]
+    calls += [_simulate] if len(instance.jobs) > FEW_JOBS else []
+    calls += [_anneal, _bound, _switch]
     calls += [_negotiate] if negotiates(instance, DEFAULTS) else []
     return [*calls, _pause] if (jobs.restart >= 0).any() else calls
 
 
+def _from_the_library(name: str) -> batch.Instance:
+    return batch.Instance.parse(read_document(library.path(name)), "rehearsal")
+
+
 def _one_job(**changes: int) -> batch.Instance:
-    instance = batch.Instance.parse(read_document(library.path("batch-small")), "rehearsal")
+    instance = _from_the_library("batch-small")
     return instance.replace(jobs=[dict(instance.jobs[0]) | changes])
 
 
+def _switch() -> None:
+    board = _board(_one_job())
+    with_ideal_switching(board.landscape.instance, each_alone(board.landscape.instance, board.plan))
+
+
 def _simulate() -> None:
-    instance = _one_job()
-    with_ideal_switching(instance, batch.schedule_of(instance, simulate(instance, "easy", None).solution()))
+    """A small instance would be simulated without compiling."""
+    simulate(_from_the_library("batch-medium"), "easy", None)
 
 
 def _bound(**changes: int) -> None:

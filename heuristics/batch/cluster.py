@@ -28,11 +28,11 @@ _BILLION = 10**9
 # Between calls of a compiled loop, Ctrl-C is heard.
 _MOST_EVENTS_PER_CALL = 20_000
 # Compiling the simulator takes longer than to run so many jobs in plain Python.
-_FEW_JOBS = 300
+FEW_JOBS = 300
 
 
 def call_kernel(instance: batch.Instance, kernel: Callable[..., T], *arguments: Any) -> T:
-    return call_without_compiling(kernel, *arguments) if len(instance.jobs) <= _FEW_JOBS else kernel(*arguments)
+    return call_without_compiling(kernel, *arguments) if len(instance.jobs) <= FEW_JOBS else kernel(*arguments)
 
 
 class Cluster:
