@@ -141,7 +141,7 @@ def _require_room(pool: Pool, ids: pd.Series, needs: Ints) -> None:
             threads = " Slurm may count each hardware thread as a core." if name == CORES else ""
             raise InputError(
                 f'job "{ids.iloc[job]}" had {needs[job, column]:,} {_NOUNS[name]} on a node of "{pool.label}", but '
-                f"such a node is said to have {pool.counts[name]:,}. Raise {name} in the site file.{threads}"
+                f"such a node is said to have {pool.counts[name]:,}. Raise that figure.{threads}"
             )
 
 

@@ -73,14 +73,16 @@ def sentences(found: Findings, levers: Levers) -> list[str]:
         gain = between(one.kwh for one in _packing_gain(found, packed))
         [bound] = (row for row in levers.packed if (row["partition"], row["policy"]) == (ALL, BOUND.name))
         most = amount(Amounts.saved(found.advised()[0], bound).kwh or 0)
+        saving = f"{gain} kWh" if _is_worthwhile(found, packed) else "nothing"
         said.append(
-            f"Packing jobs onto fewer nodes would have saved {gain if _is_worthwhile(found, packed) else 'no'} kWh "
-            f"more. No placement that delays no job can add over {most} kWh."
+            f"Packing jobs onto fewer nodes would have saved {saving} more. No placement that delays no job can add "
+            f"over {most} kWh."
         )
     if (level := _best_level(levers)) and level["kwh_saved"] > 0:
         said.append(
-            f"Running jobs at {level['level']} would have saved {amount(level['kwh_saved'])} kWh more, and the jobs "
-            f"that it slows would have taken {share(level['run_time_added'])} longer."
+            f"Running jobs at {level['level']} would have saved {amount(level['kwh_saved'])} kWh more. The jobs "
+            f"that it slows would have taken {share(level['run_time_added'])} longer, and the mean wait would have "
+            f"grown by {duration(max(level['mean_wait_added_s'], 0))}."
         )
     elif level:
         said.append("No lower power limit or frequency would have saved energy.")
