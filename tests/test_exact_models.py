@@ -1,6 +1,8 @@
 """The solvers' starts, and the compact models, against exhaustive search."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from wattbound.core.oracle_run import OracleRun
 from wattbound.core.settings import Settings
 from wattbound.formulations import exact
 from wattbound.formulations.driver import drive
+from wattbound.formulations.dvfs import compact
 from wattbound.formulations.dvfs.sequences import sequences
 from wattbound.running.bounding import find_bound
 from wattbound.running.matching import Target
@@ -25,10 +28,11 @@ def drawn(name, count):
     return (tiny(catalogue.problem(name)).draw(np.random.default_rng(seed)) for seed in range(count))
 
 
-def solvers_agree(instance, limit):
-    """Returns the last solver's result."""
+def solvers_agree(instance, limit, **parts):
+    """Returns the last solver's result. `parts` replace those of the problem's oracle."""
     best = optimum(instance, limit)
     problem = without_a_start(catalogue.problem(instance.problem))
+    problem = replace(problem, oracle=replace(problem.oracle, **parts))
     for solver in SOLVERS:
         found = find_bound(problem, instance, Target(instance, limit), Settings(60, solver=solver))
         if best == math.inf:
@@ -45,7 +49,7 @@ def test_spells_as_sequences_have_the_optimum():
         tasks = instance.tasks[:3]
         cold = instance.replace(tasks=tasks, servers=max(len(tasks), 1), initially_on=0, off_watts=0)
         applied += sequences(cold, limit) is not None
-        solvers_agree(cold, limit)
+        solvers_agree(cold, limit, compact=partial(compact.build, small_flow=0))
     assert applied >= 10
 
 

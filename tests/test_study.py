@@ -20,9 +20,11 @@ from wattbound import catalogue
 from wattbound.bench.study import cluster, code, jobs, plan
 from wattbound.bench.study.plan import cases, read_plan
 from wattbound.bench.study.results import Results
+from wattbound.bench.study.training import Models
 from wattbound.core.files import read_json
 from wattbound.core.options import validated
 from wattbound.instances import public
+from wattbound.learners.store import load_model
 from wattbound.reporting import summary
 from wattbound.reporting.latex import latex
 from wattbound.reporting.summary import paired
@@ -326,16 +328,15 @@ def test_a_study_under_an_effort_uses_only_its_own_searches(tmp_path):
     assert interval("counted.toml") == interval("timed.toml", effort=0.1) == (alone.lower_bound[0], alone.best[0], 2)
 
 
-def test_a_study_trains_each_missing_model_once(tmp_path):
-    study = 'methods = ["hddl"]\nepisodes = 1\nseeds = {}\n[[instances]]\nproblem = "dispatch"\nsweep.jobs = [3, 12]'
-    (tmp_path / "s.toml").write_text(study.format(2))
-    first = wattbound.study(tmp_path / "s.toml", tmp_path / "out", workers=1).table
-    # The shipped model fits 12 jobs.
-    [model] = (tmp_path / "out" / "models").iterdir()
-    assert len(first) == 4 and first.error.isna().all()
-    alone = wattbound.run(wattbound.generate("dispatch", jobs=3, seed=0), "hddl", model=model)
-    assert alone.objective == first.objective[0]
-    trained_at = model.stat().st_mtime_ns
-    (tmp_path / "s.toml").write_text(study.format(3))
-    assert wattbound.study(tmp_path / "s.toml", tmp_path / "out", workers=1).table.error.isna().all()
-    assert model.stat().st_mtime_ns == trained_at
+def test_a_study_trains_each_missing_model_once(tmp_path, caplog):
+    source = '[[instances]]\nproblem = "placement"\nsweep = {servers = [1, 8], load = [0.1, 0.2]}'
+    (tmp_path / "s.toml").write_text(f'methods = ["dqn"]\nepisodes = 1\n{source}')
+    table = wattbound.study(tmp_path / "s.toml", tmp_path / "out", workers=1).table
+    assert len(table) == 4 and table.error.isna().all()
+    # The shipped model fits eight servers, and one model serves both loads.
+    assert caplog.text.count("Training dqn") == 1
+    [path] = (tmp_path / "out" / "models").iterdir()
+    [part] = load_model(path)
+    assert len(part.fits["servers"]) == 1
+    later = Models(tmp_path / "out", 1)
+    assert later.stored(later.lack_of("placement", {"lacks": ["dqn", part.fits]})) == path.read_bytes()

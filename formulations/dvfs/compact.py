@@ -10,6 +10,7 @@ import pyomo.core as pyo
 
 from wattbound.core.results import Formulation
 from wattbound.formulations.dvfs import milp
+from wattbound.formulations.dvfs.extent import extent
 from wattbound.formulations.dvfs.sequences import Sequences, assemble, sequences
 from wattbound.formulations.modelling import chosen, require_size
 from wattbound.problems import dvfs
@@ -17,12 +18,14 @@ from wattbound.problems.dvfs.costs import costs
 
 # Starts are rounded down from this much more, which keeps every whole difference between two of them.
 _ROUNDING = 0.1
+# The model of flows has the tighter relaxation, so up to this size it is the faster.
+_SMALL_FLOW = 5000
 
 
-def build(instance: dvfs.Instance, late_limit: float) -> Formulation[dvfs.Solution]:
-    """Where spells are not independent, this is the model of flows."""
+def build(instance: dvfs.Instance, late_limit: float, small_flow: int = _SMALL_FLOW) -> Formulation[dvfs.Solution]:
+    """This is the model of flows if spells are not independent, or if that has at most `small_flow` variables."""
     choices = sequences(instance, late_limit)
-    if choices is None:
+    if choices is None or extent(instance, late_limit).variables <= small_flow:
         return milp.build(instance, late_limit)
     require_size(4 * len(choices.pairs))
     model = _variables(choices)

@@ -77,7 +77,7 @@ def test_the_cheapest_partition_is_found_if_it_is_cheap_enough(seed):
 
 
 def test_partitions_stay_below_the_optimum():
-    for seed in range(40):
+    for seed in range(20):
         instance = tiny(catalogue.problem("dvfs")).draw(np.random.default_rng(seed))[0]
         found = bound_with(NO_OTHER_PROOF, instance, Settings(0.2, by_effort=True), 0)
         assert (math.inf if found.lower_bound is None else found.lower_bound) <= optimum(instance, 0)

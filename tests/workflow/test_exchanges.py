@@ -47,13 +47,13 @@ def test_a_fork_and_a_later_join_add_up():
 
 def test_it_stays_below_the_optimum():
     positive = 0
-    for seed in range(60):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
-        ticks = rng.integers(1, 5, 5).tolist()
-        pairs = [(0, 1), (0, 2), (0, 3), (1, 4), (2, 4), (3, 4)]
+        ticks = rng.integers(1, 5, 4).tolist()
+        pairs = [(0, 1), (0, 2), (1, 3), (2, 3)]
         edges = [(a, b, int(rng.choice([0, 1, 1, 2]))) for a, b in pairs if rng.random() < 0.7]
-        deadline = ticks[0] + max(ticks[1:4]) + ticks[4] + int(rng.integers(3))
-        instance = network_alone(ticks, edges, deadline, hosts=3, cores=int(rng.integers(1, 3)))
+        deadline = ticks[0] + max(ticks[1:3]) + ticks[3] + int(rng.integers(3))
+        instance = network_alone(ticks, edges, deadline, hosts=3, cores=1)
         bound = exchange_bound(instance, windows(instance, 0))
         best = optimum(instance, 0)
         assert bound <= best

@@ -14,7 +14,7 @@ from wattbound.core.kernel import Rows
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.results import Bound
 from wattbound.core.schema import Floats, Ints, column, in_order
-from wattbound.core.timing import Clock, spend
+from wattbound.core.timing import Clock, now, spend
 from wattbound.formulations.dvfs.bounds import enumeration
 from wattbound.formulations.dvfs.bounds.column_generation import Prices
 from wattbound.formulations.dvfs.bounds.covering import cheapest_partition
@@ -121,15 +121,16 @@ class _Turn:
 def prove_by_partitions(oracle: Run, prices: Prices, seconds: float, parameters: Parameters) -> None:
     """With no late task. The groups take turns, and one drops out when it is solved or has too many spells."""
     clock = oracle.clock(seconds, 0)
+    began = now() - oracle.ledger.seconds
     spells = Spells(oracle.instance, limits=parameters.completion_limits)
     # What each group's spells cost beyond their prices, at least. It stands at the group's first task.
     excess = prices.shortfalls.copy()
     turns = [
         _Turn(GroupSpells(spells, members, prices.values), excess[members[0]], parameters.first_delta * spells.switch)
-        for members in spells.groups()
+        for members in sorted(spells.groups(), key=len)
         if len(members) <= enumeration.MAX_TASKS and clock() < 1
     ]
-    while turns and clock() < 1:
+    while turns and clock() < 1 and not oracle.stalled(0, began):
         turn = turns.pop(0)
         first = turn.group.members[0]
         undecided = cutoff_of(oracle, 0) - spells.value(prices.values, math.fsum(excess), 0)
