@@ -39,7 +39,7 @@ def exchange_bound(instance: workflow.Instance, spans: Windows) -> float:
     charges = []
     for length in _spread(g.transfer[g.transfer > 0], _LENGTHS).tolist():
         for edges in _exchanges(g, depth, np.flatnonzero(g.transfer >= length)):
-            hosts = _hosts_needed(instance, spans, union(g.parent[edges], g.child[edges]))
+            hosts = hosts_for(instance, spans, union(g.parent[edges], g.child[edges]))
             watt_ticks = g.transfer[edges].min() * subtree_watts(instance.network, hosts)
             charges.append(Charge(opens[edges].min(), spans.latest[g.child[edges]].max(), watt_ticks))
     total = heaviest_apart(charges)
@@ -63,8 +63,8 @@ def _exchanges(g: Graph, depth: Ints, edges: Ints) -> Iterator[Ints]:
         yield edges[label == largest]
 
 
-def _hosts_needed(instance: workflow.Instance, spans: Windows, tasks: Ints) -> int:
-    """In any interval, a task must do the work that fits neither before it nor after it."""
+def hosts_for(instance: workflow.Instance, spans: Windows, tasks: Ints) -> int:
+    """The fewest that they need, as in any interval a task must do the work that fits neither before nor after."""
     g = graph(instance)
     width = g.instances[tasks] * g.cores[tasks].astype(float)
     if width.sum() <= instance.host.cores:

@@ -15,6 +15,7 @@ from wattbound.formulations.workflow.bounds import host_time, splitting, stretch
 from wattbound.formulations.workflow.bounds.cases import Decomposition, cases_of, decompose
 from wattbound.formulations.workflow.bounds.certificate import certified_bound, joules
 from wattbound.formulations.workflow.bounds.exchanges import exchange_bound
+from wattbound.formulations.workflow.bounds.families import family_bounds
 from wattbound.formulations.workflow.bounds.network import least_network, wave_bound
 from wattbound.formulations.workflow.bounds.subgradient import find_prices
 from wattbound.formulations.workflow.parameters import Parameters
@@ -65,7 +66,12 @@ def prove_by_prices(oracle: Run, limit: float, seconds: float, parameters: Param
         oracle.ledger.prove(certified_bound(instance, parts, prices, limit, proved))
         if others[strongest] > network:
             oracle.ledger.prove(Bound(joules(instance, awake, others[strongest]), limit, proved_by=strongest))
-    return Priced(parts.cuts, prices, host_time.value(instance, cases, prices), max(network, others[strongest]))
+    priced = Priced(parts.cuts, prices, host_time.value(instance, cases, prices), max(network, others[strongest]))
+    for proved in family_bounds(
+        instance, spans, priced.valued.host_ticks, priced.network, oracle.clock(seconds, limit)
+    ):
+        oracle.ledger.prove(Bound(proved, limit, proved_by="the family bound"))
+    return priced
 
 
 @dataclass

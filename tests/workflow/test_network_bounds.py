@@ -1,4 +1,4 @@
-"""The exchange bound on the network."""
+"""The exchange bound and the family bound."""
 
 import math
 
@@ -7,7 +7,9 @@ import pytest
 from properties import optimum
 
 import wattbound
+from wattbound.core.timing import never
 from wattbound.formulations.workflow.bounds.exchanges import exchange_bound
+from wattbound.formulations.workflow.bounds.families import family_bounds
 from wattbound.problems.workflow.windows import windows
 
 
@@ -59,3 +61,33 @@ def test_it_stays_below_the_optimum():
         assert bound <= best
         positive += bound > 0 and best < math.inf
     assert positive >= 5
+
+
+def with_idle_power(instance):
+    return instance.replace(host=dict(instance.host) | {"idle_watts": 10, "peak_watts": 10})
+
+
+def family_bound(instance):
+    return max(family_bounds(instance, windows(instance, 0), 0, 0, never), default=0)
+
+
+@pytest.mark.parametrize(("transfer", "joules"), [(1, 102), (2, 160)])
+def test_families_that_cannot_share_a_host_pay_for_two_or_for_a_transfer(transfer, joules):
+    # Two parents of 4 ticks have two children of 4 each. Apart, they keep two hosts awake for 8 ticks, at 10 W.
+    edges = [(parent, 2 + 2 * parent + k, transfer) for parent in (0, 1) for k in (0, 1)]
+    instance = with_idle_power(network_alone([4] * 6, edges, 8, hosts=2, cores=2))
+    assert family_bound(instance) == pytest.approx(joules) and optimum(instance, 0) == 160
+
+
+def test_the_family_bound_stays_below_the_optimum():
+    tight = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        ticks = rng.integers(1, 4, 5).tolist()
+        edges = [(a, b, int(rng.integers(3))) for a, b in [(0, 2), (0, 3), (1, 3), (1, 4)] if rng.random() < 0.8]
+        deadline = max(ticks[:2]) + max(ticks[2:]) + int(rng.integers(2))
+        instance = with_idle_power(network_alone(ticks, edges, deadline, hosts=2, cores=int(rng.integers(1, 4))))
+        best = optimum(instance, 0)
+        assert family_bound(instance) <= best
+        tight += family_bound(instance) == pytest.approx(best)
+    assert tight >= 3
