@@ -10,6 +10,7 @@ import wattbound
 from wattbound.core.timing import never
 from wattbound.formulations.workflow.bounds.exchanges import exchange_bound
 from wattbound.formulations.workflow.bounds.families import family_bounds
+from wattbound.instances import public
 from wattbound.problems.workflow.windows import windows
 
 
@@ -91,3 +92,11 @@ def test_the_family_bound_stays_below_the_optimum():
         assert family_bound(instance) <= best
         tight += family_bound(instance) == pytest.approx(best)
     assert tight >= 3
+
+
+def test_with_dear_switches_the_search_finds_that_one_host_will_do():
+    if not public.named("cybershake-100").found():
+        pytest.skip("the public trace cybershake-100 is not in $WATTBOUND_DATA")
+    instance = wattbound.generate("workflow", trace="cybershake-100", cores=16, switch_watts=30_000)
+    found = wattbound.bound(instance, effort=3)
+    assert found.gap < 0.001 and {host for run in found.solution.tasks for host in run.hosts} == {0}

@@ -42,7 +42,8 @@ def family_bounds(
         transfer = length * subtree_watts(instance.network, 2)
         if transfer > network:
             at_home = _least_host_ticks(instance, spans, g.transfer >= length, host_ticks, clock)
-            yield min(joules(instance, host_ticks, transfer), joules(instance, at_home, network))
+            if at_home > host_ticks:
+                yield min(joules(instance, host_ticks, transfer), joules(instance, at_home, network))
 
 
 def _least_host_ticks(instance: workflow.Instance, spans: Windows, is_long: Flags, known: float, clock: Clock) -> float:

@@ -15,9 +15,11 @@ from wattbound.core.ledger import Ledger
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import part_of, restart
+from wattbound.formulations.workflow.bounds.exchanges import hosts_for
 from wattbound.formulations.workflow.parameters import Parameters
 from wattbound.formulations.workflow.search import rebuilding
 from wattbound.formulations.workflow.search.annealing import MAX_CORES, Search
+from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import Plan, assemble, graph, plan_of
 from wattbound.problems.workflow.windows import windows
@@ -55,9 +57,22 @@ def search(
     first = min(parameters.first_run * count**2, parameters.most_first_run)
     most = parameters.longest_run * count**3
     for limit, seconds in oracle.turns(parameters.search_share):
+        _try_one_host(oracle.ledger, limit, first, rng, oracle.clock(parameters.one_host_share * seconds, limit))
         clock = oracle.clock(parameters.dispatch_share * seconds, limit)
         race = _Race(oracle.ledger, limit, rng, clock, rebuilds=is_rebuilt(instance, parameters))
         restart(oracle, limit, parameters.race_share * seconds, partial(race.run, most), first=first, most=most)
+
+
+def _try_one_host(ledger: Books, limit: float, length: int, rng: np.random.Generator, clock: Clock) -> None:
+    """Dear switches bar the way from several hosts to one, as each step on it would pay for a transfer."""
+    instance = ledger.instance
+    if instance.network.switch_watts <= instance.host.idle_watts or instance.network.hosts == 1:
+        return
+    alone = instance.replace(network=dict(instance.network) | {"hosts": 1})
+    spans = windows(alone, limit)
+    if spans.possible and hosts_for(instance, spans, np.arange(len(spans.earliest))) == 1:
+        plan = Search(alone, spans, rng).anneal(earliest_finish(alone), length // len(spans.earliest), clock)
+        ledger.offer(assemble(instance, plan))
 
 
 def is_rebuilt(instance: workflow.Instance, parameters: Parameters) -> bool:
