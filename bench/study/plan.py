@@ -44,6 +44,7 @@ class Plan(Record):
     gap: Annotated[Amount, Field(lt=1)] | None = None
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] = 2
     labels: dict[str, str] = Field(default_factory=dict)
+    baseline: str | None = None
 
     def terms(self, certify: bool) -> Terms:
         seconds = self.effort or self.time_limit
@@ -117,6 +118,8 @@ def cases(plan: Plan, path: FilePath) -> Iterator[Case]:
             for instance, labels, seeds in instances(source, source.seeds or plan.seeds, folder, plan.labels, telling):
                 problem = catalogue.problem(instance.problem)
                 specs = source.methods or plan.methods
+                if plan.baseline is not None and plan.baseline not in (specs or problem.main_methods()):
+                    raise InputError(f'the baseline "{plan.baseline}" is not among its methods. Add it to them.')
                 service_limit_of(problem, plan.service_limit)
                 lateness_price_of(problem, plan.lateness_price)
                 names = dict.fromkeys(specs or problem.main_methods())

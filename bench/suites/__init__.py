@@ -4,7 +4,23 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wattbound.bench.suites import auditing, batch, dvfs, five_methods, library, oracles, proofs, reach, speed, workflow
+from wattbound.bench.suites import (
+    auditing,
+    batch,
+    batch_planner,
+    batch_widths,
+    dvfs,
+    five_methods,
+    growth,
+    headline,
+    library,
+    oracles,
+    peers,
+    proofs,
+    reach,
+    speed,
+    workflow,
+)
 from wattbound.bench.suites.lab import Lab, Row
 from wattbound.bench.suites.papers import dispatch_paper, dvfs_paper, priority_paper, provisioning_paper, workflow_paper
 from wattbound.bench.suites.recording import recorded
@@ -13,12 +29,20 @@ from wattbound.core.errors import unknown
 SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "agreement": oracles.agreement,
     "audit": auditing.run,
-    "batch": batch.weeks,
+    "batch": batch_widths.whole_nodes,
+    "batch-gpu": batch_widths.shared_nodes,
+    "batch-hard": batch_widths.hard,
+    "batch-levers": batch_widths.levers,
+    "batch-pauses": batch_widths.pauses,
+    "batch-sites": batch_widths.sites_and_limits,
+    "batch-planner": batch_planner.run,
     "batch-scale": batch.scale,
     "dvfs": dvfs.windows,
     "dvfs-planner": dvfs.planner,
     "dvfs-scale": dvfs.scale,
     "five-methods": five_methods.run,
+    "growth": growth.run,
+    "headline": headline.run,
     "library": library.run,
     "oracles": oracles.at_scale,
     "paper-dispatch": dispatch_paper.run,
@@ -26,6 +50,7 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "paper-priority": priority_paper.run,
     "paper-provisioning": provisioning_paper.run,
     "paper-workflow": workflow_paper.run,
+    "peers": peers.run,
     "paper-workflow-gaps": workflow_paper.gaps,
     "proofs": proofs.medium,
     "proofs-large": proofs.large,

@@ -1,5 +1,6 @@
 """The catalogue entry for `batch`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from wattbound.core.problem import Displays, Formats, Measures, Online, Oracle, 
 from wattbound.core.settings import Settings
 from wattbound.problems import batch
 from wattbound.problems.batch import Certificate, Instance, Solution
+from wattbound.problems.batch.scarcity import price_rows
 from wattbound.reporting import timelines
 
 if TYPE_CHECKING:
@@ -20,18 +22,22 @@ if TYPE_CHECKING:
 
 # A report's figure of the saving takes this share of the time limit again, and is content with this gap.
 _FIGURE_SHARE, _FIGURE_GAP = 0.5, 0.005
+_ON_REQUEST = ("lowest-window", "carbon-time", "recorded")
 _SOURCES = {
     "fcfs": "First come, first served",
     "easy": "Lifka (1995)",
     "conservative": "Mu'alem and Feitelson (2001)",
     "sjf": "Shortest job first",
     "green": OURS,
+    "lowest-window": "Hanafy et al. (2024)",
+    "carbon-time": "Hanafy et al. (2024)",
     "recorded": "The log's own starts",
 }
 
 
 def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.batch.methods import DISCIPLINES, always_on, timeout
+    from wattbound.heuristics.batch.pausing import cheapest, threshold
     from wattbound.heuristics.batch.planner import planner
 
     methods = [
@@ -40,7 +46,7 @@ def _methods() -> list[Method[Solution]]:
             partial(run, queue=queue),
             online=queue != "recorded",
             source=_SOURCES[queue],
-            main=queue == "easy" or (power == "timeout" and queue != "recorded"),
+            main=queue == "easy" or (power == "timeout" and queue not in _ON_REQUEST),
         )
         for queue in DISCIPLINES
         for power, run in (("always-on", always_on), ("timeout", timeout))
@@ -48,7 +54,11 @@ def _methods() -> list[Method[Solution]]:
     recorded = Method(
         "recorded", partial(always_on, queue="recorded"), online=False, source=_SOURCES["recorded"], main=False
     )
-    return [*methods, Method("planner", planner, online=True, source=OURS), recorded]
+    pausing = [
+        Method("threshold", threshold, online=True, source="Souza et al. (2023)"),
+        Method("cheapest", cheapest, online=True, source="Wiesner et al. (2021)"),
+    ]
+    return [*methods, *pausing, Method("planner", planner, online=True, source=OURS), recorded]
 
 
 def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[str, object]]:
@@ -62,8 +72,11 @@ def _saving_figure(comparison: "Comparison[Any, Any]") -> "Figure":
     from wattbound.running.slack import slack_front
 
     settings = comparison.terms.settings
-    quick = Settings(_FIGURE_SHARE * settings.seconds, max(settings.gap or 0, _FIGURE_GAP), settings.threads)
-    return saving(slack_front(PROBLEM, comparison.instance, quick))
+    quick = replace(settings, seconds=_FIGURE_SHARE * settings.seconds, gap=max(settings.gap or 0, _FIGURE_GAP))
+    known = [entry.outcome.solution for entry in comparison.entries if entry.outcome.feasible]
+    known += [comparison.oracle.solution, *comparison.best]
+    distinct = {id(solution): solution for solution in known if solution is not None}
+    return saving(slack_front(PROBLEM, comparison.instance, quick, list(distinct.values())))
 
 
 PROBLEM: Problem[Instance, Solution] = Problem(
@@ -76,8 +89,10 @@ PROBLEM: Problem[Instance, Solution] = Problem(
         beside_service="mean_wait_s",
         shows_service=False,
         default_match="easy+always-on",
+        conditions=batch.conditions,
+        matched_service="no job ends later past its deadline",
     ),
-    oracle=Oracle.in_folder("batch", Certificate, "whole_milp", "priced"),
+    oracle=replace(Oracle.in_folder("batch", Certificate, "whole_milp", "priced"), resumes=True),
     generator=Lazy("instances.batch.generator:generate"),
     workload=Workload("jobs", lambda size: {"jobs": size, "nodes": 4, "window": "12h", "tick": 3600, "slack": "3h"}, 4),
     methods=_methods,
@@ -85,6 +100,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     displays=Displays(
         timeline=timelines.of_batch,
         front=_front,
+        prices=price_rows,
         figures={"Power against the tariff": Lazy("reporting.tariffs:power"), "What slack could save": _saving_figure},
     ),
 )

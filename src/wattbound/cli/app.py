@@ -126,7 +126,7 @@ def run(
     from wattbound.sources import opened
 
     with planned(output):
-        with progress(method, None):
+        with progress(method):
             outcome = api.run(given := opened(instance), method, seed=seed, model=model or ())
         if output and outcome.solution and outcome.feasible:
             api.save(outcome.solution, output)
@@ -154,6 +154,9 @@ def bound(
     history: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write the time, bound and objective of each improvement.")
     ] = None,
+    prices: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="For batch, write the prices of nodes and power over time.")
+    ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Prove a lower bound, and find the best solution that time allows."""
@@ -163,11 +166,14 @@ def bound(
     from wattbound.reporting.tables import require_csv_name, write_csv
     from wattbound.sources import opened
 
-    if len(instances) > 1 and (output or certificate or history):
-        raise InputError("-o, --certificate and --history each name one file. Give one instance at a time.")
+    if len(instances) > 1 and (output or certificate or history or prices):
+        raise InputError("-o, --certificate, --history and --prices each name one file. Give one instance at a time.")
     require_csv_name(history, "--history")
-    with planned(output, certificate, history):
+    require_csv_name(prices, "--prices")
+    with planned(output, certificate, history, prices):
         waiting = [opened(instance) for instance in instances]
+        if prices and waiting[0].problem.displays.prices is None:
+            raise InputError(f"--prices: {waiting[0].problem.name} has no prices over time. Leave the option out.")
         while waiting:
             result = api.bound(
                 given := waiting.pop(0),
@@ -179,7 +185,7 @@ def bound(
                 gap=gap,
                 threads=threads,
                 scheduler=scheduler,
-                certificate=bool(certificate),
+                certificate=bool(certificate or prices),
                 seed=seed,
                 model=model or (),
             )
@@ -195,6 +201,10 @@ def bound(
                     show.note(f"{path} was not written: {why}.")
             if history:
                 write_csv([step._asdict() for step in result.history], history)
+            if prices and (rows := result.prices):
+                write_csv(rows, prices)
+            elif prices:
+                show.note(f"{prices} was not written: no certificate with prices was found in the time.")
             show.bounded(given, result, as_json)
             if result.interrupted:
                 show.note(f"{given.name}: interrupted, so this is what was found so far.")
@@ -288,7 +298,7 @@ def gap(
             if done and len(done) < len(instances):
                 show.note(f"Not measured: {', '.join(instances[len(done) :])}.")
     if not as_json:
-        show.legend(rows)
+        show.legend(done)
     if any(row["interrupted"] for row in rows):
         raise typer.Exit(INTERRUPTED)
     if any(row["error"] for row in rows):
@@ -341,7 +351,7 @@ def study(
         if as_json:
             show.lines(results.rows)
         else:
-            show.summary(summarise(results.table))
+            show.summary(summarise(results.table), results.rows)
         show.failures(results.rows)
         if report:
             api.report(results, report)
@@ -389,7 +399,10 @@ def front(
     from wattbound import api
     from wattbound.cli import show
 
-    show.records(api.front(instance, seed=seed, time_limit=time_limit, threads=threads), as_json)
+    rows = api.front(instance, seed=seed, time_limit=time_limit, threads=threads)
+    show.records(rows, as_json)
+    if any(row.get("unfinished") for row in rows):
+        show.note("Where the search is unfinished, the saving may be anywhere in its interval. Raise --time-limit.")
 
 
 @app.command()

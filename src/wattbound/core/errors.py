@@ -28,6 +28,10 @@ class NoModel(DoesNotApply):
     fits: dict[str, object]
 
 
+class NothingToDo(DoesNotApply):
+    """The instance lacks the feature that the method is for. A default table leaves the method out, without a word."""
+
+
 class Stuck(DoesNotApply):
     """A method's own decisions left it no way to go on. In a gap table, it gets a row with this error."""
 

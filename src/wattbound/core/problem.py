@@ -67,6 +67,8 @@ class Measures(Generic[InstanceT]):
     If service `is_count`, a fractional limit is refused. `beside_service` is a detail that tables show next to it.
     With `default_match`, a user who gives no limit gets the solutions that serve no worse than that method instead.
     A table leaves the service out unless it `shows_service`, for where the lateness beside it says the same.
+    `conditions` are sentences on whatever a reader must know of an instance before drawing a conclusion.
+    `matched_service` completes "the best solution in which", for those that serve no item worse than a method.
     """
 
     service: str | None
@@ -76,6 +78,8 @@ class Measures(Generic[InstanceT]):
     default_service_limit: float = 0
     default_match: str | None = None
     shows_service: bool = True
+    conditions: Callable[[InstanceT], list[str]] = lambda instance: []
+    matched_service: str = "nothing ends later past its deadline"
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""
@@ -111,6 +115,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
         compact: An exact model that solves faster, which all solvers but CP-SAT get in place of `milp`. Users never
             see it, so it may have continuous variables, and other components on other instances.
         priced: `priced(instance, price, seconds)` bounds the objective plus a price for each second of lateness.
+        resumes: Whether `auto` goes on where it left off, so that its time can be given in short turns.
         cpsat: `cpsat(emit, instance, limit, deadline, cutoff)` is an exact model of CP-SAT's own, for use in place of
             `milp`. It need not look at solutions that cost `cutoff` or more.
         start_s: A general solver starts from the best solution that `auto` finds in at most so many seconds.
@@ -124,6 +129,7 @@ class Oracle(Generic[InstanceT, SolutionT]):
     whole_milp: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     compact: Callable[[InstanceT, float], Formulation[SolutionT]] | None = None
     priced: Callable[[InstanceT, float, float], float] | None = None
+    resumes: bool = False
     cpsat: Callable[..., None] | None = None
     start_s: float = 3.0
 
@@ -191,13 +197,14 @@ class Displays(Generic[InstanceT, SolutionT]):
     """A solution as the bars of a timeline, and the trade-off between an instance's two aims.
 
     `figures` are the problem's own for a report, by their captions. Each is drawn from a gap table's comparison.
-    `axes` name the timeline's.
+    `axes` name the timeline's. `prices(instance, certificate)` gives a bound's prices over time, as rows.
     """
 
     timeline: Callable[[InstanceT, SolutionT], Iterable[Bar]]
     front: Callable[[InstanceT, Generator, Settings], list[dict[str, object]]] | None = None
     figures: Mapping[str, Callable[..., Figure]] = field(default_factory=dict)
     axes: tuple[str, str] = ("tick", "machine")
+    prices: Callable[[InstanceT, Any], list[dict[str, object]]] | None = None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import to_jsonable_python
 
 from wattbound.core.errors import InputError, InvalidAnswer, some
+from wattbound.core.garbage import collector_paused
 
 MAX_TICK = 10**11
 MAX_MACHINES = 10**6
@@ -22,6 +23,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
+# An array with named fields.
+Records = NDArray[Any]
 # A JSON object as it was read, before it is validated.
 Fields = Mapping[str, Any]
 
@@ -70,10 +73,16 @@ class Record(BaseModel):
     def parse(cls, data: Fields, origin: str) -> Self:
         """Validate `data`. An error names `origin` and the place in it."""
         try:
-            return cls.model_validate(data)
+            with collector_paused():
+                return cls.model_validate(data)
         except ValidationError as error:
             broken_rule = issubclass(cls, Answer) and all(e["type"] in _OUT_OF_RANGE for e in error.errors())
             raise (InvalidAnswer if broken_rule else InputError)(f"{origin}: {explain(error, data)}") from None
+
+
+def added(default: object = None, **settings: Any) -> Any:
+    """A field that format 1 gained after its release. While it has its default, files and fingerprints leave it out."""
+    return Field(default=default, exclude_if=lambda value: value == default, **settings)
 
 
 def _plain(value: object) -> object:
@@ -125,17 +134,6 @@ class Solvable(Document, Generic[SolutionT]):
 
     def __class_getitem__(cls, solution: object) -> type[Self]:
         return cls
-
-
-class Transition(Record):
-    """A boot or a shutdown."""
-
-    ticks: Tick
-    watts: Amount
-
-    @property
-    def watt_ticks(self) -> float:
-        return self.ticks * self.watts
 
 
 def explain(error: ValidationError, data: Any = None) -> str:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Generic, Literal
 
 from wattbound.core.ledger import Improvement, Ledger, Status
@@ -22,6 +22,7 @@ from wattbound.running.matching import Target
 Proof = Callable[[], Certificate]
 # What a bound is a bound on. It is other than the objective only for a model that its user has changed.
 Subject = Literal["the objective", "the relaxation", "your objective", "your objective, relaxed"]
+_NOT_FIGURES = ("solution", "proof", "history", "pricing")
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,19 @@ class Bounded(Generic[SolutionT]):
     subject: Subject = "the objective"
     effort: float | None = None
     history: Sequence[Improvement] = field(default=(), repr=False)
+    pricing: Callable[[Certificate], list[dict[str, object]]] | None = field(default=None, repr=False)
 
     @property
     def certificate(self) -> Certificate | None:
         return self.proof() if self.proof else None
 
+    @property
+    def prices(self) -> list[dict[str, object]]:
+        """For `batch`, what the certified bound charges for nodes and power over time. Other problems have no rows."""
+        return self.pricing(self.proof()) if self.pricing and self.proof else []
+
     def as_dict(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("solution", "proof", "history")}
+        return {name: value for name, value in vars(self).items() if name not in _NOT_FIGURES}
 
 
 def find_bound(
@@ -79,38 +86,6 @@ def find_bound(
             oracle.ledger.offer(problem.rules.carry(target.instance, target.reference))
         drive([oracle], end - now())
     return summed_up(oracle, instance, target, name, time.perf_counter() - started)
-
-
-def search_in_turn(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float) -> bool:
-    """Share the time among the oracles by their open limits. Returns whether Ctrl-C cut it short.
-
-    The first goes alone, and leaves warm starts for the others. Those go side by side, as far as each gets two threads.
-    Under `--effort`, the caller must be `counting_work`.
-    """
-    if not oracles:
-        return False
-    end = now() + seconds
-    first, *others = oracles
-    threads = first.settings.threads
-    width = max(threads // 2, 1)
-    turns = [[first], *(others[place : place + width] for place in range(0, len(others), width))]
-    shares = [max(sum(map(oracle.needs_proof, oracle.limits)) for oracle in turn) for turn in turns]
-    for index, turn in enumerate(turns):
-        for oracle in turn:
-            oracle.threads = threads // len(turn)
-            # A solution that serves every item in time does so under any matching too.
-            if index and (on_time := first.ledger.best(0)):
-                oracle.ledger.offer(oracle.problem.rules.carry(oracle.instance, on_time.solution))
-        if (left := end - now()) <= 0:
-            # The driver's first act is to certify a plain bound, so that no row is left without a proof.
-            drive(rest := [oracle for later in turns[index:] for oracle in later], 0)
-            return rest[0].interrupted
-        if shares[index]:
-            title = f"Bounding {index + 1} of {len(turns)}" if len(turns) > 1 else "Bounding"
-            drive(turn, left * shares[index] / sum(shares[index:]), title)
-        if turn[0].interrupted:
-            return True
-    return False
 
 
 def summed_up(
@@ -147,6 +122,7 @@ def summed_up(
         proof=proof_of(ledger, instance, target) if lower is not None else None,
         effort=oracle.settings.effort,
         history=ledger.history(limit),
+        pricing=partial(prices, instance) if (prices := ledger.problem.displays.prices) else None,
     )
 
 

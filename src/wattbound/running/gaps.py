@@ -10,15 +10,17 @@ from wattbound.core.errors import BoundError, InputError, Stuck
 from wattbound.core.ledger import Improvement, Status
 from wattbound.core.methods import USER, Method
 from wattbound.core.problem import Problem
+from wattbound.core.progress import progress
 from wattbound.core.results import Bound
 from wattbound.core.schema import InstanceT, SolutionT
 from wattbound.core.settings import Settings
 from wattbound.core.timing import counting_work, now
 from wattbound.core.training import Part
-from wattbound.running.bounding import Bounded, Proof, above, finite, proof_of, search_in_turn, summed_up
+from wattbound.running.bounding import Bounded, Proof, above, finite, proof_of, summed_up
 from wattbound.running.compiling import prepare
 from wattbound.running.matching import Ledgers, Match, Target, effective_match, target_of
 from wattbound.running.methods import Outcome, run_method, summarise
+from wattbound.running.turns import search_in_turn
 
 NOT_RUN = "Not run: the command was interrupted."
 _TOTAL_SHARE = 0.25
@@ -41,6 +43,7 @@ class GapRow(TypedDict):
     best: float | None
     gap_min: float | None
     gap_max: float | None
+    width: float | None
     certified_gap: float | None
     excess: float | None
     floor: float | None
@@ -48,10 +51,12 @@ class GapRow(TypedDict):
     seconds: float | None
     interrupted: bool
     error: str | None
+    conditions: str
     lateness_s: NotRequired[float]
     max_lateness_s: NotRequired[float]
     total: NotRequired[float | None]
     total_bound: NotRequired[float | None]
+    saving: NotRequired[float | None]
 
 
 COLUMNS = tuple(name for name in GapRow.__annotations__ if name in GapRow.__required_keys__)
@@ -144,6 +149,7 @@ class Contest(Generic[InstanceT, SolutionT]):
     ) -> None:
         self.problem, self.instance, self.common = problem, instance, common
         self.terms, self.match = terms, effective_match(problem, terms.match)
+        self._conditions = problem.measures.conditions(instance)
         self.total_bound: float | None = None
         self.entries: list[Entry[SolutionT]] = []
         self.targets: list[Target[InstanceT, SolutionT] | None] = []
@@ -215,6 +221,7 @@ class Contest(Generic[InstanceT, SolutionT]):
                 "unit": self.problem.measures.unit(self.instance),
                 "match": self.match,
                 "interrupted": interrupted,
+                "conditions": " ".join(self._conditions),
             }
         )
         if self.terms.lateness_price is not None:
@@ -241,6 +248,7 @@ class Contest(Generic[InstanceT, SolutionT]):
                 "best": best.objective,
                 "gap_min": above(outcome.objective, best.objective),
                 "gap_max": above(outcome.objective, lower),
+                "width": above(best.objective, lower),
                 "excess": above(outcome.objective, finite(self.ledgers[self.common].lower(self.common.limit))),
                 "floor": ledger.floors[target.limit],
                 "status": ledger.status(target.limit),
@@ -250,6 +258,7 @@ class Contest(Generic[InstanceT, SolutionT]):
         return cast(GapRow, {**row, **outcome.details})
 
 
+@progress("Measuring the methods")
 def compare(
     problem: Problem[InstanceT, SolutionT],
     instance: InstanceT,
