@@ -22,7 +22,7 @@ class Parameters:
         stretches_share: Of one limit's time, for one relaxation.
         search_share: For the search at all limits.
         dispatch_share: Of one limit's time, for dispatching with hindsight.
-        one_host_share: The same, for annealing on one host, where switches are dear and all tasks might fit.
+        one_host_share: The same, for a search on one host, where switches are dear and all tasks might fit.
         race_share: The same, for the race between annealing and ruin and recreate.
         rebuilding_tasks: Ruin and recreate joins that race from so many tasks on. Annealing does as well on fewer.
         rebuilding_cells: Each host and switch has room for every task and edge. Past so many cells, it stays out too.
@@ -45,7 +45,7 @@ class Parameters:
     stretches_share: float = 0.5
     search_share: float = 0.97
     dispatch_share: float = 0.04
-    one_host_share: float = 0.05
+    one_host_share: float = 0.15
     race_share: float = 0.95
     rebuilding_tasks: int = 11
     rebuilding_cells: int = 20_000_000

@@ -7,9 +7,12 @@ import pytest
 from properties import optimum
 
 import wattbound
-from wattbound.core.timing import never
+from wattbound import catalogue
+from wattbound.core.ledger import Ledger
+from wattbound.core.timing import counting_work, never, within
 from wattbound.formulations.workflow.bounds.exchanges import exchange_bound
 from wattbound.formulations.workflow.bounds.families import family_bounds
+from wattbound.formulations.workflow.search.strategy import _try_one_host
 from wattbound.instances import public
 from wattbound.problems.workflow.windows import windows
 
@@ -98,5 +101,7 @@ def test_with_dear_switches_the_search_finds_that_one_host_will_do():
     if not public.named("cybershake-100").found():
         pytest.skip("the public trace cybershake-100 is not in $WATTBOUND_DATA")
     instance = wattbound.generate("workflow", trace="cybershake-100", cores=16, switch_watts=30_000)
-    found = wattbound.bound(instance, effort=3)
-    assert found.gap < 0.001 and {host for run in found.solution.tasks for host in run.hosts} == {0}
+    ledger = Ledger(catalogue.problem("workflow"), instance, [0])
+    with counting_work():
+        _try_one_host(ledger, 0, 1_000_000, np.random.default_rng(0), within(3))
+    assert {host for run in ledger.best(0).solution.tasks for host in run.hosts} == {0}

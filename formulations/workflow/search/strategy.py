@@ -29,6 +29,8 @@ Books = Ledger[workflow.Instance, workflow.Solution]
 # A step of ruin and recreate takes about as long as annealing's pass over so many tasks.
 _STEP_LENGTH = 1500
 _DISPATCHES_PER_TASK = 20
+# Of the time for trying one host, dispatching takes at most this share.
+_DISPATCH_SHARE = 0.3
 # Seconds of work to write a schedule out and evaluate it, for each task and each edge.
 _OFFER_S = 1e-5
 
@@ -70,9 +72,16 @@ def _try_one_host(ledger: Books, limit: float, length: int, rng: np.random.Gener
         return
     alone = instance.replace(network=dict(instance.network) | {"hosts": 1})
     spans = windows(alone, limit)
-    if spans.possible and hosts_for(instance, spans, np.arange(len(spans.earliest))) == 1:
-        plan = Search(alone, spans, rng).anneal(earliest_finish(alone), length // len(spans.earliest), clock)
-        ledger.offer(assemble(instance, plan))
+    if not spans.possible or hosts_for(instance, spans, np.arange(len(spans.earliest))) > 1:
+        return
+    books = Ledger(ledger.problem, alone, [limit])
+    books.offer(assemble(alone, earliest_finish(alone)))
+    race = _Race(books, limit, rng, part_of(clock, 0, _DISPATCH_SHARE), rebuilds=False)
+    while clock() < 1 and books.best(limit) is None:
+        race.run(length, length, clock)
+        length *= 2
+    if found := books.best(limit):
+        ledger.offer(found.solution)
 
 
 def is_rebuilt(instance: workflow.Instance, parameters: Parameters) -> bool:
