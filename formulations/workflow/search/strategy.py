@@ -15,9 +15,11 @@ from wattbound.core.ledger import Ledger
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.timing import Clock, spend
 from wattbound.formulations.annealing import part_of, restart
+from wattbound.formulations.workflow.bounds.exchanges import hosts_for
 from wattbound.formulations.workflow.parameters import Parameters
 from wattbound.formulations.workflow.search import rebuilding
 from wattbound.formulations.workflow.search.annealing import MAX_CORES, Search
+from wattbound.heuristics.workflow.methods import earliest_finish
 from wattbound.problems import workflow
 from wattbound.problems.workflow.graph import Plan, assemble, graph, plan_of
 from wattbound.problems.workflow.windows import windows
@@ -27,6 +29,8 @@ Books = Ledger[workflow.Instance, workflow.Solution]
 # A step of ruin and recreate takes about as long as annealing's pass over so many tasks.
 _STEP_LENGTH = 1500
 _DISPATCHES_PER_TASK = 20
+# Of the time for trying one host, dispatching takes at most this share.
+_DISPATCH_SHARE = 0.3
 # Seconds of work to write a schedule out and evaluate it, for each task and each edge.
 _OFFER_S = 1e-5
 
@@ -55,9 +59,29 @@ def search(
     first = min(parameters.first_run * count**2, parameters.most_first_run)
     most = parameters.longest_run * count**3
     for limit, seconds in oracle.turns(parameters.search_share):
+        _try_one_host(oracle.ledger, limit, first, rng, oracle.clock(parameters.one_host_share * seconds, limit))
         clock = oracle.clock(parameters.dispatch_share * seconds, limit)
         race = _Race(oracle.ledger, limit, rng, clock, rebuilds=is_rebuilt(instance, parameters))
         restart(oracle, limit, parameters.race_share * seconds, partial(race.run, most), first=first, most=most)
+
+
+def _try_one_host(ledger: Books, limit: float, length: int, rng: np.random.Generator, clock: Clock) -> None:
+    """Dear switches bar the way from several hosts to one, as each step on it would pay for a transfer."""
+    instance = ledger.instance
+    if instance.network.switch_watts <= instance.host.idle_watts or instance.network.hosts == 1:
+        return
+    alone = instance.replace(network=dict(instance.network) | {"hosts": 1})
+    spans = windows(alone, limit)
+    if not spans.possible or hosts_for(instance, spans, np.arange(len(spans.earliest))) > 1:
+        return
+    books = Ledger(ledger.problem, alone, [limit])
+    books.offer(assemble(alone, earliest_finish(alone)))
+    race = _Race(books, limit, rng, part_of(clock, 0, _DISPATCH_SHARE), rebuilds=False)
+    while clock() < 1 and books.best(limit) is None:
+        race.run(length, length, clock)
+        length *= 2
+    if found := books.best(limit):
+        ledger.offer(found.solution)
 
 
 def is_rebuilt(instance: workflow.Instance, parameters: Parameters) -> bool:
