@@ -1,6 +1,6 @@
 """The Lagrangian bound for batch; see docs/bounds/batch.md, whose symbols the comments use."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from heapq import merge
@@ -11,7 +11,8 @@ from .batch_hardware import milliwatts
 from .batch_prices import Load, Prices
 from .curves import Curve, Window
 from .documents import NO_LIMIT
-from .guards import Budget, require
+from .exact import scaled
+from .guards import STEPS_TO_STORE, Budget, require
 
 STEPS_PER_MODE = 150
 
@@ -55,6 +56,7 @@ def bound(instance: Instance, certificate: Certificate, budget: Budget) -> Optio
     if len(least) < len(instance.jobs):
         return None
     total = sum(least.values()) + sum(map(prices.nodes_cost, range(len(instance.partitions))))
+    total += sum(_stranded(prices, index, certificate.limit, budget) for index in range(len(instance.partitions)))
     total -= prices.refund + prices.service_price * certificate.limit
     return instance.cost_unit * Fraction(total, prices.scale)
 
@@ -87,6 +89,41 @@ def _modes(prices: Prices, limit: int) -> Iterator[tuple[Load, Mode]]:
                 paused_ticks = ticks + (job.restart or 0) if can_pause else 0
                 end = job.due + limit if can_pause else last + ticks
                 yield load, Mode(job, Window(ticks, first, last), paused_ticks, range(cell(first), cell(end) + 1))
+
+
+def _stranded(prices: Prices, index: int, limit: int, budget: Budget) -> int:
+    """stranded(p), rounded down."""
+    instance = prices.instance
+    partition = instance.partitions[index]
+    if not partition.resources:
+        return 0
+    budget.spend(STEPS_TO_STORE * len(instance.jobs))
+    lead = max(range(len(partition.resources)), key=lambda place: partition.resources[place].share)
+    count = partition.resources[lead].count
+    # At each tick, the changes: a label, or None for the units that jobs could be using; and by how much.
+    changes: dict[int, list[tuple[Optional[int], int]]] = defaultdict(list)
+    for job in instance.jobs:
+        if job.needs is None or partition.name not in job.work or not job.fits(partition):
+            continue
+        units = job.nodes * job.takes(partition)[lead]
+        changes[job.submit].append((None, units))
+        changes[job.due + limit].append((None, -units))
+        if job.started and job.restart is None and len(job.work) == 1:
+            for label in job.recorded_hosts or ():
+                changes[job.submit].append((label, 1))
+                changes[job.submit + job.work[partition.name]].append((label, -1))
+    present: Counter[Optional[int]] = Counter()
+    held = unused = before = 0
+    for tick in sorted(changes):
+        charged = prices.tariffs[index].rise(max(before, instance.horizon), max(tick, instance.horizon))
+        unused += max(held * count - present[None], 0) * charged
+        for key, change in changes[tick]:
+            was_held = present[key] > 0
+            present[key] += change
+            if key is not None:
+                held += (present[key] > 0) - was_held
+        before = tick
+    return unused * scaled(partition.idle_watts, prices.watts_scale) // count
 
 
 def _overlapping(modes: Sequence[Mode]) -> Iterator[tuple[range, list[Mode]]]:

@@ -38,13 +38,14 @@ _GPU_WEEKS = [(log, share) for log in ("venus", "philly") for share in (0.62, 0.
 _PAUSING = [("kth", 0.62), ("ctc", 0.92), ("nasa-ipsc", 0.77), ("hpc2n", 0.77), ("osc", 0.62), ("venus", 0.74)]
 _HARD = ("blue-price", "blue-levels", "blue-cap", "thunder-price")
 _SIZES: dict[str, Row] = {
+    "osc": {"cores_per_node": 1},
+    "lpc": {"cores_per_node": 1},
     "lisa": {"nodes": 277, "cores_per_node": 16, "whole_nodes": True},
     "venus": {"nodes": 135, "gpus_per_node": 8},
     "philly": {"nodes": 312, "gpus_per_node": 8},
 }
 _BUSY_WATTS = 548
-_LEVELS = f"""busy_watts = {_BUSY_WATTS}
-idle_watts = 101
+_LEVELS = f"""idle_watts = 101
 off_watts = 10
 boot = {{ ticks = 180, watts = 250 }}
 shutdown = {{ ticks = 30, watts = 150 }}

@@ -1,6 +1,5 @@
 """Calls that reach every kernel of the oracle, so that all are compiled before its clock starts."""
 
-from wattbound.heuristics.batch.cluster import FEW_JOBS
 from collections.abc import Callable
 
 import numpy as np
@@ -18,6 +17,7 @@ from wattbound.formulations.batch.search.packing import Packer, each_alone
 from wattbound.formulations.batch.search.pausing import with_new_pauses
 from wattbound.formulations.batch.search.regions import negotiates
 from wattbound.formulations.batch.search.tasks import tasks_of
+from wattbound.heuristics.batch.cluster import FEW_JOBS
 from wattbound.heuristics.batch.methods import simulate
 from wattbound.instances import library
 from wattbound.problems import batch

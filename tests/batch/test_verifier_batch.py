@@ -7,11 +7,13 @@ import pytest
 from support import cases
 
 import wattbound
+from wattbound.bench.agreement import disagreements
 from wattbound.bench.forgery import changed
 from wattbound.core.schema import fingerprint
 from wattbound.formulations.batch.bounds import certificate
 from wattbound.problems import batch
 from wattbound.verify import documents, problems
+from wattbound.verify.command import main as verify
 
 KINDS = ["batch-shared", "batch-sites", "batch-pauses"]
 HEAD = {"format": 1, "problem": "batch"}
@@ -136,3 +138,47 @@ def test_the_evaluators_agree_on_sound_and_broken_solutions(kind):
             theirs = problems.read_solution(given, document).score
             assert (float(theirs.objective), theirs.service) == (pytest.approx(ours.objective, rel=1e-12), ours.service)
     assert verdicts == {True, False}
+
+
+def test_nodes_that_started_jobs_strand_past_the_horizon_count_in_the_bound(cli):
+    # Two nodes idle at 800 W for 4 and 6 ticks, and each job adds 100 W: 9,000 J. Pooled, each would pay an eighth of
+    # a node. A third job, of 100 W for one tick, fits beside them.
+    free = {"ticks": 0, "watts": 0}
+    node = {
+        "name": "p",
+        "nodes": 2,
+        "initially_on": 2,
+        "idle_watts": 800,
+        "off_watts": 0,
+        "boot": free,
+        "shutdown": free,
+    }
+    node |= {"levels": [{"speed": 1, "watts": 1600}], "resources": [{"name": "gpus", "count": 8, "share": 1}]}
+    job = {"submit": 0, "nodes": 1, "needs": {"gpus": 1}, "requested": 9, "slack": 0}
+    jobs = [job | {"id": f"j{k}", "work": {"p": k}, "started": True, "recorded_hosts": [k]} for k in (4, 6)]
+    jobs.append(job | {"id": "free", "submit": 2, "work": {"p": 1}})
+    instance = wattbound.load(
+        {"format": 1, "problem": "batch", "tick_s": 1, "horizon": 0, "partitions": [node], "jobs": jobs}
+    )
+    found = wattbound.bound(instance, service_limit=0)
+    assert (found.objective, found.certified_bound) == pytest.approx((9100, 9100))
+    wattbound.save(instance, "i.json")
+    cli("gap i.json --method easy+always-on --proofs proofs")
+    assert verify(["proofs"]) == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_with_stranded_nodes_any_prices_have_one_value_and_it_is_at_most_the_optimum(seed):
+    rng = np.random.default_rng(seed)
+    fields = cases("batch-shared")[seed]["instance"]
+    jobs = [
+        job
+        | {"submit": 0, "started": True, "recorded_hosts": [place + k for k in range(job["nodes"])], "work": {name: 3}}
+        if "needs" in job and place < 2
+        else job
+        for place, job in enumerate(fields["jobs"])
+        for name in list(job["work"])[:1]
+    ]
+    partitions = [one | {"nodes": one["nodes"] + 2, "initially_on": one["nodes"] + 2} for one in fields["partitions"]]
+    changes = {"jobs": jobs, "partitions": partitions, "horizon": int(rng.integers(2)), "power_cap_watts": None}
+    assert list(disagreements(wattbound.load(fields | changes), int(rng.integers(3)))) == []

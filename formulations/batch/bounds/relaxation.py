@@ -17,6 +17,7 @@ from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds.arcs import Curves, Windows, cheapest
 from wattbound.formulations.batch.bounds.loose_ticks import lower_by_pausing
 from wattbound.formulations.batch.bounds.multipliers import Multipliers
+from wattbound.formulations.batch.bounds.stranded import stranded_cost
 from wattbound.problems import batch
 from wattbound.problems.batch.modes import last_ends, start_windows
 from wattbound.problems.batch.switching import idle_tariffs
@@ -49,9 +50,11 @@ def lagrangian(instance: batch.Instance, duals: Multipliers, service_limit: floa
     curves = curves_of(instance, duals)
     depth = len(curves.ticks) + _TERM_ROUNDINGS
     refunds = refund + _fixed_supply(instance, curves)
+    stranded = stranded_cost(instance, service_limit)
     parts = [
         _jobs(instance, curves, duals.service_price, service_limit, depth),
         *(_nodes(instance, index, curves, depth) for index in range(len(instance.partitions))),
+        _Part(stranded, margin(_TERM_ROUNDINGS, stranded)),
         _Part(-refunds, margin(depth, refunds)),
     ]
     if parts[0].value == math.inf:
