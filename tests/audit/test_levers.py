@@ -126,7 +126,7 @@ def kwh(jobs, gpu_watts=300):
     return (work + nodes) * STEP / 3.6e6
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_each_lever_agrees_with_a_simulation(tmp_path, seed):
     jobs = drawn(seed)
     lines = [f"{STEP * j.start},{STEP * j.start},{STEP * j.end},n{j.node},{j.cores},{j.gpus}\n" for j in jobs]

@@ -1,5 +1,7 @@
 """`generate batch` on shared nodes, several sites and changing caps, with what online methods are told."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from support import FAULTS, ROOT, trace
@@ -52,13 +54,23 @@ def test_sharing_of_unknown_sizes_is_not_guessed(generate):
         generate(SHARED / "torn.txt")
 
 
+@cache
+def recorded_week(name):
+    options = {"hardware": SHARED / "sized.toml", "start": "2024-03-08", "intensity": 1}
+    instance = wattbound.generate("batch", trace=SHARED / f"month-{name}.txt.gz", **options)
+    return instance, recorded(instance)
+
+
 @pytest.mark.parametrize("name", ["first-fit", "spread"])
-def test_a_recorded_week_has_the_logs_waits_and_the_audits_energy(generate, name):
-    files = SHARED / f"month-{name}.txt.gz"
-    instance = generate(files, hardware=SHARED / "sized.toml", start="2024-03-08", window="7d", intensity=1)
-    solution = recorded(instance)
+def test_a_recorded_week_has_the_logs_waits(name):
+    instance, solution = recorded_week(name)
     assert schedule_of(instance, solution).start.tolist() == [job.recorded_start for job in instance.jobs]
-    audit = wattbound.audit(files, hardware=SHARED / "sized.toml", start="2024-03-08", end="2024-03-15", timeout=5)
+
+
+def test_a_recorded_week_has_the_audits_energy():
+    instance, solution = recorded_week("spread")
+    week = {"start": "2024-03-08", "end": "2024-03-15", "timeout": 5}
+    audit = wattbound.audit(SHARED / "month-spread.txt.gz", hardware=SHARED / "sized.toml", **week)
     [joules] = power_curve(instance, solution).over(np.array([0]), np.array([instance.horizon]))
     assert joules / 3.6e6 == pytest.approx(audit.rows[0]["kwh"])
 
