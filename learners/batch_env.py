@@ -101,7 +101,9 @@ class BatchEnv(Environment[batch.Solution]):
         return Steps(ticks, values[0]).over(edges[:-1], edges[:-1] + lengths) / lengths
 
     def _observe(self) -> Singles:
-        nodes, now, waiting = self._cluster.state.nodes, self._cluster.now, self._waiting()
+        nodes = self._cluster.state.nodes
+        now = self._cluster.now
+        waiting = self._waiting()
         size, free, off = (nodes.pools[name].sum() for name in ("size", "free", "off"))
         demand = waiting["nodes"].sum() / size
         slack = np.clip((waiting["due"].min(initial=now + self._day) - now) / self._day, 0, 1)

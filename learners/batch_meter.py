@@ -50,9 +50,11 @@ class Meter:
 
     def _shared_nodes_past_the_horizon(self, now: int) -> float:
         """What their idle draw has cost since the last reading."""
-        horizon, cost_before = self._instance.horizon, self._shared_cost
+        horizon = self._instance.horizon
+        cost_before = self._shared_cost
         if now > horizon and len(self._cluster.state.hosts):
-            schedule, self._shared_cost = self._cluster.schedule(), 0.0
+            schedule = self._cluster.schedule()
+            self._shared_cost = 0.0
             for index, tariff in enumerate(batch.resource_table(self._instance).tariffs):
                 begin, end, _ = shared_holds(schedule, index)
                 price = tariff.over(begin.clip(horizon, now), end.clip(horizon, now)).sum()
@@ -76,7 +78,8 @@ class Meter:
                     self._until_the_horizon(index, tick + change.ticks, count * (after - change.watts))
 
     def _note_run(self, number: int) -> None:
-        job, modes = self._cluster.state.jobs[number], self._cluster.modes
+        job = self._cluster.state.jobs[number]
+        modes = self._cluster.modes
         self._counted[number] = True
         index = int(modes.partition[job["mode"]])
         idle_watts = 0 if job["shares"] else int(job["nodes"]) * self._instance.partitions[index].idle_watts

@@ -68,7 +68,8 @@ class Prices:
     def running_cost(self, load: Load, cells: range) -> Curve:
         """The running sum of r(t), over just these cells of the grid."""
         part = slice(cells.start, cells.stop)
-        horizon, whole = self.instance.horizon, load.extra_watts + load.idle_watts
+        horizon = self.instance.horizon
+        whole = load.extra_watts + load.idle_watts
         tariff = zip(self.grid[part], self.tariffs[load.partition].rates[part])
         rates = [value * (load.extra_watts if tick < horizon else whole) for tick, value in tariff]
         for row, units in load.demands:
@@ -83,7 +84,8 @@ class Prices:
 
     def nodes_cost(self, index: int) -> int:
         """nodes(p): the cheapest lives of all the nodes of a partition."""
-        partition, horizon = self.instance.partitions[index], self.instance.horizon
+        partition = self.instance.partitions[index]
+        horizon = self.instance.horizon
         boot, shutdown = partition.boot, partition.shutdown
         idle_watts, boot_watts, shutdown_watts = (
             scaled(watts - partition.off_watts, self.watts_scale)

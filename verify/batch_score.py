@@ -156,7 +156,9 @@ def _partition_cost(
     def before_horizon(begin: int, end: int) -> int:
         return tariff.rise(min(begin, instance.horizon), min(end, instance.horizon))
 
-    idle, off, cost = Usage(), Usage(), Fraction(0)
+    idle = Usage()
+    off = Usage()
+    cost = Fraction(0)
     idle.hold(0, FOR_EVER, partition.initially_on)
     off.hold(0, FOR_EVER, partition.nodes - partition.initially_on)
     for switch in switches:

@@ -16,7 +16,9 @@ _LOGS = {"kth": "KTH", "nasa-ipsc": "NASA", "ctc": "CTC", "hpc2n": "HPC2N"}
 _WEEKS = ((0.6, "2021-10-04"), (0.75, "2021-10-25"), (0.9, "2021-11-15"))
 _GRIDS = ("DE", "CISO")
 _COLUMNS = {"carbon_column": "carbon_intensity", "forecast_column": "carbon_from_src_forecasts"}
-_BASELINE, _GREEN, _PLANNER = "easy+timeout", "green+timeout", "planner"
+_BASELINE = "easy+timeout"
+_GREEN = "green+timeout"
+_PLANNER = "planner"
 _ENOUGH, _SECONDS = 0.01, 10
 _HOUR_S, _DAY_HOURS = 3600, 24
 

@@ -30,7 +30,8 @@ def _seconds(name: str, times: int, folder: Path, *, from_the_shell: bool = True
     options: Row = SIZES[name](times)
     flags = " ".join(f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in options.items())
     method = next(one.name for one in catalogue.problem(name).methods() if one.main and not one.learners)
-    instance, solution = folder / "instance.json", folder / "solution.json"
+    instance = folder / "instance.json"
+    solution = folder / "solution.json"
     limit = f"--time-limit {_TIME_LIMIT_S}"
     calls: dict[str, Callable[[], Any]] = {
         f"generate {name} {flags} -o {instance.name}": lambda: api.save(api.generate(name, **options), instance),

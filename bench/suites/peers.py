@@ -25,8 +25,11 @@ _NO_IDLE_POWER = {
 _UNLIMITED = 256
 _NO_WAIT = "easy+always-on"
 
-_GAIA_TICK_S, _GAIA_START, _GAIA_HOURS = 5, "2022-10-19T16:00Z", 720
-_GAIA_SHORT_S, _GAIA_SHORT_SLACK_S = 2 * _HOUR_S, 6 * _HOUR_S
+_GAIA_TICK_S = 5
+_GAIA_START = "2022-10-19T16:00Z"
+_GAIA_HOURS = 720
+_GAIA_SHORT_S = 2 * _HOUR_S
+_GAIA_SHORT_SLACK_S = 6 * _HOUR_S
 # Its policy, the method here, and the carbon in its Figure 8 as a share of that with no waiting.
 _GAIA_POLICIES = (
     ("Carbon-Time", "carbon-time+always-on", 0.7249),
@@ -37,7 +40,9 @@ _GAIA_POLICIES = (
 # The jobs use 19 processors on average.
 _GAIA_FINITE_NODES = (32, 24)
 
-_LWA_TICK_S, _LWA_NOISE, _LWA_WORKING_HOURS = 1800, 0.05, (9, 17)
+_LWA_TICK_S = 1800
+_LWA_NOISE = 0.05
+_LWA_WORKING_HOURS = (9, 17)
 # The file of each grid's carbon, and the published savings in percent: unbroken, and with pauses.
 _LWA_GRIDS = {
     "Germany": ("lwa_ger_ci", 5.91, 7.93),
@@ -47,7 +52,8 @@ _LWA_GRIDS = {
 # No job of either workload looks further ahead.
 _FAR_DAYS = 8
 
-_SPARS_NODES, _SPARS_TIMEOUTS_S = 128, (300, 900, 1800, 3600)
+_SPARS_NODES = 128
+_SPARS_TIMEOUTS_S = (300, 900, 1800, 3600)
 _SPARS_NODE = {
     "levels": [{"speed": 1, "watts": 190}],
     "idle_watts": 190,
@@ -130,7 +136,8 @@ def _gaia_in_practice(lab: Lab) -> Iterator[Row]:
             tariff = _tariff(_HOUR_S // _GAIA_TICK_S, hours.carbon_intensity, forecast)
             settings[f"{name}, unlimited, {kind} forecast"] = _gaia_instance(lab, tariff)
     for name, instance in settings.items():
-        found, baseline = api.bound(instance), lab.run(instance, _NO_WAIT)
+        found = api.bound(instance)
+        baseline = lab.run(instance, _NO_WAIT)
         cells: Row = {"Setting": name}
         for method in ("carbon-time+always-on", "lowest-window+always-on", "planner"):
             outcome = lab.run(instance, method)
@@ -141,7 +148,8 @@ def _gaia_in_practice(lab: Lab) -> Iterator[Row]:
 
 
 def _lets_wait_awhile(lab: Lab) -> Iterator[Row]:
-    log, new_year = pd.read_csv(lab.file("peers/lwa_ml_jobs.csv*")), pd.Timestamp("2020-01-01")
+    log = pd.read_csv(lab.file("peers/lwa_ml_jobs.csv*"))
+    new_year = pd.Timestamp("2020-01-01")
     ends = new_year + pd.to_timedelta(log.arrival_min + log.duration_min, "min")
     slack_s = [(_latest_end(end) - end).total_seconds() for end in ends]
     times = pd.DataFrame({"submit": 60 * log.arrival_min, "requested": 60 * log.duration_min, "slack": slack_s})

@@ -10,8 +10,10 @@ from wattbound.problems import batch
 def simulate(instance: batch.Instance, timeout: float) -> tuple[dict[str, int], int]:
     """Each job's start, and the boots, on one partition that is on at first and has no cap."""
     [partition] = instance.partitions
-    boot, shutdown = partition.boot.ticks, partition.shutdown.ticks
-    coming, waiting = deque(sorted(instance.jobs, key=lambda job: job.submit)), list[batch.Job]()
+    boot = partition.boot.ticks
+    shutdown = partition.shutdown.ticks
+    coming = deque(sorted(instance.jobs, key=lambda job: job.submit))
+    waiting = list[batch.Job]()
     # When each idle node fell idle, and when each other free node is or will be off.
     idle, off = deque([0] * partition.nodes), deque[int]()
     running: list[tuple[int, int, int]] = []

@@ -16,7 +16,8 @@ Fields = dict[str, Any]
 
 def draw(rng: np.random.Generator) -> tuple[batch.Instance, float]:
     def partition(name: str) -> Fields:
-        nodes, off = int(rng.integers(1, 4)), float(rng.choice([0, 0, 10]))
+        nodes = int(rng.integers(1, 4))
+        off = float(rng.choice([0, 0, 10]))
         idle = float(rng.choice([100, 100, 10, 30.5]))
         levels = rng.permutation([(1000, 60), (2000, 110), (3000, 300)])[: rng.integers(1, 3)]
         return {
@@ -126,7 +127,8 @@ class _Run(NamedTuple):
 
 def optimum(instance: batch.Instance, limit: float, ban: Ban = NO_BAN) -> float:
     """Every partition, level, host and set of ticks of every job, and for each load every way to switch the nodes."""
-    partitions, end = instance.partitions, _last_useful_tick(instance, ban)
+    partitions = instance.partitions
+    end = _last_useful_tick(instance, ban)
     prices = [_by_tick(one.ticks, one.values, end) if one else [1.0] * end for one in instance.tariffs]
     changing = instance.power_caps
     caps = _by_tick(changing.ticks, changing.watts, end) if changing else [instance.power_cap_watts] * end
@@ -180,7 +182,8 @@ def _by_tick(ticks: tuple[int, ...], values: tuple[Any, ...], end: int) -> list[
 
 
 def _ticks(job: batch.Job, partition: batch.Partition, level: batch.Level) -> int:
-    work, top = job.work[partition.name], max(one.pace for one in partition.levels)
+    work = job.work[partition.name]
+    top = max(one.pace for one in partition.levels)
     return work + math.ceil(work * job.sensitivity * (top - level.pace) / (100 * level.pace))
 
 

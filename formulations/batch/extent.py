@@ -30,7 +30,9 @@ def extent(instance: batch.Instance, service_limit: float) -> Extent:
     Once the horizon, the last submission and the last change of a tariff or a cap have passed, every node can be on
     after one shutdown and one boot, at no cost. From then on, a tick in which no job runs can be cut out.
     """
-    jobs, modes, resources = batch.job_table(instance), batch.mode_table(instance), batch.resource_table(instance)
+    jobs = batch.job_table(instance)
+    modes = batch.mode_table(instance)
+    resources = batch.resource_table(instance)
     last_change = max(resources.tariff_ticks[-1], resources.ticks[-1], jobs.submit.max(initial=0))
     switching = max(partition.boot.ticks + partition.shutdown.ticks for partition in instance.partitions)
     longest = np.zeros(len(jobs.submit), np.int64)

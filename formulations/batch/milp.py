@@ -149,7 +149,8 @@ def _pauses_cost_restarts(model: pyo.ConcreteModel, instance: batch.Instance, mo
         has_started = was_working = 0
         for tick in mode.window:
             starts = model.run[*mode[:3], tick] if tick in mode.starts else 0
-            resumes, working = model.resume[*mode[:3], tick], model.working[*mode[:3], tick]
+            resumes = model.resume[*mode[:3], tick]
+            working = model.working[*mode[:3], tick]
             # A stint begins just when the job works and did not a tick earlier. All but the first are resumptions.
             model.stints.add(working - was_working <= starts + resumes)
             model.stints.add(starts + resumes <= working)
@@ -164,7 +165,9 @@ def _pauses_cost_restarts(model: pyo.ConcreteModel, instance: batch.Instance, mo
 def _sharing_jobs_have_hosts(
     model: pyo.ConcreteModel, instance: batch.Instance, loads: list[_Load], span: Extent
 ) -> None:
-    jobs, running, placed = instance.jobs, defaultdict(list), defaultdict(list)
+    jobs = instance.jobs
+    running = defaultdict(list)
+    placed = defaultdict(list)
     for load in loads:
         for tick in range(load.begin, load.end) if load.job != _SHARED_NODE and jobs[load.job].needs else ():
             running[load.job, load.partition, tick].append(load.variable)

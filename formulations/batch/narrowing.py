@@ -28,12 +28,18 @@ Run = OracleRun[batch.Instance, batch.Solution]
 _GUIDING_STAGES = 2
 # A later stage is worth its time if it may close this share of the gap. It may gain as much as the one before it, and
 # each of the first few may gain at least this share of the value.
-_PROMISING_GAIN, _SURE_STAGES, _SURE_GAIN = 0.05, 3, 0.002
+_PROMISING_GAIN = 0.05
+_SURE_STAGES = 3
+_SURE_GAIN = 0.002
 # Another row's schedule is tried if it could close this share of the gap, and while less than this share of the turn is
 # gone. If the gap is then at most so many times that row's, there is no need to begin afresh.
-_WORTH_BORROWING, _BORROWING_SHARE, _ABOUT_AS_NARROW = 0.1, 0.35, 1.3
+_WORTH_BORROWING = 0.1
+_BORROWING_SHARE = 0.35
+_ABOUT_AS_NARROW = 1.3
 # A row begins afresh, up to so often, if its gap is over this and so many times that of the median row.
-_MOST_FRESH_STARTS, _WIDE_GAP, _FAR_BEHIND = 2, 0.035, 1.4
+_MOST_FRESH_STARTS = 2
+_WIDE_GAP = 0.035
+_FAR_BEHIND = 1.4
 # Handing in a schedule takes a while, so the search works for so many times as long between two.
 _WORK_PER_OFFER = 15
 # The seconds of work to hand in a schedule, and for each of its jobs.
@@ -90,7 +96,9 @@ class Narrowing:
         self._turns_s += now() - began
 
     def _first_climb(self, seconds: float) -> Climb:
-        oracle, instance, limit = self._oracle, self._instance, self._limit
+        oracle = self._oracle
+        instance = self._instance
+        limit = self._limit
         parts = pieces.split(instance, self._parameters) if limit == 0 else []
         starts = [first_iterate(instance, limit), *oracle.warm_starts.every(Iterate)]
         if len(parts) > 1:
@@ -191,7 +199,9 @@ class Narrowing:
         if priced is self._proved:
             return
         self._proved = priced
-        instance, limit, ledger = self._instance, self._limit, self._oracle.ledger
+        instance = self._instance
+        limit = self._limit
+        ledger = self._oracle.ledger
         ledger.prove(certified_bound(instance, priced.iterate.multipliers(instance), limit, priced.value))
         if priced.value > _dearest_optimum(instance):
             ledger.prove(Bound(math.inf, limit))
@@ -209,7 +219,8 @@ class Narrowing:
 
 def _dearest_optimum(instance: batch.Instance) -> float:
     """Twice the most that any schedule costs with every node on from the start."""
-    jobs, modes = batch.job_table(instance), batch.mode_table(instance)
+    jobs = batch.job_table(instance)
+    modes = batch.mode_table(instance)
     partitions = instance.partitions
     node_watts = np.array([max(one.idle_watts, one.boot.watts) for one in partitions])
     watts = jobs.nodes[modes.job] * node_watts[modes.partition] + modes.extra_watts

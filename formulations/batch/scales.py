@@ -35,9 +35,12 @@ class Scales(NamedTuple):
 @derived
 def scales(instance: batch.Instance) -> Scales:
     """There must be a job, and each must have a mode."""
-    jobs, modes, resources = batch.job_table(instance), batch.mode_table(instance), batch.resource_table(instance)
+    jobs = batch.job_table(instance)
+    modes = batch.mode_table(instance)
+    resources = batch.resource_table(instance)
     fastest = modes.first[:-1]
-    ticks, partition = modes.ticks[fastest], modes.partition[fastest]
+    ticks = modes.ticks[fastest]
+    partition = modes.partition[fastest]
     per_node = resources.per_node[modes.row[fastest]]
     width = np.max(modes.demand[fastest] / np.where(per_node > 0, per_node, np.inf), axis=1)
     area = ticks * width
@@ -58,7 +61,8 @@ def scales(instance: batch.Instance) -> Scales:
 
 def last_useful_tick(instance: batch.Instance, service_limit: float) -> int:
     """About how long prices need go on: until late jobs have cleared, and the tariffs and the horizon have ended."""
-    typical, resources = scales(instance), batch.resource_table(instance)
+    typical = scales(instance)
+    resources = batch.resource_table(instance)
     nodes = min(partition.nodes for partition in instance.partitions)
     cleared = typical.last + int(min(2 * typical.area.sum() / nodes, 2.0 * typical.ticks.sum()))
     last_change = int(max(resources.tariff_ticks[-1], resources.ticks[-1]))

@@ -136,15 +136,18 @@ class Cluster:
         paused, since, until = np.array(self.stints, np.int64).reshape(-1, 3).T
         job = np.append(self.order[paused], running)
         in_order = np.argsort(job, kind="stable")
-        begin, end = np.append(since, jobs["start"][running]), np.append(until, jobs["end"][running])
+        begin = np.append(since, jobs["start"][running])
+        end = np.append(until, jobs["end"][running])
         host_job = np.repeat(launched, (jobs["shares"] * jobs["nodes"])[launched])
         slot = jobs["first_slot"][host_job] + np.arange(len(host_job)) - np.searchsorted(host_job, host_job)
         labels = self.state.hosts["label"][self.state.slots[slot]]
-        partition, level = self.modes.partition[jobs["mode"]], self.modes.level[jobs["mode"]]
+        partition = self.modes.partition[jobs["mode"]]
+        level = self.modes.level[jobs["mode"]]
         return batch.Schedule(partition, level, job[in_order], begin[in_order], end[in_order], host_job, labels)
 
     def solution(self) -> batch.Solution:
-        schedule, jobs = self.schedule(), batch.job_table(self.instance)
+        schedule = self.schedule()
+        jobs = batch.job_table(self.instance)
         for index in np.flatnonzero(jobs.started & (schedule.start != jobs.submit))[:1]:
             raise Stuck(f'job "{self.instance.jobs[index].id}" is marked as started, but found no room at its submit.')
         for fault in over_the_cap(self.instance, schedule) if self.instance.power_caps else ():
@@ -180,7 +183,8 @@ class Cluster:
         return np.where((jobs["shares"] > 0) & (np.diff(self.modes.first)[self.order] == 1), shapes, NONE)
 
     def _modes(self) -> tuple[Records, Ints]:
-        table, partitions = batch.job_table(self.instance), self.instance.partitions
+        table = batch.job_table(self.instance)
+        partitions = self.instance.partitions
         modes = np.zeros(len(self.modes.job), records.MODE)
         for name in ("partition", "level", "milliwatts", "ticks"):
             modes[name] = getattr(self.modes, name)

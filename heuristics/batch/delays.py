@@ -33,7 +33,8 @@ def carbon_time(instance: batch.Instance) -> Ints:
 
 
 def _queue_means(instance: batch.Instance) -> Ints:
-    jobs, slack = batch.job_table(instance), column(instance.jobs, "slack")
+    jobs = batch.job_table(instance)
+    slack = column(instance.jobs, "slack")
     order = np.lexsort((jobs.submit, slack))
     first = np.searchsorted(slack[order], slack[order])
     sums = np.append(0, np.cumsum(jobs.requested[order]))
@@ -43,7 +44,9 @@ def _queue_means(instance: batch.Instance) -> Ints:
 
 
 def _starts(instance: batch.Instance, length: Ints, *, per_tick: bool) -> Ints:
-    jobs, modes, tariffs = batch.job_table(instance), batch.mode_table(instance), tariffs_of(instance)
+    jobs = batch.job_table(instance)
+    modes = batch.mode_table(instance)
+    tariffs = tariffs_of(instance)
     partition = np.full(len(jobs.submit), len(instance.partitions) - 1)
     np.minimum.at(partition, modes.job, modes.partition)
     slack = np.where(jobs.started, 0, column(instance.jobs, "slack"))

@@ -54,7 +54,8 @@ def start_if_launched(state: State, job: int, mode: int, held_until: int) -> int
     This chooses the slots of a job that shares nodes. With `held_until`, it looks only at hosts that the last profile
     expected to be held for so long.
     """
-    record, partition = state.jobs[job], state.modes[mode]["partition"]
+    record = state.jobs[job]
+    partition = state.modes[mode]["partition"]
     pool = state.nodes.pools[partition]
     start = state.nodes.clock[0]["now"]
     wanted = record["nodes"]
@@ -83,7 +84,9 @@ def estimate_of(state: State, job: int, mode: int) -> int:
 @leaf
 def launch(state: State, job: int, mode: int) -> None:
     """`start_if_launched` must just have allowed it. The job counts against the cap from now on."""
-    clock, record, how = state.nodes.clock[0], state.jobs[job], state.modes[mode]
+    clock = state.nodes.clock[0]
+    record = state.jobs[job]
+    how = state.modes[mode]
     partition = how["partition"]
     start = clock["now"]
     if record["shares"]:
@@ -184,7 +187,8 @@ def _has_room(needs: Ints, room: Ints, host: int, mode: int) -> bool:
 
 @inner
 def _fits_its_slots(state: State, job: int, mode: int) -> bool:
-    record, pool = state.jobs[job], state.nodes.pools[state.modes[mode]["partition"]]
+    record = state.jobs[job]
+    pool = state.nodes.pools[state.modes[mode]["partition"]]
     fits = True
     for slot in range(record["first_slot"], record["first_slot"] + record["nodes"]):
         host = state.slots[slot]
@@ -195,7 +199,10 @@ def _fits_its_slots(state: State, job: int, mode: int) -> bool:
 @inner
 def _choose_slots(state: State, job: int, mode: int, held_until: int) -> bool:
     """One host after another, as the placer ranks them. Ties go to the lowest slot."""
-    record, hosts, needs, room = state.jobs[job], state.hosts, state.needs, state.room
+    record = state.jobs[job]
+    hosts = state.hosts
+    needs = state.needs
+    room = state.room
     pool = state.nodes.pools[state.modes[mode]["partition"]]
     placer = state.nodes.clock[0]["placer"]
     weight = -1 if placer == BEST_FIT else 1 if placer == SPREAD else 0

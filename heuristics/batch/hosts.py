@@ -16,7 +16,8 @@ def new_hosts(
     A partition in which jobs share nodes has a host for each node, and for each label that a job must keep. A job
     keeps its labels in the partition where it is fastest.
     """
-    modes, partitions = allowed_modes(instance), instance.partitions
+    modes = allowed_modes(instance)
+    partitions = instance.partitions
     labels: list[set[int]] = [set() for _ in partitions]
     for index in set(modes.partition[batch.job_table(instance).shares[modes.job]].tolist()):
         labels[index].update(range(partitions[index].nodes))

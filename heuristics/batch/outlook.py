@@ -57,7 +57,9 @@ def expect_tariff(
     Both fade. `novelty` is the weight of this forecast in what is usual.
     """
     daily, slot = outlook.daily, outlook.slot
-    rates, usual, rising = outlook.rates[partition], outlook.usual[partition], outlook.rising[partition]
+    rates = outlook.rates[partition]
+    usual = outlook.usual[partition]
+    rising = outlook.rising[partition]
     steps = look_ahead(tariffs, partition, now, outlook.day)
     present = cell_of(tariffs.ticks, now)
     surprise = tariffs.values[partition, present] - tariffs.forecast[partition, present]
@@ -86,7 +88,9 @@ def expect_tariff(
 @inner
 def price_scarcity(outlook: Outlook, partition: int, load: float, steepness: float) -> None:
     """`load` is the share of a day that the work at hand fills. Past 1, the level goes on rising at this steepness."""
-    rates, rising, sums = outlook.rates[partition], outlook.rising[partition], outlook.scarcity[partition]
+    rates = outlook.rates[partition]
+    rising = outlook.rising[partition]
+    sums = outlook.scarcity[partition]
     level = rising[min(int(load * outlook.daily), outlook.daily - 1)] * (1 + steepness * max(load - 1, 0.0))
     for ahead in range(len(rates) - 1):
         sums[ahead + 1] = sums[ahead] + max(level - rates[ahead], 0.0)

@@ -47,7 +47,8 @@ def _with_a_chosen_option(state: State) -> State:
 
 
 def _demands(cluster: Cluster) -> Demands:
-    modes, resources = cluster.modes, batch.resource_table(cluster.instance)
+    modes = cluster.modes
+    resources = batch.resource_table(cluster.instance)
     above_off = np.array([partition.idle_watts - partition.off_watts for partition in cluster.instance.partitions])
     watts = modes.extra_watts + modes.held_nodes * above_off[modes.partition]
     capacity = np.ascontiguousarray(resources.capacity)

@@ -94,7 +94,9 @@ class Planning(NamedTuple):
 @leaf
 def plan_events(state: State, queue: Queue, planning: Planning, events: int, most_switches: int) -> bool:
     """Handle up to so many events, while the log of switches has room. Returns whether more are to come."""
-    clock, books, slot = state.nodes.clock[0], planning.books, planning.outlook.slot
+    clock = state.nodes.clock[0]
+    books = planning.books
+    slot = planning.outlook.slot
     progress = books.progress[0]
     for _ in range(events):
         first = progress["active"]
@@ -119,8 +121,12 @@ def plan_events(state: State, queue: Queue, planning: Planning, events: int, mos
 
 @inner
 def _receive(state: State, planning: Planning, job: int) -> None:
-    books, demands, tuning = planning.books, planning.demands, planning.tuning
-    record, choice, progress = state.jobs[job], books.choices[job], books.progress[0]
+    books = planning.books
+    demands = planning.demands
+    tuning = planning.tuning
+    record = state.jobs[job]
+    choice = books.choices[job]
+    progress = books.progress[0]
     books.active[progress["active"]] = job
     progress["active"] += 1
     progress["seen"] += 1
@@ -142,8 +148,11 @@ def _receive(state: State, planning: Planning, job: int) -> None:
 @inner
 def _take_stock(state: State, planning: Planning) -> None:
     """Learn from the jobs that have ended, count the work at hand afresh, and set the prices."""
-    books, tuning, day = planning.books, planning.tuning, planning.tariffs.day
-    progress, now = books.progress[0], state.nodes.clock[0]["now"]
+    books = planning.books
+    tuning = planning.tuning
+    day = planning.tariffs.day
+    progress = books.progress[0]
+    now = state.nodes.clock[0]["now"]
     passed = now - progress["priced"]
     for index in range(len(books.rows)):
         row = books.rows[index]
@@ -182,7 +191,8 @@ def _mean_capacity(demands: Demands, row: int, now: int, day: int) -> float:
 @inner
 def _ticks_left(state: State, lengths: Lengths, job: int, mode: int, most: int) -> float:
     """The mean of the job's sampled lengths that it has not outlived, each cut off at `most`."""
-    record, estimate = state.jobs[job], state.modes[mode]["estimate"]
+    record = state.jobs[job]
+    estimate = state.modes[mode]["estimate"]
     ran = 0 if record["phase"] == WAITING else max(state.nodes.clock[0]["now"] - record["start"], 0)
     total = 0.0
     count = 0
@@ -197,7 +207,8 @@ def _ticks_left(state: State, lengths: Lengths, job: int, mode: int, most: int) 
 @inner
 def _count(planning: Planning, job: int, mode: int, ticks: float) -> None:
     """From now on, the job counts in the work at hand with this mode and these ticks."""
-    choice, demands = planning.books.choices[job], planning.demands
+    choice = planning.books.choices[job]
+    demands = planning.demands
     for counted, change in ((choice["mode"], -choice["ticks"]), (mode, float(ticks))):
         for term in range(demands.row.shape[1]):
             if demands.demand[counted, term]:
@@ -211,7 +222,9 @@ def _count(planning: Planning, job: int, mode: int, ticks: float) -> None:
 @inner
 def _reprice(planning: Planning, partition: int) -> None:
     """Scarcity is charged on the partition's most loaded resource, which may be the power cap."""
-    books, tuning, day = planning.books, planning.tuning, planning.tariffs.day
+    books = planning.books
+    tuning = planning.tuning
+    day = planning.tariffs.day
     days_seen = min(max(books.progress[0]["priced"] / day, 1.0), tuning.memory_days)
     scarcest, highest = 0, -1.0
     for index in range(len(books.rows)):
@@ -263,14 +276,19 @@ def _review(state: State, planning: Planning, job: int) -> None:
 @inner
 def _costs(state: State, planning: Planning, job: int, mode: int, last_start: int) -> tuple[float, float]:
     """The expected cost of starting now, and the least of starting in a later slot of the coming day, with haste."""
-    outlook, demands, books = planning.outlook, planning.demands, planning.books
-    partition, priced, daily = state.modes[mode]["partition"], books.progress[0]["priced"], outlook.daily
+    outlook = planning.outlook
+    demands = planning.demands
+    books = planning.books
+    partition = state.modes[mode]["partition"]
+    priced = books.progress[0]["priced"]
+    daily = outlook.daily
     _reprice(planning, partition)
     scarce_watts = 0.0
     for term in range(demands.row.shape[1]):
         if demands.row[mode, term] == books.sites[partition]["row"]:
             scarce_watts += demands.demand[mode, term] * books.sites[partition]["unit_watts"]
-    tariff, scarcity = outlook.tariff[partition], outlook.scarcity[partition]
+    tariff = outlook.tariff[partition]
+    scarcity = outlook.scarcity[partition]
     present = (state.nodes.clock[0]["now"] - priced) / outlook.slot
     starts = min((last_start - priced) // outlook.slot + 1, daily)
     for ahead in range(starts):

@@ -85,8 +85,10 @@ def _hold(state: State, profile: Ints, rows: int, job: int, mode: int, start: in
 
     It holds free nodes from now on, while they boot too, and a shared node from when that would have come free.
     """
-    record, partition = state.jobs[job], state.modes[mode]["partition"]
-    now, end = profile[0, TICK], start + estimate_of(state, job, mode)
+    record = state.jobs[job]
+    partition = state.modes[mode]["partition"]
+    now = profile[0, TICK]
+    end = start + estimate_of(state, job, mode)
     each = record["shares"] * state.nodes.pools[partition]["idle_milliwatts"]
     fresh = record["nodes"]
     kept, kept_from = 0, end

@@ -117,7 +117,8 @@ class Simulator:
     def _receive(self) -> None:
         self._arrived = []
         for number in range(len(self._number), self.cluster.clock["arrived"]):
-            given, record = self._instance.jobs[self.cluster.order[number]], self._state.jobs[number]
+            given = self._instance.jobs[self.cluster.order[number]]
+            record = self._state.jobs[number]
             modes = self._state.options[record["first_option"] : record["stop_option"]]
             partitions = tuple(self.cluster.modes.partition[modes].tolist())
             watts = tuple(self._watts(given, mode) for mode in modes.tolist())
@@ -157,7 +158,8 @@ class Simulator:
     def _launch(self, start: Start) -> None:
         if not isinstance(start.job, Job) or not (start.job.id in self._waiting or start.job.id in self._paused):
             raise WrongAction("each job in start to be one of view.waiting or view.paused, and listed once", start.job)
-        job, number = self._waiting.get(start.job.id) or self._paused[start.job.id].job, self._number[start.job.id]
+        job = self._waiting.get(start.job.id) or self._paused[start.job.id].job
+        number = self._number[start.job.id]
         record = self._state.jobs[number]
         if job.id in self._paused and (start[1:] != (None, None, None) or record["end"] == self.cluster.now):
             raise WrongAction("a paused job to resume in a later tick, with no partition, level or hosts", start)
@@ -181,12 +183,14 @@ class Simulator:
     def _at_level(self, number: int, partition: int, level: object) -> list[int]:
         """The job's mode there, if the cap allows it."""
         level = whole_number(level, "level", 0, len(self._bare.partitions[partition].levels) - 1)
-        modes, index = self.cluster.modes, self.cluster.order[number]
+        modes = self.cluster.modes
+        index = self.cluster.order[number]
         choices = range(modes.first[index], modes.first[index + 1])
         return [mode for mode in choices if (modes.partition[mode], modes.level[mode]) == (partition, level)]
 
     def _pin(self, job: Job, partition: int, labels: object) -> None:
-        pool, record = self._state.nodes.pools[partition], self._state.jobs[self._number[job.id]]
+        pool = self._state.nodes.pools[partition]
+        record = self._state.jobs[self._number[job.id]]
         known = self._state.hosts["label"][pool["first_host"] : pool["stop_host"]]
         slots = np.flatnonzero(np.isin(known, list(labels) if isinstance(labels, Iterable) else []))
         if job.needs is None or len(slots) != job.nodes:

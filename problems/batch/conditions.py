@@ -11,7 +11,8 @@ _EXACT_SHARE = 0.9
 
 
 def conditions(instance: Instance) -> list[str]:
-    jobs, tariffs = job_table(instance), [tariff for tariff in instance.tariffs if tariff]
+    jobs = job_table(instance)
+    tariffs = [tariff for tariff in instance.tariffs if tariff]
     work = jobs.deadline - jobs.submit - column(instance.jobs, "slack")
     has_sites = len({(tariff.ticks, tariff.values) for tariff in tariffs}) > 1
     said = {

@@ -73,7 +73,8 @@ def _draws(instance: Instance, schedule: Schedule, counts: list[rules.Census]) -
         yield Draw("work", index, schedule.begin[here], schedule.end[here], extra_watts[here])
         yield Draw("work", index, census.holds.begin, census.holds.end, census.holds.nodes * partition.idle_watts)
         inside = int(np.searchsorted(census.ticks, instance.horizon))
-        begin, end = census.ticks[:inside], census.ticks[1 : inside + 1]
+        begin = census.ticks[:inside]
+        end = census.ticks[1 : inside + 1]
         yield Draw("idle", index, begin, end, census.idle[:inside] * partition.idle_watts)
         yield Draw("boot", index, begin, end, census.boot[:inside] * partition.boot.watts)
         yield Draw("shutdown", index, begin, end, census.shutdown[:inside] * partition.shutdown.watts)

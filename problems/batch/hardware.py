@@ -11,7 +11,9 @@ from wattbound.core.schema import Amount, Id, Length, Machines, Record, Whole, a
 from wattbound.problems.hardware import Speed, Transition
 
 # These limits keep every sum of milliwatts, and of a resource's units, exact in 64 bits.
-MAX_WATTS, MAX_CAP_WATTS, MAX_UNITS = 10**6, 10**12, 10**6
+MAX_WATTS = 10**6
+MAX_CAP_WATTS = 10**12
+MAX_UNITS = 10**6
 MAX_RESOURCES = 8
 FULLY_SENSITIVE = 100
 # Shares that are meant to sum to 1 may pass it by this much, as doubles.

@@ -11,7 +11,9 @@ from wattbound.problems.batch.tables import job_table, resource_table
 
 def floor(instance: Instance, service_limit: float) -> float:
     """Each job's least energy, at the lowest tariff that it could meet within the limit."""
-    modes, submit, last_end = mode_table(instance), job_table(instance).submit, last_ends(instance, service_limit)
+    modes = mode_table(instance)
+    submit = job_table(instance).submit
+    last_end = last_ends(instance, service_limit)
     in_time = submit[modes.job] + modes.ticks <= last_end[modes.job]
     least = np.full(len(submit), np.inf)
     for index, (partition, tariff) in enumerate(

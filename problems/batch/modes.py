@@ -73,7 +73,8 @@ def every_mode(instance: Instance) -> Modes:
 @derived
 def allowed_modes(instance: Instance) -> Modes:
     """Those in which the job alone is within the cap, at least at some time."""
-    modes, resources = every_mode(instance), resource_table(instance)
+    modes = every_mode(instance)
+    resources = resource_table(instance)
     if not instance.has_cap:
         return modes
     highest = resources.capacity[resources.rows_of(EVERY_PARTITION)].max()
@@ -143,8 +144,11 @@ def _pace_of(instance: Instance, alike: Modes) -> int:
 
 
 def _at_level(instance: Instance, index: int, level: int, offers: Offers) -> Modes:
-    partition, jobs, resources = instance.partitions[index], job_table(instance), resource_table(instance)
-    nodes, shares_nodes = jobs.nodes[offers.job], jobs.shares[offers.job]
+    partition = instance.partitions[index]
+    jobs = job_table(instance)
+    resources = resource_table(instance)
+    nodes = jobs.nodes[offers.job]
+    shares_nodes = jobs.shares[offers.job]
     counts = column(partition.resources, "count")
     part_of_watts = np.where(shares_nodes, offers.needs / counts @ partition.shares(level), 1.0)
     above_idle = partition.levels[level].watts - partition.idle_watts
@@ -192,7 +196,8 @@ def _held_share(partition: Partition, offers: Offers) -> tuple[Ints, int]:
 
 
 def _milliwatts(instance: Instance, index: int, level: int, offers: Offers, extra_watts: Floats) -> Ints:
-    partition, jobs = instance.partitions[index], job_table(instance)
+    partition = instance.partitions[index]
+    jobs = job_table(instance)
     whole_nodes = np.where(jobs.shares[offers.job], 0, jobs.nodes[offers.job])
     rough = 1000 * (whole_nodes * partition.idle_watts + extra_watts) + 0.5
     milliwatts = np.floor(rough).astype(np.int64)

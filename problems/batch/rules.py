@@ -32,7 +32,8 @@ def censuses(instance: Instance, solution: Solution, schedule: Schedule) -> list
     place, tick, boots, shutdowns = (column(solution.power, name) for name in ("partition", "tick", "boot", "shutdown"))
     found = []
     for index, partition in enumerate(instance.partitions):
-        holds, here = held_nodes(instance, schedule, index), place == index
+        holds = held_nodes(instance, schedule, index)
+        here = place == index
         ready = tick[here] + partition.boot.ticks
         stopped = tick[here] + partition.shutdown.ticks
         ticks = union([0, instance.horizon], holds.begin, holds.end, tick[here], ready, stopped)
@@ -102,7 +103,8 @@ def overfull_hosts(instance: Instance, schedule: Schedule) -> Iterator[str]:
     all_stints, all_entries = schedule.tenancies()
     for index, (partition, offers) in enumerate(zip(instance.partitions, offer_tables(instance), strict=True)):
         here = schedule.partition[schedule.job[all_stints]] == index
-        stint, host = np.tile(all_stints[here], 2), np.tile(schedule.host[all_entries[here]], 2)
+        stint = np.tile(all_stints[here], 2)
+        host = np.tile(schedule.host[all_entries[here]], 2)
         sign = np.repeat([-1, 1], here.sum())
         tick = np.where(sign < 0, schedule.end[stint], schedule.begin[stint])
         order = np.lexsort((sign, tick, host))
@@ -133,7 +135,8 @@ def shortages(instance: Instance, counts: list[Census]) -> Iterator[str]:
 def over_the_cap(instance: Instance, schedule: Schedule) -> Iterator[str]:
     if not instance.has_cap:
         return
-    modes, (cap_ticks, caps) = every_mode(instance), cap_steps(instance)
+    modes = every_mode(instance)
+    cap_ticks, caps = cap_steps(instance)
     milliwatts = modes.milliwatts[find_modes(modes, schedule.partition, schedule.level)][schedule.job]
     ticks = union(schedule.begin, cap_ticks)
     drawn = load_at(ticks, schedule.begin, schedule.end, milliwatts)

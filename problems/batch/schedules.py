@@ -67,7 +67,8 @@ class Plan(NamedTuple):
 
 
 def held_nodes(instance: Instance, schedule: Schedule, partition: int) -> Holds:
-    whole, shared = whole_holds(instance, schedule, partition), shared_holds(schedule, partition)
+    whole = whole_holds(instance, schedule, partition)
+    shared = shared_holds(schedule, partition)
     return Holds(*map(np.append, whole, shared))
 
 
@@ -89,7 +90,8 @@ def shared_holds(schedule: Schedule, partition: int) -> Holds:
 
 def schedule_of(instance: Instance, solution: Solution) -> Schedule:
     """Each job must be in a partition that it fits, at one of its levels."""
-    runs, modes = in_order(instance.jobs, solution.jobs), every_mode(instance)
+    runs = in_order(instance.jobs, solution.jobs)
+    modes = every_mode(instance)
     partition, level, start = (column(runs, name) for name in ("partition", "level", "start"))
     pauses = np.array([(index, *pause) for index, run in enumerate(runs) for pause in run.pauses], np.int64)
     paused, since, until = pauses.reshape(-1, 3).T

@@ -20,7 +20,8 @@ def with_ideal_switching(instance: Instance, schedule: Schedule) -> Solution:
         gaps, _ = pooled_gaps(holds, no_failures, partition.nodes, partition.initially_on, NEVER)
         stops = worth_switching(partition, tariff, gaps)
         boots = (stops | (gaps.begin == COLD)) & gaps.needed
-        place, none = np.full(len(stops), index), np.zeros(len(stops), np.int64)
+        place = np.full(len(stops), index)
+        none = np.zeros(len(stops), np.int64)
         rows.append(np.column_stack([place, just_in_time(partition, gaps), gaps.nodes, none])[boots])
         rows.append(np.column_stack([place, gaps.begin, none, gaps.nodes])[stops])
     return assemble(instance, schedule, np.concatenate(rows))

@@ -97,8 +97,10 @@ def scan(curves: Curves, jobs: Windows, service_price: float, ceiling: Floats, l
                 least[job] = min(least[job], cost)
                 if cost < ceiling[job]:
                     if count < len(arcs.cost):
-                        arcs.cells[count, 0], arcs.cells[count, 1] = start_cell, end_cell
-                        arcs.into[count, 0], arcs.into[count, 1] = into_start, into_end
+                        arcs.cells[count, 0] = start_cell
+                        arcs.cells[count, 1] = end_cell
+                        arcs.into[count, 0] = into_start
+                        arcs.into[count, 1] = into_end
                         arcs.late[count], arcs.cost[count] = late, cost
                     count += 1
                 if start == latest:

@@ -22,7 +22,8 @@ def certified_bound(instance: batch.Instance, duals: Multipliers, limit: float, 
 
 
 def value(instance: batch.Instance, certificate: batch.Certificate) -> float:
-    ticks, rows = np.array(certificate.ticks, np.int64), len(batch.resource_table(instance).names)
+    ticks = np.array(certificate.ticks, np.int64)
+    rows = len(batch.resource_table(instance).names)
     if ticks[0] != 0 or (np.diff(ticks) <= 0).any():
         raise InvalidAnswer("ticks must start at 0, and rise")
     if [len(row) for row in certificate.prices] != [len(ticks) - 1] * rows:

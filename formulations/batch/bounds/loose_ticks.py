@@ -38,7 +38,8 @@ def lower_by_pausing(curves: Curves, jobs: Windows, restart: Ints, service_price
 @inner
 def _stretches(curves: Curves, jobs: Windows, mode: int, service_price: float, rate: Floats, length: Ints) -> int:
     """Cut the mode's window where its cost per tick changes. Returns how many stretches that makes."""
-    tick, stop = jobs.earliest[mode], jobs.latest[mode] + jobs.ticks[mode]
+    tick = jobs.earliest[mode]
+    stop = jobs.latest[mode] + jobs.ticks[mode]
     deadline = jobs.due[mode] + jobs.ticks[mode]
     cell = cell_of(curves.ticks, tick)
     count = 0
@@ -78,7 +79,8 @@ def soft_ticks_total(
     total = lateness = 0.0
     use[:] = 0
     for job in range(len(temperature)):
-        first, stop = jobs.first_mode[job], jobs.first_mode[job + 1]
+        first = jobs.first_mode[job]
+        stop = jobs.first_mode[job + 1]
         least, count = np.inf, 0
         for mode in range(first, stop):
             count = _stretches(curves, jobs, mode, service_price, rate, length)
@@ -123,7 +125,8 @@ def _settle(rate: Floats, length: Ints, wanted: int, softness: float, threshold:
     low, high = np.inf, -np.inf
     available = 0
     for stretch in range(len(rate)):
-        low, high = min(low, rate[stretch]), max(high, rate[stretch])
+        low = min(low, rate[stretch])
+        high = max(high, rate[stretch])
         available += length[stretch]
     if available < wanted:
         return np.inf

@@ -73,7 +73,9 @@ def curves_of(instance: batch.Instance, duals: Multipliers) -> Curves:
 
 def windows_of(instance: batch.Instance, service_limit: float) -> Windows:
     """Before the horizon, a node pays the idle watts and its jobs the rest. From then on, the jobs pay all."""
-    jobs, modes, resources = batch.job_table(instance), batch.mode_table(instance), batch.resource_table(instance)
+    jobs = batch.job_table(instance)
+    modes = batch.mode_table(instance)
+    resources = batch.resource_table(instance)
     distinct = list(dict.fromkeys(resources.tariffs))
     tariff = len(resources.names) + np.array([distinct.index(one) for one in resources.tariffs])[modes.partition]
     idle_watts = modes.held_nodes * float_column(instance.partitions, "idle_watts")[modes.partition]
@@ -85,13 +87,15 @@ def windows_of(instance: batch.Instance, service_limit: float) -> Windows:
 
 def pausing_windows(instance: batch.Instance, service_limit: float) -> Windows:
     """A job that has started may still pause, and end as late as any other."""
-    windows, modes = windows_of(instance, service_limit), batch.mode_table(instance)
+    windows = windows_of(instance, service_limit)
+    modes = batch.mode_table(instance)
     latest = last_ends(instance, service_limit)[modes.job] - modes.ticks
     return windows._replace(latest=np.where(windows.earliest <= windows.latest, latest, windows.latest))
 
 
 def _jobs(instance: batch.Instance, curves: Curves, service_price: float, service_limit: float, depth: int) -> _Part:
-    windows, restart = windows_of(instance, service_limit), batch.job_table(instance).restart
+    windows = windows_of(instance, service_limit)
+    restart = batch.job_table(instance).restart
     costs = cheapest(curves, windows, service_price)
     if (restart >= 0).any():
         lower_by_pausing(curves, pausing_windows(instance, service_limit), restart, service_price, costs)
@@ -115,7 +119,8 @@ def _fixed_supply(instance: batch.Instance, curves: Curves) -> float:
 
 def switching_costs(instance: batch.Instance, index: int, ticks: Ints) -> tuple[Floats, Floats]:
     """In one partition: what a boot that ends at each tick, and a shutdown that begins at it, add to staying off."""
-    partition, tariff = instance.partitions[index], idle_tariffs(instance)[index]
+    partition = instance.partitions[index]
+    tariff = idle_tariffs(instance)[index]
     boot, shutdown = partition.boot, partition.shutdown
     return (
         (boot.watts - partition.off_watts) * tariff.over((ticks - boot.ticks).clip(0), ticks),
@@ -125,7 +130,8 @@ def switching_costs(instance: batch.Instance, index: int, ticks: Ints) -> tuple[
 
 def _nodes(instance: batch.Instance, index: int, curves: Curves, depth: int) -> _Part:
     """The cheapest lives of a partition's nodes."""
-    partition, tariff = instance.partitions[index], idle_tariffs(instance)[index]
+    partition = instance.partitions[index]
+    tariff = idle_tariffs(instance)[index]
     resources = batch.resource_table(instance)
     ticks = union(curves.ticks, tariff.edges + partition.boot.ticks, (tariff.edges - partition.shutdown.ticks).clip(0))
     cell = np.searchsorted(curves.ticks, ticks, side="right") - 1

@@ -55,7 +55,8 @@ class SoftJobs:
         softness: Softness,
         lowest_service_price: float,
     ) -> None:
-        area, windows = scales(instance).area, relaxation.windows_of(instance, service_limit)
+        area = scales(instance).area
+        windows = relaxation.windows_of(instance, service_limit)
         curves = relaxation.curves_of(instance, duals)
         self.usable = bool(np.isfinite(cheapest(curves, windows, duals.service_price)).all())
         if not self.usable:
@@ -139,13 +140,15 @@ class _Listed:
     def cost(self, sums: Floats, service_price: float) -> tuple[float, float, Floats]:
         """At these running sums of the rows' prices: the jobs' cost, their lateness, and the gradient in the sums."""
         gradient = np.empty_like(sums)
-        moved, dearer = sums - self._listed_sums, service_price - self._lowest_service_price
+        moved = sums - self._listed_sums
+        dearer = service_price - self._lowest_service_price
         cost, late = soft_total(self._unbroken, self._arcs, moved, dearer, self._temperature, self._share, gradient)
         if not len(self._restart):
             return cost, late, gradient
         rates = self._curves.rates.copy()
         rates[: len(sums), : len(self._lengths)] = np.diff(sums) / self._lengths
-        curves, use = Curves(self._curves.ticks, rates, self._curves.sums), np.empty_like(rates)
+        curves = Curves(self._curves.ticks, rates, self._curves.sums)
+        use = np.empty_like(rates)
         room = max(len(curves.ticks) + 1, len(self._thresholds))
         scratch = self._pausing_temperature, self._thresholds, np.empty((2, room)), np.empty(room, np.int64), use
         more_cost, more_late = soft_ticks_total(curves, self._pausing, self._restart, service_price, *scratch)
@@ -162,7 +165,8 @@ class _Listed:
 
 
 def _would_pause(instance: batch.Instance) -> Flags:
-    jobs, ticks = batch.job_table(instance), scales(instance).ticks
+    jobs = batch.job_table(instance)
+    ticks = scales(instance).ticks
     slack = jobs.deadline - jobs.submit - ticks
     is_long = ticks > _RESTARTS_IN_A_RUN * jobs.restart
     return (jobs.restart >= 0) & is_long & (slack > _RESTARTS_IN_THE_SLACK * jobs.restart)

@@ -35,7 +35,9 @@ STAGES = [
 ]
 # A stage that ends this share below an earlier one has been misled, by its sample or by the arcs that it left out. It
 # is run again with so many times as many, and so are the stages after it.
-_MISLED, _MORE_ARCS, _MOST_RETRIES = 0.002, 4, 3
+_MISLED = 0.002
+_MORE_ARCS = 4
+_MOST_RETRIES = 3
 # From this stage on, the grid has a node wherever a job with under two cells of slack can begin or end.
 _WITH_EVENTS = 2
 # The evenly spaced nodes are at most this many, and this many more for each job.
@@ -157,7 +159,8 @@ def _falls_short(value: float, other: float) -> bool:
 
 
 def grid(instance: batch.Instance, stage: int, service_limit: float) -> Ints:
-    typical, resources = scales(instance), batch.resource_table(instance)
+    typical = scales(instance)
+    resources = batch.resource_table(instance)
     boots = [partition.boot.ticks for partition in instance.partitions]
     last = last_useful_tick(instance, service_limit)
     end = max(last, instance.horizon + max(boots))

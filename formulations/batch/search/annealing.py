@@ -20,7 +20,9 @@ from wattbound.problems import batch
 # The tasks that stay in are those with the most nodes, times their length and over their window to these powers.
 _LENGTH_POWER, _WINDOW_POWER = 0.6, 0.3
 # The seconds of work in a round, in a move, and in a move for each task that the region holds.
-_ROUND_S, _MOVE_S, _MOVE_AND_TASK_S = 3e-4, 7e-6, 1.2e-8
+_ROUND_S = 3e-4
+_MOVE_S = 7e-6
+_MOVE_AND_TASK_S = 1.2e-8
 
 
 def anneal(
@@ -34,8 +36,11 @@ def anneal(
     late_price: float,
 ) -> batch.Plan | None:
     """New places for the members, unless the run was cut short. `late_price` is that of lateness within the limit."""
-    landscape, tasks, count = board.landscape, region.tasks, len(region.members)
-    mode, start = region.plan.mode[:count].copy(), region.plan.start[:count].copy()
+    landscape = board.landscape
+    tasks = region.tasks
+    count = len(region.members)
+    mode = region.plan.mode[:count].copy()
+    start = region.plan.start[:count].copy()
     record = tasks.modes[mode]
     window = np.maximum(record["due"], start) - record["earliest"] + record["ticks"]
     order = np.argsort(-record["nodes"] * record["ticks"] ** _LENGTH_POWER / window**_WINDOW_POWER)
@@ -86,7 +91,8 @@ def anneal(
 
 def _least_costs(board: Board, region: Region, curves: Curves) -> Floats:
     """For each member, about the least that it could cost. One that is late for certain at any rate costs something."""
-    tasks, first = region.tasks, region.tasks.first[: len(region.members) + 1]
+    tasks = region.tasks
+    first = region.tasks.first[: len(region.members) + 1]
     ticks, earliest, due = (tasks.modes[name].copy() for name in ("ticks", "earliest", "due"))
     latest = np.minimum(tasks.modes["latest"], due + region.most_late)
     curve = np.column_stack([tasks.modes["tariff"], tasks.row])

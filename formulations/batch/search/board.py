@@ -33,7 +33,8 @@ class Region(NamedTuple):
 
     def with_members_as_in(self, whole: batch.Plan) -> batch.Plan:
         """This region's plan, with its members where a plan for the whole board has them."""
-        mode, start = self.plan.mode.copy(), self.plan.start.copy()
+        mode = self.plan.mode.copy()
+        start = self.plan.start.copy()
         theirs = slice(len(self.members))
         mode[theirs] += whole.mode[self.members] - self.modes[mode[theirs]]
         start[theirs] = whole.start[self.members]

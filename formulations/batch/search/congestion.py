@@ -89,12 +89,16 @@ def sweep(profile: Profile, market: Market, bidders: Records, order: Ints, draws
 @inner
 def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temperature: float, draw: int) -> int:
     """Fill `market.seen` with the steps that hold the ticks from `begin` to `end`, and return how many they are."""
-    steps, seen, rates = profile.steps, market.seen, profile.curves.rates
-    tariff, watts = np.uint64(profile.modes[mode]["tariff"]), profile.modes[mode]["watts"]
+    steps = profile.steps
+    seen = market.seen
+    rates = profile.curves.rates
+    tariff = np.uint64(profile.modes[mode]["tariff"])
+    watts = profile.modes[mode]["watts"]
     first = step_at(profile, begin)
     count = 0
     for term in range(profile.row.shape[1]):
-        row, demand = np.uint64(profile.row[mode, term]), profile.demand[mode, term]
+        row = np.uint64(profile.row[mode, term])
+        demand = profile.demand[mode, term]
         if term and not demand:
             continue
         stiffness = market.stiffness[row]
@@ -104,9 +108,11 @@ def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temp
         count = 0
         while steps[step]["tick"] <= end:
             cell = np.uint64(steps[step]["cell"])
-            room, entry = profile.room[step, row], seen[np.uint64(count)]
+            room = profile.room[step, row]
+            entry = seen[np.uint64(count)]
             if term == 0:
-                jump, switching = room_before - room, profile.switching[row, cell]
+                jump = room_before - room
+                switching = profile.switching[row, cell]
                 entry["tick"] = steps[step]["tick"]
                 entry["sum"] = 0
                 entry["rate"] = watts * rates[tariff, cell]
@@ -121,7 +127,8 @@ def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temp
             if demand > min(room, room_before):
                 toll = market.toll[cell, row]
                 over, over_before = max(-room, 0), max(-room_before, 0)
-                worse, worse_before = max(demand - room, 0), max(demand - room_before, 0)
+                worse = max(demand - room, 0)
+                worse_before = max(demand - room_before, 0)
                 edge_toll = toll * market.edge_ticks
                 edge = abs(over - over_before)
                 passing = edge_toll * (abs(worse - worse_before) - edge)
@@ -146,7 +153,9 @@ def look(profile: Profile, market: Market, mode: int, begin: int, end: int, temp
 @inner
 def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int, beat: float) -> tuple[int, float]:
     """The cheapest start from `low` to `high` in the steps just seen, and its cost; or −1, if none is below `beat`."""
-    seen, length, due = market.seen, mode["ticks"], mode["due"]
+    seen = market.seen
+    length = mode["ticks"]
+    due = mode["due"]
     best = -1
     # The steps that hold the run's start and its end. Unsigned indices spare the check for a negative one.
     first = last = np.uint64(0)
@@ -156,9 +165,11 @@ def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int,
         last += one
     while True:
         head, tail = seen[first], seen[last]
-        into_head, into_tail = start - head["tick"], start + length - tail["tick"]
+        into_head = start - head["tick"]
+        into_tail = start + length - tail["tick"]
         at_start, at_end = head["at_start"], tail["at_end"]
-        in_head, in_tail = head["inside"] - head["rate"] * into_head, tail["inside"] + tail["rate"] * into_tail
+        in_head = head["inside"] - head["rate"] * into_head
+        in_tail = tail["inside"] + tail["rate"] * into_tail
         cost = (in_head if into_head else at_start) + (in_tail if into_tail else at_end)
         cost += tail["sum"] - head["sum"] + head["noise"] + market.late_price * max(start - due, 0)
         if cost < beat:
@@ -172,7 +183,8 @@ def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int,
             while seen[last + one]["tick"] <= start + length:
                 last += one
             continue
-        by_head, by_tail = seen[first + one]["tick"], seen[last + one]["tick"] - length
+        by_head = seen[first + one]["tick"]
+        by_tail = seen[last + one]["tick"] - length
         start = min(min(due if start < due else high, high), min(by_head, by_tail))
         first += np.uint64(by_head == start)
         last += np.uint64(by_tail == start)
@@ -190,7 +202,8 @@ def raise_prices(profile: Profile, market: Market, pace: float, excess: Floats) 
             total = excess[cell, row] = 0.0
             step = cell
             while step != cell + 1:
-                following, room = steps[step]["next"], profile.room[step, row]
+                following = steps[step]["next"]
+                room = profile.room[step, row]
                 length = float(steps[following]["tick"] - steps[step]["tick"])
                 excess[cell, row] += length * max(-room, 0)
                 total += length * max(market.price[cell, row] - pace * market.stiffness[row] * room, 0.0)

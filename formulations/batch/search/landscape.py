@@ -30,7 +30,8 @@ class Landscape:
     """
 
     def __init__(self, instance: batch.Instance, duals: Iterate, service_limit: float, cells: float) -> None:
-        typical, resources = scales(instance), batch.resource_table(instance)
+        typical = scales(instance)
+        resources = batch.resource_table(instance)
         last = last_useful_tick(instance, service_limit)
         stride = math.ceil(max(typical.window / cells, (last - typical.first) / (_NODES + len(typical.ticks))))
         regular = np.arange(typical.first // stride * stride, last + stride, stride)

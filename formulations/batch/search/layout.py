@@ -39,7 +39,8 @@ class Layout:
     def __init__(self, instance: batch.Instance, schedule: batch.Schedule, tenants: Flags | None = None) -> None:
         self._instance = instance
         self.mode = plan_of(instance, schedule).mode
-        jobs, kinds = batch.job_table(instance), kinds_of(instance)
+        jobs = batch.job_table(instance)
+        kinds = kinds_of(instance)
         holds = _holds(schedule)
         self.is_alone = ~keeps_its_hosts(instance) if tenants is None else ~(keeps_its_hosts(instance) | tenants)
         self.is_alone[schedule.job[holds.stint[np.bincount(holds.hold)[holds.hold] > 1]]] = False
@@ -67,7 +68,8 @@ class Layout:
         self.fixed_lateness = int((schedule.finish - jobs.deadline).clip(0)[~self.is_alone].sum())
 
     def with_plan(self, plan: batch.Plan) -> batch.Schedule:
-        table, old = batch.mode_table(self._instance), self.schedule
+        table = batch.mode_table(self._instance)
+        old = self.schedule
         count = len(self._unbroken)
         mode = self.mode.copy()
         mode[self._unbroken] = self._table_mode[plan.mode[:count]]
@@ -84,9 +86,14 @@ class Layout:
 
     def _stint_tasks(self) -> Tasks:
         """Two stints may each use half of the pause between them, but must leave a tick."""
-        instance, schedule, stints = self._instance, self.schedule, self._stints
-        job, begin, end = schedule.job[stints], schedule.begin[stints], schedule.end[stints]
-        jobs, alone = batch.job_table(instance), kinds_of(instance).alone
+        instance = self._instance
+        schedule = self.schedule
+        stints = self._stints
+        job = schedule.job[stints]
+        begin = schedule.begin[stints]
+        end = schedule.end[stints]
+        jobs = batch.job_table(instance)
+        alone = kinds_of(instance).alone
         tasks = alone.fixed(self.mode[job], begin, end)
         is_first = np.diff(job, prepend=-1) > 0
         is_last = np.roll(is_first, -1)

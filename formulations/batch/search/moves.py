@@ -238,7 +238,8 @@ def _area(profile: Profile, mode: int) -> float:
 def _take_neighbours(profile: Profile, jobs: Movable, terms: Terms) -> None:
     """Some jobs near the leader's old place, and seldom much smaller than it."""
     leader, tally = jobs.taken[0], jobs.tally[0]
-    record, start = profile.modes[leader["mode"]], leader["start"]
+    record = profile.modes[leader["mode"]]
+    start = leader["start"]
     wanted = tally["taken"] + _below(_MAX_NEIGHBOURS + 1)
     window = max(record["due"], start) - record["earliest"] + record["ticks"]
     reach = int(window * np.random.random() ** 2) + 1

@@ -31,7 +31,9 @@ _PROGRESS = 0.9
 # In a sweep, the price of lateness moves by at most this factor towards meeting the limit.
 _LATE_PRICE_STEP = 1.05
 # The seconds of work in a sweep, for each task that moves in it, and for each step that they see.
-_SWEEP_S, _TASK_S, _STEP_S = 1.5e-4, 8e-7, 1.8e-8
+_SWEEP_S = 1.5e-4
+_TASK_S = 8e-7
+_STEP_S = 1.8e-8
 
 
 class Negotiation:
@@ -115,7 +117,8 @@ class Negotiation:
 
     def _by_weight(self) -> tuple[Flags, Floats]:
         """Which tasks are small, and each one's chance to move in a sweep. Wide ones count for more than their area."""
-        fastest, is_free = self._tasks.modes[self._tasks.first[:-1]], self._tasks.has_choice
+        fastest = self._tasks.modes[self._tasks.first[:-1]]
+        is_free = self._tasks.has_choice
         weight = fastest["nodes"] * np.sqrt(np.maximum(fastest["ticks"], self._landscape.stride))
         counted = is_free if is_free.any() else ~is_free
         windows = max(np.ptp(self._known.start[counted]) / self._typical.window, 1)
@@ -125,7 +128,9 @@ class Negotiation:
         return weight < least_exact, np.minimum(weight / least_busy, 1) * is_free
 
     def _sweep_coarsely(self, start: batch.Plan | None, clock: Clock) -> None:
-        parameters, bidders, stride = self._parameters, self._bidders, self._landscape.stride
+        parameters = self._parameters
+        bidders = self._bidders
+        stride = self._landscape.stride
         rounded = _rounded(self._tasks, self._is_small, stride)
         self._profile = self._landscape.empty_profile(rounded, _PARTS)
         self._market.price[:] /= _PARTS
@@ -210,7 +215,9 @@ class Negotiation:
 
     def _pin(self, count: int) -> None:
         """Wide tasks that have long been in the way lose their choice, and the toll rises where they run."""
-        tasks, known, nodes = self._tasks, self._known, self._landscape.ticks
+        tasks = self._tasks
+        known = self._known
+        nodes = self._landscape.ticks
         share = (tasks.demand[known.mode] / self._size[tasks.row[known.mode]]).max(axis=1)
         is_last = known.start >= tasks.modes["due"][known.mode]
         merit = self._blame * share * np.where(is_last, _LAST_MOMENT, 1)
@@ -218,7 +225,8 @@ class Negotiation:
             mode, start = known.mode[task], known.start[task]
             tasks.modes["latest"][tasks.first[task] : tasks.first[task + 1]] = -1
             tasks.modes["earliest"][mode] = tasks.modes["latest"][mode] = start
-            self._bidders["mode"][task], self._bidders["start"][task] = mode, start
+            self._bidders["mode"][task] = mode
+            self._bidders["start"][task] = start
             self._chance[task] = 0
             ticks = tasks.modes["ticks"][mode]
             cells = slice(np.searchsorted(nodes, start, side="right") - 1, np.searchsorted(nodes, start + ticks))

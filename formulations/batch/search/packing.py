@@ -14,7 +14,9 @@ from wattbound.formulations.batch.search.tasks import joined, kinds_of, tasks_of
 from wattbound.problems import batch
 
 # The seconds of work to set up for each tenant, to settle one, and to find one a place.
-_TENANT_S, _SETTLE_S, _PLACE_S = 3e-6, 2.5e-5, 1.4e-4
+_TENANT_S = 3e-6
+_SETTLE_S = 2.5e-5
+_PLACE_S = 1.4e-4
 # Between two looks at the clock, so many tenants settle, or so many moves are made.
 _SETTLED_AT_ONCE, _MOVES_AT_ONCE = 1000, 30
 
@@ -22,7 +24,8 @@ _SETTLED_AT_ONCE, _MOVES_AT_ONCE = 1000, 30
 @derived
 def could_share(instance: batch.Instance) -> Flags:
     """By job, whether it takes only part of one node, and may choose which."""
-    pooled, jobs = tasks_of(instance), batch.job_table(instance)
+    pooled = tasks_of(instance)
+    jobs = batch.job_table(instance)
     share = pooled.demand[:, 0] / kinds_of(instance).node.demand[:, 0]
     leaves_room = np.minimum.reduceat(share, pooled.first[:-1]) < 1
     return jobs.shares & (jobs.nodes == 1) & leaves_room & ~keeps_its_hosts(instance)
@@ -53,7 +56,8 @@ class Packer:
         self._mode = layout.mode
         stint, self._entry = schedule.tenancies()
         is_shared = ~layout.is_alone[schedule.job[stint]]
-        self._stint, self._entry = stint[is_shared], self._entry[is_shared]
+        self._stint = stint[is_shared]
+        self._entry = self._entry[is_shared]
         self._job = schedule.job[self._stint]
         places = np.column_stack([schedule.host[self._entry], schedule.partition[self._job]])
         self._places, label = np.unique(places, axis=0, return_inverse=True)
@@ -100,7 +104,8 @@ class Packer:
 
     def improve(self, rng: np.random.Generator, clock: Clock) -> None:
         """Ruin and recreate, for as many moves as there are tenants at most. The schedule must fit."""
-        parameters, typical = self._parameters, scales(self._landscape.instance)
+        parameters = self._parameters
+        typical = scales(self._landscape.instance)
         ticks = (self._tenants["end"] - self._tenants["start"])[self._movable]
         odds = np.minimum(ticks, typical.window) ** parameters.length_power
         for _ in range(0, len(ticks), _MOVES_AT_ONCE):
@@ -116,9 +121,13 @@ class Packer:
             )
 
     def schedule(self) -> batch.Schedule:
-        old, table = self._schedule, batch.mode_table(self._landscape.instance)
+        old = self._schedule
+        table = batch.mode_table(self._landscape.instance)
         moved = self._tenants[self._movable]
-        mode, begin, end, host = self._mode.copy(), old.begin.copy(), old.end.copy(), old.host.copy()
+        mode = self._mode.copy()
+        begin = old.begin.copy()
+        end = old.end.copy()
+        host = old.host.copy()
         mode[self._job[self._movable]] = moved["mode"]
         begin[self._stint[self._movable]] = moved["start"]
         end[self._stint[self._movable]] = moved["end"]

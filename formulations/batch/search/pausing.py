@@ -27,7 +27,9 @@ _MOST_STINTS, _BISECTIONS = 48, 14
 # θ is at most so many times the highest rate. A job pauses only if it is so many times as long as its restart.
 _HIGHEST_WORTH, _RESTARTS_IN_A_RUN = 4, 2
 # The seconds of work to set up for each stint, and for each step that a job sees. So many jobs go between two looks.
-_STINT_S, _STEP_S, _JOBS_AT_ONCE = 2e-6, 1e-7, 100
+_STINT_S = 2e-6
+_STEP_S = 1e-7
+_JOBS_AT_ONCE = 100
 
 
 class _Work(NamedTuple):
@@ -45,7 +47,8 @@ def with_new_pauses(
     """A sweep for each share of the scarcity in `guidance`, over the jobs that may pause and have their nodes alone."""
     instance = landscape.instance
     layout = Layout(instance, schedule)
-    table, alone = batch.job_table(instance), kinds_of(instance).alone
+    table = batch.job_table(instance)
+    alone = kinds_of(instance).alone
     schedule = layout.schedule
     counts = np.bincount(schedule.job)
     is_long = alone.modes["ticks"][layout.mode] > _RESTARTS_IN_A_RUN * table.restart
@@ -114,7 +117,8 @@ def _add(profile: Profile, mode: int, stints: Rows, count: int, sign: int) -> fl
 @inner
 def _look(profile: Profile, work: _Work, job: int) -> tuple[int, float]:
     """Fill `steps` for the job's window. Returns how many they are, and the highest finite rate."""
-    mode, end = work.jobs[job]["mode"], work.jobs[job]["last_end"]
+    mode = work.jobs[job]["mode"]
+    end = work.jobs[job]["last_end"]
     begin = profile.modes[mode]["earliest"]
     step = step_at(profile, begin)
     count, highest = 0, 0.0
@@ -174,23 +178,29 @@ def _cheapest_stints(work: _Work, job: int, steps: int, ticks: int, highest_wort
 @inner
 def _dearest_end(work: _Work, count: int, is_started: bool) -> tuple[int, bool]:
     """The stint, and whether it is its head. A job that has started keeps its first tick."""
-    number, is_head, dearest = 0, False, -1.0
+    number = 0
+    is_head = False
+    dearest = -1.0
     for other in range(count):
         tail = work.steps[work.found[other]["last_step"]]["rate"]
         head = -1.0 if is_started and other == 0 else work.steps[work.found[other]["first_step"]]["rate"]
         if max(head, tail) >= dearest:
-            number, is_head, dearest = other, head > tail, max(head, tail)
+            number = other
+            is_head = head > tail
+            dearest = max(head, tail)
     return number, is_head
 
 
 @inner
 def _best_path(work: _Work, job: int, steps: int, worth: float) -> tuple[int, int]:
     """Leave in `found` the stints that gain most if a tick of work earns `worth`. Returns how many, and their work."""
-    restart, is_started = work.jobs[job]["restart"], work.jobs[job]["is_started"]
+    restart = work.jobs[job]["restart"]
+    is_started = work.jobs[job]["is_started"]
     running, paused = np.inf, 0.0
     for place in range(steps):
         step = work.steps[place]
-        beginning, ending = paused + step["switching"] + worth * restart, running + step["switching"]
+        beginning = paused + step["switching"] + worth * restart
+        ending = running + step["switching"]
         step["began"] = beginning < running
         step["ended"] = ending < paused
         paused = np.inf if is_started and place == 0 else min(paused, ending)
@@ -198,7 +208,9 @@ def _best_path(work: _Work, job: int, steps: int, worth: float) -> tuple[int, in
     if min(running, paused) == np.inf:
         return 0, 0
     is_running = running + work.steps[steps - 1]["switching"] < paused
-    count, done, last = 0, restart, steps - 1
+    count = 0
+    done = restart
+    last = steps - 1
     for place in range(steps - 1, -1, -1):
         if is_running and work.steps[place]["began"]:
             if count == _MOST_STINTS:

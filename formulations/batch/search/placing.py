@@ -28,7 +28,8 @@ from wattbound.problems.batch.schedules import plan_of
 # The seconds of work to lay out a schedule, and for each of its stints.
 _LAYOUT_S, _STINT_S = 2e-3, 2e-6
 # The shares of the scarcity that successive sweeps over the pauses pay: the first time, and later.
-_FIRST_GUIDANCE, _LATER_GUIDANCE = (1, 1, 1, 0.75, 0.5, 0.25, 0), ((1, 0.5, 0), (0.5, 0), (0,))
+_FIRST_GUIDANCE = (1, 1, 1, 0.75, 0.5, 0.25, 0)
+_LATER_GUIDANCE = ((1, 0.5, 0), (0.5, 0), (0,))
 
 
 class _Rated(NamedTuple):
@@ -188,7 +189,8 @@ class Placing:
 
 def _in_useful_modes(instance: batch.Instance, schedule: batch.Schedule) -> batch.Schedule | None:
     """Each job takes a mode that is no slower and draws no more; or None, if that would cut off a job's last stint."""
-    table, restart = batch.mode_table(instance), batch.job_table(instance).restart
+    table = batch.mode_table(instance)
+    restart = batch.job_table(instance).restart
     mode = plan_of(instance, schedule).mode
     stints = np.bincount(schedule.job)
     running = np.add.reduceat(schedule.end - schedule.begin, np.cumsum(stints) - stints)

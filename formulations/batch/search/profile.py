@@ -57,7 +57,8 @@ class Profile(NamedTuple):
 @inner
 def step_at(profile: Profile, tick: int) -> int:
     """The step that holds this tick."""
-    steps, step = profile.steps, cell_of(profile.curves.ticks, tick)
+    steps = profile.steps
+    step = cell_of(profile.curves.ticks, tick)
     while steps[steps[step]["next"]]["tick"] <= tick:
         step = steps[step]["next"]
     return step
@@ -66,7 +67,8 @@ def step_at(profile: Profile, tick: int) -> int:
 @inner
 def paid_by(profile: Profile, mode: int, cell: int, tick: int) -> float:
     """What the mode would pay for running from tick 0 until this one, which lies in this cell."""
-    curves, tariff = profile.curves, profile.modes[mode]["tariff"]
+    curves = profile.curves
+    tariff = profile.modes[mode]["tariff"]
     into = tick - curves.ticks[cell]
     paid = profile.modes[mode]["watts"] * (curves.sums[tariff, cell] + curves.rates[tariff, cell] * into)
     for term in range(profile.row.shape[1]):
@@ -77,7 +79,8 @@ def paid_by(profile: Profile, mode: int, cell: int, tick: int) -> float:
 
 @inner
 def running_cost(profile: Profile, mode: int, start: int) -> float:
-    nodes, end = profile.curves.ticks, start + profile.modes[mode]["ticks"]
+    nodes = profile.curves.ticks
+    end = start + profile.modes[mode]["ticks"]
     return paid_by(profile, mode, cell_of(nodes, end), end) - paid_by(profile, mode, cell_of(nodes, start), start)
 
 
@@ -121,10 +124,12 @@ def add_between(profile: Profile, mode: int, first: int, last: int, sign: int) -
     steps = profile.steps
     start, end = steps[first]["tick"], steps[last]["tick"]
     cost = paid_by(profile, mode, steps[last]["cell"], end) - paid_by(profile, mode, steps[first]["cell"], start)
-    lead, change = profile.row[mode, 0], sign * profile.demand[mode, 0]
+    lead = profile.row[mode, 0]
+    change = sign * profile.demand[mode, 0]
     cost = sign * cost + edge_cost(profile, lead, first, start, change) + edge_cost(profile, lead, last, end, -change)
     for term in range(profile.row.shape[1]):
-        row, taken = profile.row[mode, term], sign * profile.demand[mode, term]
+        row = profile.row[mode, term]
+        taken = sign * profile.demand[mode, term]
         step = first if taken else last
         while step != last:
             profile.room[step, row] -= taken
@@ -173,7 +178,8 @@ def best_start(profile: Profile, mode: int, most_late: int, late_price: float, b
     """The cheapest start at which the mode fits, and its cost; or −1, if none costs less than `beat`."""
     steps, record = profile.steps, profile.modes[mode]
     length, due = record["ticks"], record["due"]
-    lead, width = profile.row[mode, 0], profile.demand[mode, 0]
+    lead = profile.row[mode, 0]
+    width = profile.demand[mode, 0]
     latest = min(due + most_late, record["latest"])
     never = len(profile.curves.ticks)
     best = -1
@@ -191,7 +197,8 @@ def best_start(profile: Profile, mode: int, most_late: int, late_price: float, b
             break
         end = start + length
         at_end = unseen if steps[unseen]["tick"] == end else steps[unseen]["previous"]
-        first_cell, last_cell = steps[at_start]["cell"], steps[at_end]["cell"]
+        first_cell = steps[at_start]["cell"]
+        last_cell = steps[at_end]["cell"]
         cost += paid_by(profile, mode, last_cell, end) - paid_by(profile, mode, first_cell, start)
         most_saved = width * (profile.switching[lead, first_cell] + profile.switching[lead, last_cell])
         if cost - most_saved < beat:

@@ -79,7 +79,8 @@ class Kinds(NamedTuple):
 
 @derived
 def kinds_of(instance: batch.Instance) -> Kinds:
-    table, resources = batch.mode_table(instance), batch.resource_table(instance)
+    table = batch.mode_table(instance)
+    resources = batch.resource_table(instance)
     jobs = batch.job_table(instance)
     rows = np.bincount(resources.partition[resources.per_node > 0])[table.partition, None]
     term = np.arange(table.row.shape[1])
@@ -95,7 +96,8 @@ def kinds_of(instance: batch.Instance) -> Kinds:
 
 def _with_demands(instance: batch.Instance, demand: Ints) -> Tasks:
     """Each mode's first term is its partition's lead row."""
-    table, resources = batch.mode_table(instance), batch.resource_table(instance)
+    table = batch.mode_table(instance)
+    resources = batch.resource_table(instance)
     modes = np.zeros(len(table.job), MODE)
     modes["ticks"] = table.ticks
     modes["earliest"], modes["latest"] = start_windows(instance, table, np.inf)

@@ -162,7 +162,9 @@ def repack(profile: Profile, tenancy: Tenancy, leaders: Ints, reaches: Ints, all
 def _ruin(profile: Profile, tenancy: Tenancy, leader: int) -> tuple[int, float]:
     """Take out the leader and tenants that run with it, on a few labels. Returns how many, and the change."""
     tenants, labels = tenancy.tenants, tenancy.labels
-    begin, end, label = tenants[leader]["start"], tenants[leader]["end"], tenants[leader]["label"]
+    begin = tenants[leader]["start"]
+    end = tenants[leader]["end"]
+    label = tenants[leader]["label"]
     change = _note_and_take(profile, tenancy, leader, 0)
     count = 1
     ruined = 1 + int(_RUINED_LABELS * np.random.random())
@@ -186,7 +188,8 @@ def _ruin(profile: Profile, tenancy: Tenancy, leader: int) -> tuple[int, float]:
 
 @inner
 def _note_and_take(profile: Profile, tenancy: Tenancy, tenant: int, place: int) -> float:
-    record, note = tenancy.tenants[tenant], tenancy.taken[place]
+    record = tenancy.tenants[tenant]
+    note = tenancy.taken[place]
     note["tenant"] = tenant
     note["mode"] = record["mode"]
     note["start"] = record["start"]
@@ -217,7 +220,8 @@ def _next_empty(tenancy: Tenancy, tenant: int, other: int, tick: int) -> tuple[i
 
     Also returns the tenant from which to go on.
     """
-    tenants, until = tenancy.tenants, tenancy.tenants[tenant]["end"]
+    tenants = tenancy.tenants
+    until = tenancy.tenants[tenant]["end"]
     while other != NONE and (other == tenant or tenants[other]["start"] <= tick):
         if other != tenant:
             tick = max(tick, tenants[other]["end"])
@@ -324,10 +328,12 @@ def _price(profile: Profile, tenancy: Tenancy, mode: int, begin: int, end: int) 
         held_rate = rate_in(profile, mode, profile.steps[step]["cell"])
         empty_rate = held_rate + rate_in(profile, node, profile.steps[step]["cell"])
         for term in range(profile.row.shape[1]):
-            room, extra = max(profile.room[step, profile.row[mode, term]], 0), profile.demand[mode, term]
+            room = max(profile.room[step, profile.row[mode, term]], 0)
+            extra = profile.demand[mode, term]
             held_rate += tenancy.toll if extra > room else 0.0
             empty_rate += tenancy.toll if extra + profile.demand[node, term] > room else 0.0
-        price, tick = tenancy.prices[count], max(profile.steps[step]["tick"], begin)
+        price = tenancy.prices[count]
+        tick = max(profile.steps[step]["tick"], begin)
         tenancy.price_ticks[count] = tick
         price["held_rate"] = held_rate
         price["held_sum"] = held_sum
@@ -343,7 +349,8 @@ def _price(profile: Profile, tenancy: Tenancy, mode: int, begin: int, end: int) 
 @inner
 def _paid(tenancy: Tenancy, steps: int, tick: int, is_held: bool) -> float:
     place = cell_of(tenancy.price_ticks[:steps], tick)
-    price, into = tenancy.prices[place], tick - tenancy.price_ticks[place]
+    price = tenancy.prices[place]
+    into = tick - tenancy.price_ticks[place]
     if is_held:
         return price["held_sum"] + price["held_rate"] * into
     return price["empty_sum"] + price["empty_rate"] * into
@@ -390,8 +397,11 @@ def _list_events(tenancy: Tenancy, label: int, begin: int, end: int) -> int:
 @inner
 def _list_stretches(profile: Profile, tenancy: Tenancy, mode: int, label: int, steps: int) -> int:
     """Fill `stretches` for the window in `starts`, and return how many they are; or 0, if the label is never of use."""
-    begin, end = tenancy.starts[0], tenancy.starts[1] + profile.modes[mode]["ticks"]
-    events, load, needs = tenancy.events, tenancy.load, tenancy.needs
+    begin = tenancy.starts[0]
+    end = tenancy.starts[1] + profile.modes[mode]["ticks"]
+    events = tenancy.events
+    load = tenancy.load
+    needs = tenancy.needs
     node = mode + len(needs)
     listed = _list_events(tenancy, label, begin, end)
     unit_rate = _WASTE_SHARE * rate_in(profile, node, cell_of(profile.curves.ticks, begin)) / profile.demand[node, 0]
@@ -440,7 +450,9 @@ def _try_label(profile: Profile, tenancy: Tenancy, mode: int, label: int, steps:
     """Put the label's best start in `best`, if it is better. Returns 1 if the mode fits on the label at all."""
     count = _list_stretches(profile, tenancy, mode, label, steps)
     stretches, best = tenancy.stretches, tenancy.best[0]
-    low, high, ticks = tenancy.starts[0], tenancy.starts[1], profile.modes[mode]["ticks"]
+    low = tenancy.starts[0]
+    high = tenancy.starts[1]
+    ticks = profile.modes[mode]["ticks"]
     node = mode + len(tenancy.needs)
     switching = profile.demand[node, 0] * profile.switching[profile.row[mode, 0], cell_of(profile.curves.ticks, low)]
     fits = 0

@@ -51,7 +51,8 @@ def train(
         The learning curve (the mean gap on validation instances, by episode), and then any table of tests.
     """
     with planned(output):
-        entry, template = catalogue.problem(problem), None if like is None else opened(like).instance
+        entry = catalogue.problem(problem)
+        template = None if like is None else opened(like).instance
         if template is not None and template.problem != problem:
             raise InputError(f"--like gives an instance of {template.problem}, not of {problem}.")
         if episodes is not None and episodes < 1:

@@ -170,7 +170,8 @@ def _bound_of_a_model(formulation: Formulation[Answer], settings: Settings) -> B
 
 def _matched(given: Opened, match: MethodSpec | Source, seed: int, model: Files) -> tuple[str, Outcome[Answer]]:
     if callable(match) or (isinstance(match, str) and not _is_a_solution_file(match)):
-        label, outcome = name_of(match) if callable(match) else match, run(given, match, seed=seed, model=model)
+        label = name_of(match) if callable(match) else match
+        outcome = run(given, match, seed=seed, model=model)
     else:
         data, label = answer_of(given, match)
         outcome = judged(given, data, label)
@@ -293,7 +294,9 @@ def comparisons(
     named: list[Given] = listed(instances)
     sources: list[Source] = listed(solutions)
     settings = replace(settings_of(time_limit, gap, threads, effort=effort, seed=seed), certify=certificate)
-    terms, seed, assignments = Terms(settings, parse_match(match), lateness_price), seed_of(seed), []
+    terms = Terms(settings, parse_match(match), lateness_price)
+    seed = seed_of(seed)
+    assignments = []
     for given in map(opened, named):
         problem, instance, name = given
         chosen = named_apart(
@@ -349,10 +352,12 @@ def worst(
         model: Model files from `train`, in place of the shipped ones.
         **options: Those of `generate`, which set the hardware and the ranges of the workload's figures.
     """
-    entry, settings = catalogue.problem(problem), settings_of(time_limit, None, None)
+    entry = catalogue.problem(problem)
+    settings = settings_of(time_limit, None, None)
     if size is not None and not 1 <= size <= _MAX_WORST_SIZE:
         raise InputError(f"--size must be from 1 to {_MAX_WORST_SIZE}, not {size}.")
     if options.get("trace"):
         raise InputError("`worst` makes up its own workloads. Leave out --trace.")
-    chosen, small = find_method(entry, method), {**entry.workload.options(size or entry.workload.size), **options}
+    chosen = find_method(entry, method)
+    small = {**entry.workload.options(size or entry.workload.size), **options}
     return find_worst(entry, chosen, small, seed_of(seed), load_models(_files(model), [chosen]), settings)

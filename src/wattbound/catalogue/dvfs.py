@@ -27,7 +27,8 @@ def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.dvfs.policies import POLICIES, simulate, timeout
 
     def heuristic(allocator: "Allocator", policy: str) -> Method[Solution]:
-        name, run = f"{allocator}+{policy}", partial(simulate, allocator=allocator, policy=policy)
+        name = f"{allocator}+{policy}"
+        run = partial(simulate, allocator=allocator, policy=policy)
         return Method(name, run, online=True, source=_PAPER, main=allocator == "eta" or name in _MAIN_BASELINES)
 
     return [

@@ -23,7 +23,8 @@ def _methods() -> list[Method[Solution]]:
     from wattbound.heuristics.two_stage import solve
 
     def pair(first: str, second: str) -> Method[Solution]:
-        name, online = f"{first}+{second}", first in ONLINE_DISPATCHERS
+        name = f"{first}+{second}"
+        online = first in ONLINE_DISPATCHERS
         players = {"dispatcher": DISPATCHERS[first], "placer": PLACERS[second]}
         return with_roles(name, partial(solve, online=online), online=online, main=name in _MAIN, **players)
 

@@ -24,11 +24,12 @@ def dispatch(verb: str, build: Callable[[str], Callable[..., None]], arguments: 
         print(f"{usage}\n`wattbound {verb} PROBLEM --help` lists its options.")
         return
     name = arguments[0].lower()
-    command, generator = build(name), catalogue.problem(name).generator.load()
-    own = [_option(parameter) for parameter in parameters(generator).values()]
+    command = build(name)
+    generator = catalogue.problem(name).generator.load()
+    of_the_generator = [_option(parameter) for parameter in parameters(generator).values()]
     *common, _ = inspect.signature(command).parameters.values()
-    command.__signature__ = inspect.Signature([*own, *common])  # type: ignore[attr-defined]
-    command.__annotations__ = {p.name: p.annotation for p in (*own, *common)}
+    command.__signature__ = inspect.Signature([*of_the_generator, *common])  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in (*of_the_generator, *common)}
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command(help=command.__doc__ or generator.__doc__)(command)
     app(arguments[1:], prog_name=f"wattbound {verb} {name}")

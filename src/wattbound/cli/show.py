@@ -156,7 +156,8 @@ def bounded(given: Opened, result: Bounded[Answer], as_json: bool) -> None:
     print(f"{result.instance}: {result.status} ({result.solver}, {effort}{result.seconds:.1f} s)")
     if result.match:
         print(f"Only solutions that serve no worse than {result.match} count.")
-    unit, service = given.problem.measures.unit(given.instance), given.problem.measures.service
+    unit = given.problem.measures.unit(given.instance)
+    service = given.problem.measures.service
     cells = [(f"best solution, {unit}", figure(result.objective)), (f"lower bound, {unit}", figure(result.lower_bound))]
     cells += [("gap, at most", percent(result.gap)), (f"floor, {unit}", figure(result.floor))]
     if service:

@@ -106,8 +106,11 @@ def peak_overlap(begin: Times, end: Times, amount: Ints | None = None) -> int:
 
 def merged(begin: Ints, end: Ints, line: Ints) -> tuple[Ints, Ints, Ints]:
     """On each `line`, stretches that overlap or touch become one. Returns their begins, ends and lines, in order."""
-    by_begin, by_end = np.lexsort((begin, line)), np.lexsort((end, line))
-    begin, end, line = begin[by_begin], end[by_end], line[by_begin]
+    by_begin = np.lexsort((begin, line))
+    by_end = np.lexsort((end, line))
+    begin = begin[by_begin]
+    end = end[by_end]
+    line = line[by_begin]
     is_apart = (begin[1:] > end[:-1]) | (line[1:] != line[:-1])
     firsts = np.append(True, is_apart)[: len(line)]
     lasts = np.append(is_apart, True)[: len(line)]

@@ -35,7 +35,8 @@ def write_report(title: str, comparisons: Sequence[Comparison[Document, Answer]]
 
 
 def _section(comparisons: list[Comparison[Document, Answer]]) -> dict[str, object]:
-    first, table = comparisons[0], pd.DataFrame([row for comparison in comparisons for row in comparison.rows])
+    first = comparisons[0]
+    table = pd.DataFrame([row for comparison in comparisons for row in comparison.rows])
     table["method"] = ranking.labelled(table)
     single = len(comparisons) == 1 and table.method.is_unique
     tables = [{"caption": first.oracle.instance, "rows": gap_cells(first)}] if single else list(_summaries(table))

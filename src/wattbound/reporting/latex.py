@@ -19,7 +19,9 @@ _MASSES = ("g", "kg", "t", "kt", "Mt", "Gt")
 # The significant figures of a cell, and the most that the objective may have.
 _FIGURES, _MOST_FIGURES = 3, 5
 # The methods' names take this share of the width beside so many columns, and this much less for each further one.
-_NAMES_SHARE, _USUAL_COLUMNS, _COLUMN_SHARE = 0.33, 4, 0.045
+_NAMES_SHARE = 0.33
+_USUAL_COLUMNS = 4
+_COLUMN_SHARE = 0.045
 
 
 class _Column(NamedTuple):

@@ -46,15 +46,15 @@ def no_worse(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
 def unbeaten(table: pd.DataFrame) -> list[str]:
     """The methods that no other one beats. To beat one, a method must be no worse on every instance that it solved."""
     found = standings(table)
-    methods = {str(name): own.droplevel(0) for name, own in found.groupby(level=0, sort=False)}
+    methods = {str(name): figures.droplevel(0) for name, figures in found.groupby(level=0, sort=False)}
 
     def covers(first: pd.DataFrame, second: pd.DataFrame) -> bool:
         return bool(no_worse(first.reindex(second.index), second).all())
 
     return [
         name
-        for name, own in methods.items()
-        if not any(covers(other, own) and not covers(own, other) for other in methods.values())
+        for name, figures in methods.items()
+        if not any(covers(other, figures) and not covers(figures, other) for other in methods.values())
     ]
 
 
@@ -64,6 +64,6 @@ def best_of_all(table: pd.DataFrame) -> list[str]:
     least = found.groupby(level=1, sort=False).min()
     return [
         str(name)
-        for name, own in found.groupby(level=0, sort=False)
-        if no_worse(own.droplevel(0).reindex(least.index), least).all()
+        for name, figures in found.groupby(level=0, sort=False)
+        if no_worse(figures.droplevel(0).reindex(least.index), least).all()
     ]

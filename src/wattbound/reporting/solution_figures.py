@@ -66,7 +66,8 @@ def frontier(comparison: Comparison[Document, Answer]) -> Figure:
 
 def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
     """Where each solution's objective goes, above the floor. The floor is taken out of the parts in their order."""
-    problem, instance = comparison.problem, comparison.instance
+    problem = comparison.problem
+    instance = comparison.instance
     scores: list[tuple[str, Score]] = [
         (entry.name, entry.outcome) for entry in comparison.entries if entry.outcome.feasible
     ]
@@ -104,7 +105,8 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
 
 def timeline(comparison: Comparison[Document, Answer], method: str | None = None) -> Figure:
     """A method's schedule (by default the cheapest), above the best found that serves no worse, in a busy stretch."""
-    bars_of, (across, down) = comparison.problem.displays.timeline, comparison.problem.displays.axes
+    bars_of = comparison.problem.displays.timeline
+    across, down = comparison.problem.displays.axes
     entry, best = comparison.beside_its_best(method)
     schedules = [
         list(bars_of(comparison.instance, solution)) for solution in (entry.outcome.solution, best) if solution

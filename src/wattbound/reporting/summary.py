@@ -80,7 +80,8 @@ def paired(table: pd.DataFrame) -> list[dict[str, Any]]:
     """
     rows = []
     for labels, group in table.groupby(_groups(table), sort=False):
-        means, timed = standings(group), "lateness_s" in group and group.lateness_s.notna().any()
+        means = standings(group)
+        timed = "lateness_s" in group and group.lateness_s.notna().any()
         waits = "mean_wait_s" in group and group.mean_wait_s.notna().any()
         for first, second in combinations(means.index.unique(level=0), 2):
             a, b = means.loc[first].align(means.loc[second], join="inner")

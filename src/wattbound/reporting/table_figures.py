@@ -42,9 +42,10 @@ def profile(table: pd.DataFrame) -> Figure:
     """For each method, the share of runs whose gap is provably at most x."""
     figure, axes = canvas(4)
     values = table.gap_max.astype(float)
-    for index, (method, own) in enumerate(values.groupby(labelled(table), sort=False)):
-        found = np.sort(own.dropna())
-        x, y = [0, *found, np.nanmax([0, *values])], np.append(np.arange(len(found) + 1), len(found)) / len(own)
+    for index, (method, rows) in enumerate(values.groupby(labelled(table), sort=False)):
+        found = np.sort(rows.dropna())
+        x = [0, *found, np.nanmax([0, *values])]
+        y = np.append(np.arange(len(found) + 1), len(found)) / len(rows)
         axes.step(x, y, where="post", label=as_text(method), linestyle=("-", "--", ":")[index % 3])
     percent_axis(axes, "x", values)
     axes.yaxis.set_major_formatter(PERCENT)

@@ -72,11 +72,15 @@ def of_dispatch(instance: dispatch.Fields, solution: dispatch.Solution | two_sta
 
 def of_placement(instance: placement.Instance, solution: placement.Solution) -> Bars:
     """A lane for each server, coloured by its load."""
-    (start, end), server = placement.lives(instance), placement.servers_of(instance, solution)
+    start, end = placement.lives(instance)
+    server = placement.servers_of(instance, solution)
     for index in np.unique(server[server >= 0]).tolist():
-        own, slots = server == index, instance.servers[index].slots
-        ticks = np.union1d(start[own], end[own])
-        vms = np.searchsorted(np.sort(start[own]), ticks, "right") - np.searchsorted(np.sort(end[own]), ticks, "right")
+        is_here = server == index
+        slots = instance.servers[index].slots
+        ticks = np.union1d(start[is_here], end[is_here])
+        vms = np.searchsorted(np.sort(start[is_here]), ticks, "right") - np.searchsorted(
+            np.sort(end[is_here]), ticks, "right"
+        )
         for (begin, until), count in zip(pairwise(ticks.tolist()), vms.tolist(), strict=False):
             if count:
                 yield Bar(index, begin, until, f"up to {25 * -(-4 * count // slots)}% full")

@@ -63,7 +63,8 @@ def interval(low: float | None, high: float | None) -> str:
 
 def verdict(comparison: Comparison[Document, Answer]) -> str:
     """What the oracle established at the common service limit."""
-    oracle, service = comparison.oracle, comparison.problem.measures.service
+    oracle = comparison.oracle
+    service = comparison.problem.measures.service
     scope = (
         f" with {service} at most {figure(oracle.service_limit)}"
         if service and oracle.service_limit is not None

@@ -147,8 +147,11 @@ class Contest(Generic[InstanceT, SolutionT]):
         common: Target[InstanceT, SolutionT],
         terms: Terms,
     ) -> None:
-        self.problem, self.instance, self.common = problem, instance, common
-        self.terms, self.match = terms, effective_match(problem, terms.match)
+        self.problem = problem
+        self.instance = instance
+        self.common = common
+        self.terms = terms
+        self.match = effective_match(problem, terms.match)
         self._conditions = problem.measures.conditions(instance)
         self.total_bound: float | None = None
         self.entries: list[Entry[SolutionT]] = []
@@ -161,7 +164,8 @@ class Contest(Generic[InstanceT, SolutionT]):
             try:
                 target = target_of(problem, instance, entry.outcome, self.match) if entry.outcome.feasible else None
             except InputError as error:
-                entry, target = replace(entry, outcome=Outcome(violations=[str(error)])), None
+                entry = replace(entry, outcome=Outcome(violations=[str(error)]))
+                target = None
             self.entries.append(entry)
             self.targets.append(target)
         self.ledgers = Ledgers(problem, [common, *filter(None, self.targets)], terms.settings)
@@ -173,13 +177,15 @@ class Contest(Generic[InstanceT, SolutionT]):
     def _offer_the_entries(self) -> None:
         """Each target gets its own entry's solution, and then any cheaper one that might serve as well."""
         valid = [(e.outcome, t) for e, t in zip(self.entries, self.targets, strict=True) if t is not None]
-        for own, target in [*valid, (None, self.common)]:
+        for theirs, target in [*valid, (None, self.common)]:
             ledger = self.ledgers[target]
-            rivals = sorted((other for other, _ in valid if other is not own), key=lambda other: other.objective or 0)
-            for outcome in [own, *rivals] if own else rivals:
+            rivals = sorted(
+                (other for other, _ in valid if other is not theirs), key=lambda other: other.objective or 0
+            )
+            for outcome in [theirs, *rivals] if theirs else rivals:
                 best = ledger.best(target.limit)
                 cheaper = best is None or (outcome.objective or 0) < best.objective
-                within = outcome.serves_as_well_as(own) if own else (outcome.service or 0) <= target.limit
+                within = outcome.serves_as_well_as(theirs) if theirs else (outcome.service or 0) <= target.limit
                 if cheaper and within and outcome.solution is not None:
                     ledger.offer(self.problem.rules.carry(target.instance, outcome.solution))
 
@@ -187,7 +193,8 @@ class Contest(Generic[InstanceT, SolutionT]):
         self, name: str, seconds: float = 0, *, interrupted: bool = False
     ) -> Comparison[InstanceT, SolutionT]:
         """The table as the books now stand."""
-        ledger, carry = self.ledgers[self.common], self.problem.rules.carry
+        ledger = self.ledgers[self.common]
+        carry = self.problem.rules.carry
         oracle = summed_up(self.ledgers.oracle(self.common), self.instance, self.common, name, seconds)
         found = [self.ledgers[target].best(target.limit) if target else None for target in self.targets]
         return Comparison(
@@ -211,7 +218,8 @@ class Contest(Generic[InstanceT, SolutionT]):
     def _row(
         self, name: str, entry: Entry[SolutionT], target: Target[InstanceT, SolutionT] | None, interrupted: bool
     ) -> GapRow:
-        outcome, row = entry.outcome, cast(GapRow, dict.fromkeys(COLUMNS))
+        outcome = entry.outcome
+        row = cast(GapRow, dict.fromkeys(COLUMNS))
         row.update(
             {
                 "problem": self.problem.name,
@@ -234,7 +242,8 @@ class Contest(Generic[InstanceT, SolutionT]):
             row["error"] = summarise(outcome.violations)
             return row
         ledger = self.ledgers[target]
-        best, lower = ledger.best(target.limit), ledger.lower(target.limit)
+        best = ledger.best(target.limit)
+        lower = ledger.lower(target.limit)
         certified = bound.lower_bound if (bound := ledger.certified(target.limit)) else None
         assert best is not None, "the entry's own solution is in the ledger"
         row.update(

@@ -23,7 +23,8 @@ from wattbound.running.turns import search_in_turn
 Batch = Problem[batch.Instance, batch.Solution]
 BASELINE = "easy+timeout"
 # The slacks of a front, as shares of a day, or of a horizon that is shorter.
-_LADDER, _DAY_S = (0, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 1), 86_400
+_LADDER = (0, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 1)
+_DAY_S = 86_400
 # A front has only as many points as leave each this many seconds for a job.
 _LEAST_S_PER_JOB = 1e-4
 # The search for a saving is unfinished while its interval is wider than this share of the baseline.

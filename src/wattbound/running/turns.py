@@ -72,7 +72,8 @@ def _serve_the_widest(unfinished: Group[InstanceT, SolutionT], end: float, turn_
     while unfinished and (left := end - now()) > _SHORTEST_TURN_S / 2:
         unfinished.sort(key=_claim, reverse=True)
         threads = unfinished[0].settings.threads
-        group, waiting = unfinished[:threads], unfinished[threads:]
+        group = unfinished[:threads]
+        waiting = unfinished[threads:]
         # Once all are at work, nothing is gained by stopping them.
         seconds = turn_s if waiting and left > 1.5 * turn_s else left
         # An exact solver would have to begin again after each turn, so it gets one, with its whole share.
