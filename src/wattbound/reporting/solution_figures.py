@@ -69,11 +69,13 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
     problem = comparison.problem
     instance = comparison.instance
     scores: list[tuple[str, Score]] = [
-        (entry.name, entry.outcome) for entry in comparison.entries if entry.outcome.feasible
+        (as_text(entry.name), entry.outcome) for entry in comparison.entries if entry.outcome.feasible
     ]
     if scores:
         entry, best = comparison.beside_its_best()
-        scores.append((f"best found, serving\nno worse than {entry.name}", problem.rules.evaluate(instance, best)))
+        scores.append(
+            (f"best found, serving\nno worse than {as_text(entry.name)}", problem.rules.evaluate(instance, best))
+        )
     floor = min((problem.rules.floor(instance, score.service or 0) for _, score in scores), default=0)
     parts = pd.DataFrame([score.breakdown for _, score in scores], dtype=float)
     above = (parts.cumsum(axis=1) - floor).clip(lower=0)
@@ -91,7 +93,7 @@ def breakdown(comparison: Comparison[Document, Answer]) -> Figure:
         axes.text(
             edge, row, f"{EngFormatter(places=1)(left[row])} → ", ha="right", va="center", color="white", size="small"
         )
-    axes.set_yticks(rows, [as_text(name) for name, _ in scores])
+    axes.set_yticks(rows, [name for name, _ in scores])
     axes.xaxis.set_major_formatter(EngFormatter(sep=" "))
     axes.set(
         xlabel=f"{problem.measures.unit(instance)} above the floor"

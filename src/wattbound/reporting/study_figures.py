@@ -20,6 +20,7 @@ _SWEEP = "sweep_"
 _MOST_PANELS, _PANELS_ACROSS = 9, 3
 # So many letters of titles fit across the figure.
 _TITLE_LETTERS = 72
+_TIME_LABELS = {"lateness_s": "total lateness", "mean_wait_s": "mean wait"}
 _GAP_LABELS = {"gap_max": "gap, at most", "gap_min": "gap, at least", "certified_gap": "certified gap"}
 
 
@@ -65,6 +66,7 @@ def sweep(table: pd.DataFrame, option: str | None = None, value: str = "gap_max"
             style["linestyle"] = "-" if is_ordered else ""
             axes.errorbar(across, means, [below, halves], label=_name(method, rows), **style)
         axes.set_xticks(range(len(steps)), names)
+        axes.set_xlim(-0.5, len(steps) - 0.5)
         is_share = value in (*_GAP_LABELS, "excess", "saving", "width")
         axes.yaxis.set_major_formatter(PERCENT if is_share else EngFormatter(sep=" "))
         axes.set_xlabel(as_text(header(option.removesuffix("_column"))))
@@ -102,7 +104,7 @@ def _panels(table: pd.DataFrame, settings: list[str]) -> tuple[Figure, list[tupl
 
 
 def trade_off(table: pd.DataFrame) -> Figure:
-    """Each method's objective against its lateness or service, with a panel for each of the first nine settings.
+    """Each method's objective against its lateness, wait or service, with a panel for each of the first nine settings.
 
     Instances differ in size, so the objective is taken over that of the cheapest method on the same instance.
     Intervals are cut at 0, below which no value can lie.
@@ -112,9 +114,11 @@ def trade_off(table: pd.DataFrame) -> Figure:
     """
     table = table.assign(method=labelled(table), setting=table.get("setting", ""))
     across = "lateness_s" if "lateness_s" in table and table.lateness_s.notna().any() else "service"
+    if "mean_wait_s" in table and not table[across].any():
+        across = "mean_wait_s"
     methods = list(dict.fromkeys(table.method))
     quantity = as_text(str(table.unit.iloc[0]).partition(" (")[0]) if "unit" in table else "objective"
-    unit, seconds = time_unit(table[across].max()) if across == "lateness_s" else ("", 1)
+    unit, seconds = time_unit(table[across].max()) if across.endswith("_s") else ("", 1)
     figure, parts = _panels(table, table.setting.tolist())
     for axes, group, is_leftmost in parts:
         means = by_instance(group, ["objective", across]).dropna()
@@ -132,9 +136,9 @@ def trade_off(table: pd.DataFrame) -> Figure:
         for limits, limit in ((axes.get_xlim(), axes.set_xlim), (axes.get_ylim(), axes.set_ylim)):
             limit(max(limits[0], -0.04 * limits[1]), limits[1])
         axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=" "))
+        axes.xaxis.set_major_formatter("{x:,g}" if unit else EngFormatter(sep=" "))
         axes.yaxis.set_major_formatter(PERCENT)
-        axes.set_xlabel(f"total lateness ({unit})" if unit else "service")
+        axes.set_xlabel(f"{_TIME_LABELS[across]} ({unit})" if unit else "service")
         axes.set_ylabel(f"{quantity} above the least" if is_leftmost else "")
     add_legend(figure, figure.axes[0])
     return figure

@@ -28,7 +28,7 @@ _DAY_S = 86_400
 # A front has only as many points as leave each this many seconds for a job.
 _LEAST_S_PER_JOB = 1e-4
 # The search for a saving is unfinished while its interval is wider than this share of the baseline.
-UNFINISHED_WIDTH = 0.05
+UNFINISHED_WIDTH = 0.03
 
 
 class Saving(NamedTuple):
