@@ -45,7 +45,7 @@ def _batsim(lab: Lab) -> Iterator[Row]:
     for run in ("easy", "conservative", "opportunistic_shutdown", "inertial_shutdown"):
         theirs = pd.read_csv(lab.file(f"batsim/{run}/out_schedule.csv*")).iloc[0]
         instance = lab.make("batch", nodes=32, tick=0.01, intensity=0, window=float(theirs.makespan), **files)
-        [row] = api.gap(instance, solutions=lab.file(f"batsim/{run}/out_jobs.csv*"), time_limit=4).to_dict("records")
+        [row] = api.gap(instance, solutions=lab.file(f"batsim/{run}/out_jobs.csv*")).to_dict("records")
         joules = {"Batsim's joules": round(theirs.consumed_joules), "Ours": round(row["objective"])}
         yield entry(
             "batsim", {"Run": f"`{run}`", **joules, "Gap (%)": [percent(row["gap_min"]), percent(row["gap_max"])]}
