@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
-from wattbound import api, catalogue
+from wattbound import api
 from wattbound.bench.agreement import SOLVERS
 from wattbound.bench.suites.lab import Lab, Row, entry
 from wattbound.core.schema import Document, Fields
@@ -13,9 +13,13 @@ _SECONDS = 10
 # These played no part in tuning.
 _SEEDS = (200, 201, 202)
 _SIZES = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)
+_SMALL_CLUSTER = {"nodes": 4, "tick": 3600, "slack": "3h", "daily_carbon": True}
 # By problem: what its size counts, and the options of `generate` for a size.
 _LADDERS: dict[str, tuple[str, Callable[[int], Fields]]] = {
-    "batch": ("jobs, on 4 nodes for 12 hours", catalogue.problem("batch").workload.options),
+    "batch": (
+        "jobs, one an hour on 4 nodes, for carbon",
+        lambda size: {"jobs": size, "window": f"{size}h", **_SMALL_CLUSTER},
+    ),
     "dvfs": ("tasks", lambda size: {"tasks": size}),
     "provisioning": ("ticks", lambda size: {"window": 5 * size}),
     "dispatch": ("jobs", lambda size: {"jobs": size}),
