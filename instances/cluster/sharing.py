@@ -141,7 +141,7 @@ def _require_room(pool: Pool, ids: pd.Series, needs: Ints) -> None:
             threads = " Slurm may count each hardware thread as a core." if name == CORES else ""
             raise InputError(
                 f'job "{ids.iloc[job]}" had {needs[job, column]:,} {_NOUNS[name]} on a node of "{pool.label}", but '
-                f"such a node is said to have {pool.counts[name]:,}. Raise {name} in the site file.{threads}"
+                f"such a node is said to have {pool.counts[name]:,}. Raise that figure.{threads}"
             )
 
 
@@ -174,7 +174,8 @@ def power_shares(pool: Pool, level: int | None = None) -> dict[str, float]:
         if node and node.gpu_watts is not None and node.busy_watts is not None:
             gpu_watts, watts = node.gpu_watts, node.busy_watts
             if level is not None and node.gpu_limits:
-                gpu_watts, watts = node.gpu_limits[level], node.levels[level].watts
+                gpu_watts = node.gpu_limits[level]
+                watts = node.levels[level].watts
             gpus_watts = pool.resources[GPUS] * gpu_watts
             if gpus_watts > (watts - node.idle_watts) * (1 + 1e-9):
                 raise InputError(

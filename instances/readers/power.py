@@ -30,27 +30,32 @@ class Watts(NamedTuple):
 
 def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
     """The header, or `columns` with pairs THEIR_NAME=time and THEIR_NAME=watts, must give the unit of power."""
-    text = read_trace(path)
+    sheet = read_trace(path)
+    text = sheet.text
     if columns:
         layout = given_layout(text, str(path), columns, _COLUMNS)
         time, value = (layout.position(aliases) for aliases in _COLUMNS.values())
         if time is None or value is None:
             raise InputError(f'{path}: name both of its columns, as in --meter-columns "t=time (ms),power=kW".')
-        header, are_ends = f"{layout.names[value]} {remark_in(layout.headers[value])}", False
+        header = f"{layout.names[value]} {remark_in(layout.headers[value])}"
+        are_ends = False
     else:
         layout, time, value, are_ends = choose_columns(text, str(path), "power", None, None)
         header = layout.headers[value]
-    units = {_WATTS_IN[word] for word in re.findall(r"[a-z]+", header.lower()) if word in _WATTS_IN}
+    words = re.findall(r"[a-z]+", re.sub(r"(?<![a-z])(k|m|kilo|mega)[ _-](?=w)", r"\1", header.lower()))
+    units = {_WATTS_IN[word] for word in words if word in _WATTS_IN}
     if len(units) != 1 or are_ends:
         raise InputError(
             f'{path}: its header must name the times from which the values hold, and their unit, as in "time,watts" or '
             '"from,cap (kW)". For a meter, --meter-columns can name them.'
         )
-    table = read_table(text, str(path), layout, {"time": time, "watts": value})
+    table = read_table(sheet, str(path), layout, {"time": time, "watts": value})
     found = moments(table, "time", zone, in_order=True)
     table.refuse("time", found.seconds.isna(), "is not a time. Fill it in, or remove the line.")
     cells = table.cells.watts
     watts = table.rewritten("watts", cells.mask(cells.str.lower().isin(_UNLIMITED), "")).numbers("watts")
+    if watts.isna().all():
+        raise InputError(f'{path}: its column "{layout.headers[value]}" has no values. Fill it in.')
     table.refuse("watts", watts < 0, "is negative. Correct it.")
     rows = pd.DataFrame({"time": found.seconds, "watts": watts * units.pop()}).drop_duplicates()
     table.refuse("time", rows.time.duplicated(), "comes twice, with two values. Keep one.")

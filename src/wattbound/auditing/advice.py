@@ -56,8 +56,16 @@ def the_bill(timeline: Timeline, found: Findings) -> list[str]:
     ]
 
 
+def a_year(timeline: Timeline, found: Findings) -> str:
+    first = found.whole(ALWAYS_ON)[0]
+    amounts = listed(in_units([Amounts.of(first)], first["currency"], YEAR_S / timeline.period.seconds))
+    return f"A year like that comes to {'' if first['kwh_min'] == first['kwh'] else 'at most '}{amounts}."
+
+
 def switching_off(timeline: Timeline, found: Findings) -> list[str]:
-    period, first, advised = timeline.period, found.whole(ALWAYS_ON)[0], found.advised()
+    period = timeline.period
+    first = found.whole(ALWAYS_ON)[0]
+    advised = found.advised()
     if all(pool.never_off for pool in timeline.pools):
         return ["The site file marks every partition never_off, so no node can be switched off."]
     if all(policy == ALWAYS_ON for policy in found.chosen):

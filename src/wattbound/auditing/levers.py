@@ -73,14 +73,16 @@ def sentences(found: Findings, levers: Levers) -> list[str]:
         gain = between(one.kwh for one in _packing_gain(found, packed))
         [bound] = (row for row in levers.packed if (row["partition"], row["policy"]) == (ALL, BOUND.name))
         most = amount(Amounts.saved(found.advised()[0], bound).kwh or 0)
+        saving = f"{gain} kWh" if _is_worthwhile(found, packed) else "nothing"
         said.append(
-            f"Packing jobs onto fewer nodes would have saved {gain if _is_worthwhile(found, packed) else 'no'} kWh "
-            f"more. No placement that delays no job can add over {most} kWh."
+            f"Packing jobs onto fewer nodes would have saved {saving} more. No placement that delays no job can add "
+            f"over {most} kWh."
         )
     if (level := _best_level(levers)) and level["kwh_saved"] > 0:
         said.append(
-            f"Running jobs at {level['level']} would have saved {amount(level['kwh_saved'])} kWh more, and the jobs "
-            f"that it slows would have taken {share(level['run_time_added'])} longer."
+            f"Running jobs at {level['level']} would have saved {amount(level['kwh_saved'])} kWh more. The jobs "
+            f"that it slows would have taken {share(level['run_time_added'])} longer, and the mean wait would have "
+            f"grown by {duration(max(level['mean_wait_added_s'], 0))}."
         )
     elif level:
         said.append("No lower power limit or frequency would have saved energy.")
@@ -92,8 +94,8 @@ def _moving_jobs(rows: Sequence[ShiftRow]) -> list[str]:
     if finished := [row for row in rows if not row["unfinished"]]:
         gains = listed((f"{_shift_saving(row)} of the {_aim(row)}" for row in finished), "or")
         said.append(
-            f"With perfect foresight, putting jobs off by up to {duration(rows[0]['shift_s'])} could save a further "
-            f"{gains}{', whichever is the aim' if len(finished) > 1 else ''}."
+            f"With perfect foresight, putting jobs off by up to {duration(rows[0]['shift_s'])}{_with_others(rows[0])} "
+            f"could save a further {gains}{', whichever is the aim' if len(finished) > 1 else ''}."
         )
     if unfinished := [row for row in rows if row["unfinished"]]:
         said.append(
@@ -102,8 +104,21 @@ def _moving_jobs(rows: Sequence[ShiftRow]) -> list[str]:
             "can narrow the interval no further."
         )
     if found := [f"{share(row['saving_min'])} of the {_aim(row)}" for row in unfinished if _has_found_some(row)]:
-        said.append(f"So far, with perfect foresight, it has found a way to save {listed(found, 'or')}.")
+        how = f"putting jobs off{_with_others(rows[0])}"
+        said.append(f"So far, it has found that with perfect foresight, {how} saves at least {listed(found, 'or')}.")
+    for row in rows:
+        if (saving := row["online_saving"]) is not None:
+            gain = f"saves {share(saving)}" if round(saving, 3) > 0 else "saves none"
+            said.append(
+                f"With no foresight, a simple rule {gain} of the {_aim(row)}, and adds "
+                f"{duration(row['online_mean_wait_s'] or 0)} to the mean wait."
+            )
     return said
+
+
+def _with_others(row: ShiftRow) -> str:
+    others = ["packing"] * row["includes_packing"] + ["slowing"] * row["includes_levels"]
+    return f" (and {listed(others)} them)" if others else ""
 
 
 def _has_found_some(row: ShiftRow) -> bool:
@@ -167,7 +182,8 @@ def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:
         gains += [f"at least {yearly(_shift_gains(row)[:1])} (the search is unfinished)" for row in lower_limits]
         saving = f"With perfect foresight, {listed(gains, 'or')}" if gains else "not known: the search is unfinished"
         price = f"Jobs end up to {duration(shifts[0]['shift_s'])} later"
-        table.append(["Put jobs off", saving, price, "Give jobs that can wait a later start"])
+        saving += ", with negative prices as 0" if any(row["negative_prices_as_zero"] for row in shifts) else ""
+        table.append([f"Put jobs off{_with_others(shifts[0])}", saving, price, "Give jobs that can wait a later start"])
     for row in levers.shed[-1:]:
         name = f"Shed load for {duration(row['shed_s'])}, at {duration(row['notice_s'])} of notice"
         usual = _shed(row, "shed_median_with_timeouts")
@@ -193,12 +209,13 @@ def _shift_gains(row: ShiftRow) -> list[Amounts]:
 
 def shift_table(shifts: Sequence[ShiftRow]) -> Cells:
     """Headers first. Each range runs from a schedule that was found to the most that any can save."""
-    table = [["aim", "put off by at most", "further saving", "which is", "search"]]
+    table = [["aim", "put off by at most", "further saving", "which is", "search", "with no foresight"]]
     for row in shifts:
         gained = between(row["baseline"] - value for value in (row["best"], row["lower_bound"]))
         unit = "in money" if row["unit"] == NO_CURRENCY else row["unit"]
+        online = between([row["online_saving"]], share)
         state = "unfinished" if row["unfinished"] else "finished"
-        table.append([_aim(row), duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}", state])
+        table.append([_aim(row), duration(row["shift_s"]), _shift_saving(row), f"{gained} {unit}", state, online])
     return table
 
 

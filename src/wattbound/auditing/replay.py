@@ -44,9 +44,9 @@ class Replay:
             watts=np.nan,
         )
         pools = [replace(pool, node=_known(pool.node), label=str(k)) for k, pool in enumerate(cluster.pools)]
-        instance = Assembly("The log", pools, tick_s=1, pue=1).instance(jobs, period.seconds, Counter(), [])
-        self.instance = with_started_jobs(instance, set(jobs.id[jobs.running]), [])
-        self.jobs = jobs.iloc[[int(job.id) for job in instance.jobs]]
+        assembly = Assembly("The log", pools, tick_s=1, pue=1)
+        self.instance = assembly.instance(with_started_jobs(jobs, assembly, []), period.seconds, Counter(), [])
+        self.jobs = jobs.iloc[[int(job.id) for job in self.instance.jobs]]
 
     def placed(self, place: simulated.Placer, level: Ints | None = None) -> batch.Schedule:
         """Each job starts as soon after its recorded start as it finds room, on nodes that the placer chooses.
@@ -95,7 +95,8 @@ def _known(node: Node | None) -> Node:
 def _jobs(cluster: Cluster, period: Period) -> pd.DataFrame:
     """Rows of `parts_of`, in order of the log, with their `begin` and `end`, `running` and `can_move`."""
     runs = cluster.runs
-    begin, end = period.within(runs.start.to_numpy()), period.within(runs.end.to_numpy())
+    begin = period.within(runs.start.to_numpy())
+    end = period.within(runs.end.to_numpy())
     parts = parts_of(cluster, begin < end)
     running = (runs.start < period.start).to_numpy()[parts.row]
     parts = parts.assign(begin=begin[parts.row], end=end[parts.row], running=running)

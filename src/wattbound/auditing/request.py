@@ -14,6 +14,7 @@ from wattbound.auditing.result import Audit
 from wattbound.auditing.shedding import NOTICES_S, find_shedding
 from wattbound.auditing.timeline import Scope, Timeline, read_timeline
 from wattbound.core.errors import InputError, hearing_ctrl_c
+from wattbound.core.garbage import collector_paused
 from wattbound.core.schema import MAX_MACHINES
 from wattbound.core.settings import Settings
 from wattbound.core.steps import Steps
@@ -26,7 +27,9 @@ from wattbound.instances.readers.site import Node, Site, read_site
 from wattbound.instances.readers.units import seconds_in
 
 TIMEOUT_MINUTES = (0, 5, 15, 30, 60, 240)
-_MAX_TIMEOUTS, _MAX_MINUTES, _MAX_LENGTHS = 100, 10**6, 20
+_MAX_TIMEOUTS = 100
+_MAX_MINUTES = 10**6
+_MAX_LENGTHS = 20
 # A year's figure from a shorter period than this is called rough.
 _REPRESENTATIVE_S = 28 * 86_400
 
@@ -84,7 +87,8 @@ def run_audit(request: Request) -> Audit:
     _state_the_model(timeline, pue, signals, notes)
 
     findings = find(timeline, timeouts, pricing)
-    levers = _packing_and_levels(timeline, findings, timeouts, pricing, notes)
+    with collector_paused():
+        levers = _packing_and_levels(timeline, findings, timeouts, pricing, notes)
     if shed_s:
         levers.shed += find_shedding(timeline, findings, shed_s, notices, pue, notes)
     audit = Audit(timeline, pricing, findings, levers, meter, notes.warnings, notes.assumptions)
@@ -154,10 +158,8 @@ def _weights(timeline: Timeline, signals: Mapping[str, list[Signal]]) -> list[We
 def _packing_and_levels(
     timeline: Timeline, findings: Findings, timeouts: Sequence[float], pricing: Pricing, notes: Notes
 ) -> Levers:
-    can_pack = timeline.cluster.needs.any()
-    can_slow = any(pool.node and len(pool.node.levels) > 1 for pool in timeline.pools)
     levers = Levers()
-    if not can_pack and not can_slow:
+    if not timeline.shares_nodes and not timeline.has_levels:
         return levers
     # The simulator takes a while to import, and an audit of whole nodes at one level has no use for it.
     from wattbound.auditing.packing import find_packing
@@ -165,13 +167,13 @@ def _packing_and_levels(
     from wattbound.auditing.slowing import find_levels
 
     replay = Replay(timeline.cluster, timeline.period)
-    if can_pack:
+    if timeline.shares_nodes:
         levers.packed, levers.packed_policies = find_packing(timeline, replay, findings, timeouts, pricing)
         notes.assumptions.append(
             "With packed placement, each job starts at its recorded time on the fullest nodes that have room in its "
             "partition, or waits for room. Its bound holds for any placement that delays no job."
         )
-    if can_slow:
+    if timeline.has_levels:
         levers.levels += find_levels(timeline, replay, findings, pricing, notes)
     return levers
 
