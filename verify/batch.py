@@ -34,8 +34,10 @@ class Job:
     sensitivity: Annotated[int, Range(0, PERCENT), Added(PERCENT)]
     started: Annotated[bool, Added(False)]
     restart: Annotated[Optional[Tick], Added(None)]
+    recorded_partition: Annotated[Optional[str], Added(None)]
 
     def __post_init__(self) -> None:
+        require(self.recorded_partition in (None, *self.work), "recorded_partition must be one that work names")
         if self.recorded_hosts is not None:
             require(self.has_a_label_for_each_node(self.recorded_hosts), "recorded_hosts must name each node once")
 

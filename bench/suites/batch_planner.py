@@ -33,6 +33,7 @@ def run(lab: Lab) -> Iterator[Row]:
             "Lateness in all (h)": rows.late_hours.sum(),
         }
         yield entry("savings", {"Log": log, "Method": f"`{method}`", **cells})
+    yield figure("oracle-median", percent(weeks.possible[weeks.method == _PLANNER].median()))
     longest = weeks.pivot(index="week", columns="method", values="longest_hours")
     yield figure("prompt-weeks", int((longest[_PLANNER] <= longest[_BASELINE] + _DAY_HOURS).sum()))
 

@@ -57,7 +57,7 @@ class Cluster:
         goes_first = _were_running(instance)
         is_pinned = np.array([job.started and job.recorded_hosts is not None for job in instance.jobs], bool)
         self.order = np.lexsort((~is_pinned, ~goes_first, release))
-        jobs, options = self._jobs(release, goes_first, level)
+        jobs, options = self._jobs(release, goes_first, self._wanted_modes(level, replay))
         nodes = _nodes(instance)
         hosts, room, slots = new_hosts(instance, self.order, jobs, nodes.pools, replay)
         most_running = len(jobs) if len(hosts) else min(len(jobs), nodes.rings.shape[1])
@@ -155,7 +155,18 @@ class Cluster:
         self.drain()
         return batch.assemble(self.instance, schedule, np.concatenate(self.switches))
 
-    def _jobs(self, release: Ints, goes_first: Ints, level: Ints | None) -> tuple[Records, Ints]:
+    def _wanted_modes(self, level: Ints | None, replay: bool) -> Ints:
+        """In a replay, a job stays in its recorded partition if it has a mode there."""
+        modes = self.modes
+        is_wanted = np.ones(len(modes.job), bool) if level is None else modes.level == level[modes.partition]
+        if replay:
+            number_of: dict[str | None, int] = {one.name: index for index, one in enumerate(self.instance.partitions)}
+            home = np.array([number_of.get(job.recorded_partition, NONE) for job in self.instance.jobs], np.int64)
+            is_at_home = is_wanted & (modes.partition == home[modes.job])
+            is_wanted &= is_at_home | ~np.isin(modes.job, modes.job[is_at_home])
+        return np.flatnonzero(is_wanted)
+
+    def _jobs(self, release: Ints, goes_first: Ints, wanted: Ints) -> tuple[Records, Ints]:
         table, modes = batch.job_table(self.instance), self.modes
         jobs = np.zeros(len(release), records.JOB)
         jobs["release"] = release
@@ -166,7 +177,6 @@ class Cluster:
         jobs["mode"] = NONE
         slots = table.nodes * table.shares
         jobs["first_slot"] = np.cumsum(slots) - slots
-        wanted = np.arange(len(modes.job)) if level is None else np.flatnonzero(modes.level == level[modes.partition])
         places = modes.job * len(self.instance.partitions) + modes.partition
         options = wanted[np.unique(places[wanted], return_index=True)[1]]
         jobs["first_option"] = np.searchsorted(modes.job[options], np.arange(len(jobs)))

@@ -101,6 +101,8 @@ class Assembly:
             "intensity": _measured(job.watts, fitting[0]) if self.intensity is None else self.intensity,
             "recorded_start": None if math.isnan(job.start) else int(job.start),
         }
+        if len(fitting) > 1 and fitting[0] is home:
+            fields["recorded_partition"] = fitting[0].label
         if job.started:
             fields["started"] = True
         if self.restart_s is not None:

@@ -29,6 +29,7 @@ class Job(Record):
     sensitivity: Annotated[Whole, Field(le=FULLY_SENSITIVE)] = added(FULLY_SENSITIVE)
     started: StrictBool = added(False)
     restart: Tick | None = added()
+    recorded_partition: str | None = added()
 
     @property
     def deadline(self) -> int:
@@ -100,6 +101,8 @@ def _fault_of(job: Job, partitions: dict[str, Partition]) -> str | None:
         if any(partitions[name].holds(job.nodes, None) for name in job.work):
             return f"no node in the partitions that its work names meets its needs, {job.needs}. Lower them."
         return f"its {job.nodes:,} nodes fit in none of the partitions that its work names. Remove it, or add nodes."
+    if job.recorded_partition not in (None, *job.work):
+        return f'recorded_partition is "{job.recorded_partition}", which its work does not name. Correct it.'
     hosts = job.recorded_hosts
     if hosts is not None and not len(hosts) == len(set(hosts)) == job.nodes:
         return f"recorded_hosts must have a different label for each of its {job.nodes:,} nodes."

@@ -137,6 +137,8 @@ def test_sites_have_their_own_tariffs_and_running_jobs_stay(generate):
     assert [tariff.values[0] for tariff in instance.tariffs] == [100, 300]
     assert [set(job.work) for job in instance.jobs] == [{"south"}, {"north", "south"}]
     assert set(generate(log, hardware=site, carbon=CARBON, start=100).jobs[1].work) == {"south"}
+    # North is the first partition and is free, but the log shows both jobs in the south.
+    assert [run.partition for run in wattbound.run(instance, "recorded").solution.jobs] == [1, 1]
 
 
 def test_a_forecast_and_the_true_prices_are_stored(generate):
