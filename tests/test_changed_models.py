@@ -117,3 +117,11 @@ def test_an_objective_of_ones_own_is_bounded():
     model.boots.sense = pyo.maximize
     with pytest.raises(wattbound.InputError, match="negative"):
         wattbound.bound(model)
+
+
+@pytest.mark.parametrize("solver", ["highs", "cpsat"])
+def test_a_task_that_must_use_a_host_runs_there(solver):
+    model = wattbound.formulate(wattbound.generate("workflow", tasks=3, seed=1), service_limit=0).model
+    model.there = pyo.Constraint(expr=model.uses[0, 3] + model.uses[1, 1] >= 2)
+    runs = wattbound.bound(model, solver=solver).solution.tasks
+    assert 3 in runs[0].hosts and 1 in runs[1].hosts

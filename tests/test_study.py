@@ -295,7 +295,10 @@ def test_the_signal_advances_with_the_window(tmp_path):
         (path := tmp_path / "s.toml").write_text(
             f'[[instances]]\nproblem = "batch"\noptions = {{ {options} }}\n{picked}'
         )
-        assert [case.instance.tariff.values[0] for case in cases(read_plan(path), path)] == [102, 103, 104, 105]
+        drawn = list(cases(read_plan(path), path))
+        assert [case.instance.tariff.values[0] for case in drawn] == [102, 103, 104, 105]
+        assert drawn[2].instance.meta["options"]["signal_start"] == "2024-03-04"
+        assert "signal_start=2024-03-04" in drawn[2].labels["window"]
 
 
 def test_a_longer_wait_is_no_win():

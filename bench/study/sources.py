@@ -96,9 +96,16 @@ def instances(
             if in_window.get("signal_start") is not None and "start" in picked:
                 in_window["signal_start"] = _advanced(in_window, windows or source.sweep["start"])
             for seed in dict.fromkeys(seeds):
-                yield Drawn(
-                    make_instance(problem, seed, in_window), _labels(source, picked, seed, names, telling), (seed,)
-                )
+                instance = make_instance(problem, seed, in_window)
+                dates = {}
+                if (
+                    isinstance(in_window.get("signal_start"), list)
+                    and instance.meta
+                    and "signal_start" in instance.meta
+                ):
+                    dates = {"signal_start": instance.meta["signal_start"]}
+                    instance = instance.replace(meta=instance.meta | {"options": instance.meta["options"] | dates})
+                yield Drawn(instance, _labels(source, picked, dates, seed, names, telling), (seed,))
 
 
 def _advanced(options: Fields, starts: Sequence[object]) -> list[float]:
@@ -119,10 +126,13 @@ def _advanced(options: Fields, starts: Sequence[object]) -> list[float]:
 
 
 def _labels(
-    source: Source, swept: Fields, seed: int, names: Mapping[str, str], telling: Collection[str]
+    source: Source, swept: Fields, dates: Fields, seed: int, names: Mapping[str, str], telling: Collection[str]
 ) -> dict[str, object]:
-    """Seeds of one window of a log are not independent, so they share a `window`, which statistics take as the unit."""
-    short = {key: _short(value, names) for key, value in {**source.options, **swept}.items()}
+    """Seeds of one window of a log are not independent, so they share a `window`, which statistics take as the unit.
+
+    `dates` has the `signal_start` that the window really got.
+    """
+    short = {key: _short(value, names) for key, value in {**source.options, **swept, **dates}.items()}
     shown = [*(key for key in source.options if key in telling and key != "trace" and not source.label), *swept]
     parts = [short[key] if key == "trace" else f"{key}={short[key]}" for key in shown if key not in _WINDOW_OPTIONS]
     lead = source.label or (short.get("trace") if "trace" not in swept else None)

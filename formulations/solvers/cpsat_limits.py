@@ -15,6 +15,8 @@ def single_solver(seconds: float) -> cp_model.CpSolver:
     solver = cp_model.CpSolver()
     pace = current_pace()
     solver.parameters.num_workers = 1
+    # In OR-Tools 9.15 this part of presolve adds coefficients in 32 bits, and so can cut off the optimum (issue 5293).
+    solver.parameters.presolve_inclusion_work_limit = 0
     if pace.counts_work:
         solver.parameters.max_deterministic_time = seconds * pace.core_share() / _UNIT_S
     else:

@@ -68,6 +68,9 @@ def _each_task_runs_once(
     model.hosts_are_used = pyo.Constraint(
         list(model.uses), rule=lambda m, u, h: row(m, sum(m.put[u, t, h] for t in starts[u]) <= room[u] * m.uses[u, h])
     )
+    model.used_hosts_have_an_instance = pyo.Constraint(
+        list(model.uses), rule=lambda m, u, h: m.uses[u, h] <= sum(m.put[u, t, h] for t in starts[u])
+    )
 
 
 def _hosts_are_awake_and_hold_their_tasks(
@@ -103,10 +106,15 @@ def _communications_hold_their_subtrees(
     for f, message in enumerate(traffic):
         for u, h, tier in product({message.other, message.task}, range(network.hosts), range(4)):
             model.subtree.add(model.uses[u, h] <= model.touches[f, tier, h // network.group_size(tier)])
+        for tier, group in groups:
+            beneath = [h for h in range(network.hosts) if h // network.group_size(tier) == group]
+            used = sum(model.uses[u, h] for u, h in product({message.other, message.task}, beneath))
+            model.subtree.add(model.touches[f, tier, group] <= used)
         for tier in (HOST, RACK, POD):
             touched = [model.touches[f, tier, group] for group in network.groups(tier)]
             most = min(len(touched), sum(int(graph(instance).instances[u]) for u in {message.other, message.task}))
             model.subtree.add(sum(touched) <= 1 + (most - 1) * model.crosses[f, tier])
+            model.subtree.add(sum(touched) >= 1 + model.crosses[f, tier])
 
     during = defaultdict(list)
     for f, message in enumerate(traffic):

@@ -23,14 +23,20 @@ class Tariffs(NamedTuple):
     values: Floats
     forecast: Floats
     day: int
+    has_forecast: bool
 
     def visible(self, now: int) -> tuple[Ints, Floats]:
         """The steps during [now, now + day), the first of them cut to begin now, and their values by partition."""
         first = int(np.searchsorted(self.ticks, now, side="right")) - 1
         stop = int(np.searchsorted(self.ticks, now + self.day))
         seen = self.forecast[:, first:stop].copy()
+        ticks = np.maximum(self.ticks[first:stop], now)
+        # A step at which the forecast stays the same would give away that the true tariff changes.
+        is_shown = np.full(len(ticks), not self.has_forecast)
+        is_shown[:2] = True
+        is_shown[1:] |= np.diff(seen).any(axis=0)
         seen[:, 0] = self.values[:, first]
-        return np.maximum(self.ticks[first:stop], now), seen
+        return ticks[is_shown], seen[:, is_shown]
 
 
 def day_ticks(instance: batch.Instance) -> int:
@@ -43,7 +49,7 @@ def tariffs_of(instance: batch.Instance) -> Tariffs:
     ticks = resources.tariff_ticks
     values = np.array([tariff.at(ticks) for tariff in resources.tariffs])
     forecast = np.array([steps_of(tariff, "forecast").at(ticks) for tariff in instance.tariffs])
-    return Tariffs(ticks, values, forecast, day_ticks(instance))
+    return Tariffs(ticks, values, forecast, day_ticks(instance), any(one and one.forecast for one in instance.tariffs))
 
 
 class Day(NamedTuple):

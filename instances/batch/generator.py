@@ -21,7 +21,7 @@ from wattbound.instances.cluster.notes import Notes
 from wattbound.instances.cluster.pools import Pool
 from wattbound.instances.cluster.tariffs import Signals, read_signals, signal_for
 from wattbound.instances.readers.batsim import is_workload, read_workload
-from wattbound.instances.readers.dates import moment, zone_of
+from wattbound.instances.readers.dates import as_date, moment, zone_of
 from wattbound.instances.readers.jobs import Columns, Start, read_job_log, reasons
 from wattbound.instances.readers.signals import Fill, Signal, aligned, read_signal, sources, starts_of
 from wattbound.instances.readers.simgrid import is_platform, machine_order
@@ -108,7 +108,7 @@ def generate(
         raise InputError(
             "--signal-start and --surcharge describe a table of --price or --carbon. Give one, or leave them out."
         )
-    if forecast_column and not (None in signals and len(signals[None].times) > 1):
+    if forecast_column and not (signals.keys() == {None} and len(signals[None].times) > 1):
         raise InputError(
             "--forecast-column needs a table of --price or --carbon, and nodes with no column of their own."
         )
@@ -157,6 +157,8 @@ def generate(
         forecast = forecast and on_the_clock(forecast)
         instance = _with_tariffs(instance, pools, signals, forecast, needed_s + SPARE_S, surcharge, notes)
     counts = {"start_s": load.start_s, "kept": len(instance.jobs), "dropped": dict(+dropped)}
+    for zero in {signal.zero for signal in signals.values() if signal.zero is not None}:
+        counts["signal_start"] = as_date(zero, zone).replace(" ", "T").removesuffix("T00:00:00")
     if hardware and is_platform(hardware) and len(pools) > 1:
         counts["machines"] = machine_order(site)
     all_notes = [*_load_notes(instance, +dropped), *found.warnings, *dict.fromkeys(notes)]

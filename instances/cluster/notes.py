@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+# A doubt earns a warning if it concerns over this share of the whole. Otherwise it stands among the assumptions.
+TELLING_SHARE = 0.01
+
 
 @dataclass
 class Notes:

@@ -1,5 +1,6 @@
 """Dividing the cluster into pools of alike nodes. Each node counts once, in one partition."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -31,6 +32,7 @@ class Pool:
         size: Its nodes, those with no name included. It is 0 for as long as it is not known.
         nodes: The numbers of those that have a name.
         resources: Those of the `counts` that jobs divide between them. It is empty if jobs take whole nodes.
+        doubtful: Those of the `resources` whose count is a guess from the log that may well be too low.
     """
 
     cluster: str
@@ -43,6 +45,7 @@ class Pool:
     size: int = 0
     nodes: list[int] = field(default_factory=list)
     resources: dict[str, int] = field(default_factory=dict)
+    doubtful: set[str] = field(default_factory=set)
     label: str = ""
 
 
@@ -136,9 +139,7 @@ def named_pools(
     use = pd.Series(seconds[held.row]).groupby([held.node, partition[held.row]]).sum()
     longest = {node: names[k] for node, k in use.groupby(level=0).idxmax()}
     listed_in = _listed_in(site, pools.clusters, nodes)
-    if listed_in and not listed_in.keys() & longest.keys():
-        examples = some([name.host for name, number in nodes.numbers.items() if number in longest])
-        raise InputError(f"{site.origin}: lists none of the log's nodes, such as {examples}. Check their spelling.")
+    _require_same_spelling(site, nodes, listed_in, longest)
     counted_only = [one for one in site.partitions if not one.hosts]
     kept_on = {one.name: one for one in counted_only if one.never_off}
     ran_kept_on = {node: kept_on[names[k]] for node, k in use.index if names[k] in kept_on}
@@ -182,6 +183,37 @@ def _listed_in(site: Site, clusters: list[str], nodes: Nodes) -> dict[int, list[
             for host in stated.hosts:
                 found.setdefault(nodes.number(NodeName(cluster, host)), []).append(stated)
     return found
+
+
+def _require_same_spelling(
+    site: Site, nodes: Nodes, listed_in: Mapping[int, list[Partition]], ran_in: Mapping[int, str]
+) -> None:
+    """A misspelt host list would add nodes that do not exist, and count them as idle."""
+    hosts = {number: name.host for name, number in nodes.numbers.items()}
+    unlisted = [number for number in ran_in if number not in listed_in]
+    if listed_in and len(unlisted) == len(ran_in):
+        examples = some([hosts[number] for number in unlisted])
+        raise InputError(f"{site.origin}: lists none of the log's nodes, such as {examples}. Check their spelling.")
+    unused = {_plain(hosts[number]): hosts[number] for number in listed_in if number not in ran_in}
+    for host in (hosts[number] for number in unlisted):
+        if _plain(host) in unused:
+            raise InputError(
+                f'{site.origin}: lists the node "{unused[_plain(host)]}", which the log spells "{host}". Write it as '
+                "the log does."
+            )
+    used = {one.name for number in ran_in for one in listed_in.get(number, [])}
+    for stated in site.partitions:
+        strangers = [hosts[number] for number in unlisted if ran_in[number] == stated.name]
+        if stated.hosts and strangers and stated.name not in used:
+            raise InputError(
+                f'{site.origin}: partition "{stated.name}" lists none of the nodes on which its jobs ran, such as '
+                f"{some(strangers)}. Check their spelling."
+            )
+
+
+def _plain(host: str) -> str:
+    """Without its letter case and its numbers' leading zeros."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", host.lower())
 
 
 def _at_least(stated: int, named: int, place: str) -> int:

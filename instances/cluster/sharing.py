@@ -21,6 +21,8 @@ _SHARED_TIME = 0.01
 _HANDOVER_S = 5
 # A job that ran for this much less than from its start to its end was suspended, and others may have had its nodes.
 _SUSPENDED_S = 60
+# The most cores or GPUs that the log shows on a node are taken to be all, if so many nodes reached that count.
+_WITNESSES = 3
 _NOUNS = {GPUS: "GPUs", CORES: "cores", MEMORY: "GB of memory"}
 
 
@@ -66,7 +68,7 @@ def find_sharing(
         overlaps[index] = _overlap_often(stays)
         if whole_nodes or not (overlaps[index] or pool.counts):
             continue
-        pool.resources = _resources(pool, stays, needs[here], is_logged)
+        pool.resources, pool.doubtful = _resources(pool, stays, needs[here], is_logged)
         if held.are_named:
             _require_room(pool, runs.id.iloc[held.row[here]], needs[here])
     for index, pool in [(ANY_POOL, _largest(pools)), *enumerate(pools)]:
@@ -74,6 +76,7 @@ def find_sharing(
     for index, pool in enumerate(pools):
         if not needs.any():
             pool.resources = {}
+            pool.doubtful = set()
         if pool.resources:
             overlaps[index] = False
             _note_the_counts(pool, len(pools) > 1, notes)
@@ -119,20 +122,28 @@ def _overlap_often(stays: _Stays) -> bool:
     return bool(seconds @ (jobs.total - 1) > _SHARED_TIME * (seconds @ jobs.total))
 
 
-def _resources(pool: Pool, stays: _Stays, needs: Ints, is_logged: Flags) -> dict[str, int]:
-    """The counts by which the log says what jobs took. One that is not stated is the most that it shows on a node."""
+def _resources(pool: Pool, stays: _Stays, needs: Ints, is_logged: Flags) -> tuple[dict[str, int], set[str]]:
+    """The counts by which the log says what jobs took, and those of them that are doubtful.
+
+    One that is not stated is the most that the log shows on a node. Jobs seldom take all of a node's memory.
+    """
     found = {}
+    doubtful = set()
     for column, name in enumerate(RESOURCES):
         count = pool.counts.get(name)
         if count is None and len(stays.node):
             # A wider job may be spread unevenly, so only its mean is sure to have been on some node.
             loads = node_loads(stays.node, stays.begin, stays.end, needs[stays.place, column] * stays.is_narrow)
-            count = max(loads.total[loads.end - loads.begin > _HANDOVER_S].max(initial=0), needs[:, column].max())
+            lasts = loads.end - loads.begin > _HANDOVER_S
+            count = max(loads.total[lasts].max(initial=0), needs[:, column].max())
+            full = {*loads.node[lasts & (loads.total == count)], *stays.node[needs[stays.place, column] == count]}
+            if name == MEMORY or len(full) < _WITNESSES:
+                doubtful.add(name)
         if count and is_logged[column]:
             found[name] = min(int(count), MAX_UNITS)
     if (pool.counts.get(GPUS) and GPUS not in found) or not found.keys() & {GPUS, CORES}:
-        return {}
-    return found
+        return {}, set()
+    return found, doubtful & found.keys()
 
 
 def _require_room(pool: Pool, ids: pd.Series, needs: Ints) -> None:
@@ -196,3 +207,9 @@ def _note_the_counts(pool: Pool, among_several: bool, notes: Notes) -> None:
     if {GPUS, CORES} <= pool.resources.keys() and pool.node and pool.node.gpu_watts is None:
         text += f" With no gpu_watts given, the GPUs take {DEFAULT_GPU_SHARE:.0%} of the watts above idle."
     notes.assumptions.append(text)
+    if drawing := [name for name in pool.resources if name in pool.doubtful - {MEMORY}]:
+        counts = " and ".join(f"{pool.resources[name]:,} {_NOUNS[name]}" for name in drawing)
+        notes.warnings.append(
+            f"The nodes{where} are taken to have {counts}, but the log hardly shows that. If they have more, they use "
+            f"less energy. Give {' and '.join(drawing)} in the site file."
+        )

@@ -35,7 +35,7 @@ _COLUMNS = {
         *("processors", "alloccpus", "ncpus", "cpus", "cores", "procs"),
         *("num cpus", "cpu count", "processors req"),
     ],
-    "gpus": ["gpus", "ngpus", "num gpus", "gpu count", "gpu num", "gpus req"],
+    "gpus": ["gpus", "ngpus", "num gpus", "gpu count", "gpu num", "gpus req", "allocgpus"],
     "memory_gb": ["memory gb", "mem gb"],
     "resources": ["alloctres"],
     "partition": ["partition", "queue"],

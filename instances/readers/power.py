@@ -44,6 +44,8 @@ def read_watts(path: Path, zone: ZoneInfo, columns: str | None = None) -> Watts:
         header = layout.headers[value]
     words = re.findall(r"[a-z]+", re.sub(r"(?<![a-z])(k|m|kilo|mega)[ _-](?=w)", r"\1", header.lower()))
     units = {_WATTS_IN[word] for word in words if word in _WATTS_IN}
+    if not units and {"wh", "kwh", "mwh"} & set(words):
+        raise InputError(f'{path}: has energy, and not power. Divide it by the hours of a step, and head it "kW".')
     if len(units) != 1 or are_ends:
         raise InputError(
             f'{path}: its header must name the times from which the values hold, and their unit, as in "time,watts" or '

@@ -45,7 +45,8 @@ _LEAST_PEAK_GRAMS = 3
 class Signal:
     """Each of `values`, in `unit` per kWh, holds from its time until the next, and the last until `until`.
 
-    Times are Unix time if it is `dated`, and else seconds from the start of whatever it is applied to.
+    Times are Unix time if it is `dated`, and else seconds from the start of whatever it is applied to. That start is
+    the table's Unix time `zero`, if it had dates.
     """
 
     kind: Kind
@@ -56,6 +57,7 @@ class Signal:
     until: float
     dated: bool
     notes: tuple[str, ...] = ()
+    zero: float | None = None
 
     def covers(self, begin: float, end: float) -> bool:
         return bool(self.times[0] <= begin and end <= self.until)
@@ -171,7 +173,8 @@ def aligned(
     on_the_clock = replace(
         signal, times=times, values=signal.values[first:], until=signal.until - zero, dated=False, notes=tuple(notes)
     )
-    filled = _filled(on_the_clock, _usual_step(signal.times), seconds, fill, zero if signal.dated else None)
+    on_the_clock = replace(on_the_clock, zero=zero if signal.dated else None)
+    filled = _filled(on_the_clock, _usual_step(signal.times), seconds, fill)
     begun = int(np.searchsorted(filled.times, 0, side="right")) - 1
     return replace(filled, times=filled.times[begun:].clip(0), values=filled.values[begun:])
 
@@ -183,7 +186,7 @@ def _usual_step(times: Floats) -> float:
     return float(common[-1]) if len(common) else np.inf
 
 
-def _filled(signal: Signal, step: float, seconds: float, fill: Fill | None, unix_zero: float | None) -> Signal:
+def _filled(signal: Signal, step: float, seconds: float, fill: Fill | None) -> Signal:
     """The signal with its gaps in the first so many seconds filled, if the user said how, or it hardly matters."""
     before = np.flatnonzero(np.diff(signal.times) > _GAP_STEPS * step)
     begin = signal.times[before] + step
@@ -196,7 +199,7 @@ def _filled(signal: Signal, step: float, seconds: float, fill: Fill | None, unix
     missing = f"is missing for {missing_s.sum() / 3600:,.1f} hours in all"
     if fill is None and (at_stake or missing_s.sum() > _MOST_MISSING * seconds):
         longest = begin[np.argmax(missing_s)]
-        when = f"second {longest:,.0f}" if unix_zero is None else f"{as_date(longest + unix_zero)} UTC"
+        when = f"second {longest:,.0f}" if signal.zero is None else f"{as_date(longest + signal.zero)} UTC"
         raise InputError(
             f"{signal.origin}: the {_NOUN[signal.kind]} {missing}, longest from {when}, which could move the result. "
             "Fill it in, or give --fill-gaps mean or --fill-gaps previous."

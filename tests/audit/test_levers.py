@@ -168,8 +168,9 @@ def metered(tmp_path):
     """Two nodes of 100 W idle and 400 W busy, beside 50 W of storage. One works in every other hour."""
     (tmp_path / "log").write_text("start,end,nodes\n" + "".join(f"{7200 * k},{7200 * k + 3600},1\n" for k in range(5)))
 
-    def run(header="time,watts", site=FREE, hours=10, **options):
-        rows = "".join(f"{600 * k},{250 if k // 6 % 2 else 550}\n" for k in range(6 * hours))
+    def run(header="time,watts", site=FREE, hours=10, failed=(), **options):
+        watts = [0 if k in failed else 250 if k // 6 % 2 else 550 for k in range(6 * hours)]
+        rows = "".join(f"{600 * k},{reading}\n" for k, reading in enumerate(watts))
         (tmp_path / "meter.csv").write_text(f"{header}\n{rows}")
         (tmp_path / "site.toml").write_text(site)
         files = {"hardware": tmp_path / "site.toml", "meter": tmp_path / "meter.csv"}
@@ -186,6 +187,10 @@ def test_watts_are_fitted_to_a_meter(metered):
     assert any("upper limits" in text for text in metered().warnings)
 
 
+def test_readings_of_nothing_are_left_out(metered):
+    assert metered(meter_base=50, failed=range(1, 5)).rows[0]["kwh"] == pytest.approx(3.5)
+
+
 def test_overheads_count_once_and_stated_watts_win(metered):
     assert metered(site=FREE + "pue = 1.25\n").rows[0]["kwh"] == pytest.approx(4)
     stated = metered(site=FREE + "idle_watts = 100\nbusy_watts = 400\n")
@@ -193,7 +198,12 @@ def test_overheads_count_once_and_stated_watts_win(metered):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [({"header": "time,power"}, "unit"), ({"hours": 5}, "miss too much of the period")]
+    ("options", "cause"),
+    [
+        ({"header": "time,power"}, "unit"),
+        ({"header": "time,kWh"}, "has energy"),
+        ({"hours": 5}, "miss too much of the period"),
+    ],
 )
 def test_a_meter_that_cannot_serve_is_refused(metered, options, cause):
     with pytest.raises(wattbound.InputError, match=cause):

@@ -139,6 +139,8 @@ def test_sites_have_their_own_tariffs_and_running_jobs_stay(generate):
     assert set(generate(log, hardware=site, carbon=CARBON, start=100).jobs[1].work) == {"south"}
     # North is the first partition and is free, but the log shows both jobs in the south.
     assert [run.partition for run in wattbound.run(instance, "recorded").solution.jobs] == [1, 1]
+    with pytest.raises(wattbound.InputError, match="no column of their own"):
+        generate(log, hardware=site, carbon=CARBON, carbon_column="north", forecast_column="guess")
 
 
 def test_a_forecast_and_the_true_prices_are_stored(generate):

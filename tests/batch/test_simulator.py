@@ -1,6 +1,8 @@
 """The simulator on shared nodes, sites, changing caps and pauses, and the planner's choices."""
 
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from wattbound.batch import Action, Start
 from wattbound.core.errors import DoesNotApply, Stuck
 from wattbound.core.interpreting import plain
 from wattbound.heuristics.batch import cluster, delays
+from wattbound.heuristics.batch.forecast import tariffs_of
 
 GPUS = 4
 NODE = {
@@ -240,3 +243,16 @@ def test_an_episodes_rewards_add_up_to_its_solutions_score(kind):
         assert sum(step["lateness_s"] for step in steps) == outcome.details["lateness_s"]
         episodes += 1
     assert episodes > 10
+
+
+def test_a_view_does_not_show_when_the_true_tariff_changes_behind_its_forecast():
+    tariff = hourly(5, 5, 9, 1, 1, forecast=[5, 4, 4, 4, 2])
+    ticks, values = tariffs_of(instance_of(job(0, 1), tariff=tariff)).visible(0)
+    assert (ticks.tolist(), values.tolist()) == ([0, 1, 4], [[5, 4, 2]])
+
+
+def test_an_optimum_of_nothing_has_proofs_that_hold(cli):
+    free_later = instance_of(job(0, 1, 2, slack=3), nodes=1, horizon=0, tariff=hourly(7, 0)).model_dump(mode="json")
+    rows = cli("gap i.json --method easy+timeout --method planner --proofs proofs --json", i=free_later).rows
+    assert [row["best"] for row in rows] == [0, 0] and all(row["certified_gap"] in (None, 0) for row in rows)
+    subprocess.run([sys.executable, "-I", "-S", "proofs/verify.pyz", "proofs"], check=True)

@@ -1,3 +1,4 @@
+import math
 from itertools import islice, product
 
 import numpy as np
@@ -7,6 +8,8 @@ from properties import generators, optimum, tiny_cases
 
 import wattbound
 from wattbound.bench.tiny import dispatch as tiny
+from wattbound.core.timing import now
+from wattbound.formulations.dispatch import cpsat
 from wattbound.formulations.dispatch.bounds import relaxation, sorting, subgradient
 from wattbound.formulations.dispatch.search.annealing import anneal
 from wattbound.heuristics.two_stage import repaired
@@ -97,3 +100,12 @@ def test_enumeration_refuses_what_it_cannot_finish(cli):
     cli("generate dispatch --jobs 30 -o a.json")
     assert "can be enumerated" in cli("run a.json --method enumerate").err
     assert [row["method"] for row in cli("gap a.json --json").rows] == ["random", "round-robin", "mopso"]
+
+
+@pytest.mark.parametrize("seed", [87, 232, 350, 662])
+def test_cpsat_keeps_the_optimum_where_coefficients_pass_32_bits(seed):
+    instance, limit = tiny.draw(np.random.default_rng(seed))
+    emitted = []
+    cpsat.solve(emitted.append, instance, limit, now() + 30, math.inf)
+    bound = max(item for item in emitted if isinstance(item, float))
+    assert bound == pytest.approx(tiny.optimum(instance, limit), rel=1e-6)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from wattbound.auditing.findings import KEPT_SHARE, WORTHWHILE_SHARE, AuditRow, Findings
-from wattbound.auditing.policies import ALWAYS_ON, OPTIMUM
+from wattbound.auditing.policies import ALWAYS_ON, OPTIMUM, Policy
 from wattbound.auditing.timeline import Timeline
 from wattbound.auditing.wording import (
     DAY_S,
@@ -73,10 +73,7 @@ def switching_off(timeline: Timeline, found: Findings) -> list[str]:
             "With the jobs where they ran, no time-out that was tried gains enough to be worth it.",
             *_optimum(found),
         ]
-    after = between((policy.seconds for policy in found.chosen if policy.minutes is not None), duration)
-    how = f"Switching idle nodes off after {after}" + (
-        " (it differs by partition)" if len(set(found.chosen)) > 1 else ""
-    )
+    how = f"Switching idle nodes off after {time_outs(found.chosen)}"
     delayed = f"{between((row['jobs_delayed'] for row in advised), whole_number)} of {counted(first['jobs'], 'job')}"
     boots = between(row["boots"] / row["nodes"] * DAY_S / period.seconds for row in advised)
     if first["kwh"] is None:
@@ -90,14 +87,22 @@ def switching_off(timeline: Timeline, found: Findings) -> list[str]:
     gains = [Amounts.saved(first, row) for row in advised]
     yearly = listed(in_units(gains, first["currency"], YEAR_S / period.seconds))
     return [
-        f"{how} would have saved {_saving(first, advised)} of the energy. That is {yearly} a year.",
+        f"{how} would have saved {saved_share(first, advised)} of the energy. That is {yearly} a year.",
         f"The price is that {delayed} would have waited for a boot, for at most {longest}, and a node would boot "
         f"{boots} times a day.",
         *_optimum(found),
     ]
 
 
-def _saving(always_on: AuditRow, rows: Sequence[AuditRow]) -> str:
+def time_outs(policies: Sequence[Policy]) -> str:
+    """Of each partition, in a few words. At least one must have a time-out."""
+    lengths = {policy.seconds for policy in policies if policy.minutes is not None}
+    remarks = ["it differs by partition"] if len(lengths) > 1 else []
+    remarks += ["some partitions stay on"] if ALWAYS_ON in policies else []
+    return between(lengths, duration) + (f" ({listed(remarks)})" if remarks else "")
+
+
+def saved_share(always_on: AuditRow, rows: Sequence[AuditRow]) -> str:
     """The range over the placements, and over what the total may be."""
     totals = [always_on["kwh"], always_on["kwh_min"]]
     saved = [Amounts.saved(always_on, row).kwh or 0 for row in rows]
@@ -107,7 +112,7 @@ def _saving(always_on: AuditRow, rows: Sequence[AuditRow]) -> str:
 def _optimum(found: Findings) -> list[str]:
     if not (best := found.whole(OPTIMUM)):
         return []
-    text = f"Without moving any job, even perfect foresight would save {_saving(found.whole(ALWAYS_ON)[0], best)}"
+    text = f"Without moving any job, even perfect foresight would save {saved_share(found.whole(ALWAYS_ON)[0], best)}"
     pairs = [(advised["saving"], row["saving"]) for advised, row in zip(found.advised(), best, strict=True)]
     if not (reached := [saving / possible for saving, possible in pairs if saving and possible]):
         return [f"{text}."]

@@ -27,6 +27,7 @@ from wattbound.auditing.timeline import Activity, Timeline
 from wattbound.core.schema import Floats
 from wattbound.core.steps import Steps
 from wattbound.instances.cluster.pools import ALL
+from wattbound.instances.cluster.sharing import power_shares
 from wattbound.instances.readers.site import CORES, GPUS
 from wattbound.problems.hardware import JOULES_PER_KWH
 
@@ -185,8 +186,8 @@ class Table:
         self._busy = sum(_area(one.busy_nodes) for one in activities)
         self._excess = sum(one.occupancy.excess for one in activities)
         self._used = {name: _utilisation(activities, name, self._period.seconds) for name in (CORES, GPUS)}
-        unsized = [timeline.activities[pool] for pool in members if timeline.cluster.overlaps[pool]]
-        self._doubtful_kwh = pricing.pue * sum(map(_joules_of_work, unsized)) / JOULES_PER_KWH
+        doubtful = (_doubtful_joules(timeline.activities[pool], timeline.cluster.overlaps[pool]) for pool in members)
+        self._doubtful_kwh = pricing.pue * sum(doubtful) / JOULES_PER_KWH
 
     def rows(self, ledgers: Mapping[str, Ledger], policies: Sequence[Policy], chosen: list[Policy]) -> list[AuditRow]:
         """If none of the `policies` is what is `chosen` for all the pools, that has a row of its own."""
@@ -240,9 +241,16 @@ def _area(amount: Steps) -> float:
     return weighed(amount, Steps.constant())
 
 
-def _joules_of_work(activity: Activity) -> float:
-    node = activity.pool.node
-    return (node.busy_watts - node.idle_watts) * _area(activity.load) if node and node.busy_watts else 0
+def _doubtful_joules(activity: Activity, is_unsized: bool) -> float:
+    """What the jobs add to the idle draw, as far as that rests on sizes that are not known."""
+    pool = activity.pool
+    if not (pool.node and pool.node.busy_watts):
+        return 0
+    if is_unsized:
+        node_seconds = _area(activity.load)
+    else:
+        node_seconds = sum(power_shares(pool)[name] * _area(activity.used[name]) for name in sorted(pool.doubtful))
+    return (pool.node.busy_watts - pool.node.idle_watts) * node_seconds
 
 
 def _utilisation(activities: Sequence[Activity], resource: str, seconds: int) -> float | None:

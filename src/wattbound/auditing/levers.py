@@ -1,8 +1,10 @@
 """What an audit says of each lever: its saving, what users pay for it, and the step to take."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wattbound.auditing.advice import saved_share, time_outs
 from wattbound.auditing.findings import WORTHWHILE_SHARE, AuditRow, Findings
 from wattbound.auditing.lever_rows import LevelRow, Levers, ShedRow, ShiftRow
 from wattbound.auditing.policies import ALWAYS_ON, BOUND
@@ -134,7 +136,7 @@ def _shift_saving(row: ShiftRow) -> str:
 
 
 def _shed(row: ShedRow, field: str) -> str:
-    """A share and its kW."""
+    """A share, and the same quantile of the kW. They may come from different events."""
     part, kw = row.get(field), row.get(f"{field}_kw")
     assert isinstance(part, float) and isinstance(kw, float)
     return f"{share(part)} ({amount(kw)} kW)" if round(part, 3) > 0 else _NOTHING
@@ -144,11 +146,19 @@ def _shedding(row: ShedRow) -> str:
     lead = f"With {duration(row['notice_s'])} of notice, and the time-outs taken too,"
     if (usual := _shed(row, "shed_median_with_timeouts")) == _NOTHING:
         return f"{lead} {_NOTHING} in shedding load for {duration(row['shed_s'])}."
+    length = duration(row["shed_s"])
+    return f"{lead} the cluster can shed {usual} of its load for {length} in half of all events. {_surely_shed(row)}."
+
+
+def _surely_shed(row: ShedRow) -> str:
     sure = _shed(row, "shed_p10_with_timeouts")
-    return (
-        f"{lead} the cluster can shed {usual} of its load for {duration(row['shed_s'])} in half of all hours. In nine "
-        f"hours of ten, {sure if sure == _NOTHING else f'it can shed {sure}'}."
-    )
+    if sure == _NOTHING:
+        return "In one event of ten or more, it can shed nothing"
+    return f"In nine events of ten, it can shed {sure}"
+
+
+def _limits_gpus(timeline: Timeline) -> bool:
+    return any(pool.node and len(pool.node.gpu_limits) > 1 for pool in timeline.pools)
 
 
 def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:
@@ -161,21 +171,33 @@ def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:
     def yearly(gains: list[Amounts]) -> str:
         return "; ".join(in_units(gains, base["currency"], YEAR_S / timeline.period.seconds))
 
+    packed = packed_row(levers)
+    packing_pays = packed is not None and _is_worthwhile(found, packed)
     if any(policy != ALWAYS_ON for policy in found.chosen):
         saving = yearly([Amounts.saved(base, row) for row in advised])
-        table.append(["Switch idle nodes off", saving, _waiting(advised), "Turn on Slurm's power saving"])
+        saving += f". That is {saved_share(base, advised)} of the energy"
+        step = f"Have Slurm switch idle nodes off after {time_outs(found.chosen)}"
+        table.append(["Switch idle nodes off", saving, _waiting(advised), step])
     else:
-        table.append(["Switch idle nodes off", "too little to be worth it", "nothing", "Leave the nodes on"])
-    if (packed := packed_row(levers)) and _is_worthwhile(found, packed):
+        step = "Leave the nodes on, unless you pack jobs" if packing_pays else "Leave the nodes on"
+        table.append(["Switch idle nodes off", "too little to be worth it", "nothing", step])
+    if packed and packing_pays:
         saving = yearly(_packing_gain(found, packed))
-        table.append(["Pack jobs onto fewer nodes", saving, _waiting([packed]), "Have Slurm fill nodes in use first"])
+        step = "Have Slurm fill nodes in use first"
+        if levers.packed_policies != found.chosen:
+            step += f", and switch idle ones off after {time_outs(levers.packed_policies)}"
+        table.append(["Pack jobs onto fewer nodes", saving, _waiting([packed]), step])
     if (level := _best_level(levers)) and level["kwh_saved"] > 0:
         saving = yearly([Amounts(level["kwh_saved"], level["money_saved"], level["kg_co2_saved"])])
         price = (
             f"Jobs that it slows take {share(level['run_time_added'])} longer, and the mean wait grows by "
             f"{duration(max(level['mean_wait_added_s'], 0))}"
         )
-        table.append([f"Run jobs at {level['level']}", saving, price, "Set that limit on the nodes"])
+        name = f"Run {'each GPU' if _limits_gpus(timeline) else 'jobs'} at {level['level']}"
+        step = "Set that limit on the nodes"
+        if (level["money_saved"] or 0) < 0:
+            step = "Set that limit only if energy matters more than the bill, which it raises"
+        table.append([name, saving, price, step])
     if shifts := _longest_shifts(levers):
         gains = [yearly(_shift_gains(row)) for row in shifts if not row["unfinished"]]
         lower_limits = [row for row in shifts if row["unfinished"] and _has_found_some(row)]
@@ -187,7 +209,7 @@ def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:
     for row in levers.shed[-1:]:
         name = f"Shed load for {duration(row['shed_s'])}, at {duration(row['notice_s'])} of notice"
         usual = _shed(row, "shed_median_with_timeouts")
-        saving = usual if usual == _NOTHING else f"No energy, but typically {usual} less load"
+        saving = usual if usual == _NOTHING else f"No energy, but typically {usual} less load. {_surely_shed(row)}"
         price = f"Each time, about {counted(round(row['jobs_held']), 'job')} must wait"
         table.append([name, saving, price, "Reserve the nodes for the event"])
     return table
@@ -256,8 +278,10 @@ def steps(timeline: Timeline, found: Findings, levers: Levers) -> list[Step]:
         listing.append(Step("To pack jobs", lines))
     if (level := _best_level(levers)) and level["kwh_saved"] > 0:
         lines = [f"# The level {level['level']}:"]
-        if any(pool.node and pool.node.gpu_limits for pool in timeline.pools):
-            lines += ["nvidia-smi --power-limit=WATTS  # as root on each GPU node, after each boot"]
+        if _limits_gpus(timeline):
+            named = re.fullmatch(r"(\d+) ?W", level["level"])
+            watts = named[1] if named else "WATTS"
+            lines += [f"nvidia-smi --power-limit={watts}  # as root on each GPU node, after each boot"]
         if any(pool.node and len(pool.node.levels) > 1 and not pool.node.gpu_limits for pool in timeline.pools):
             lines += ["sbatch --cpu-freq=KILOHERTZ ...  # for each job; CpuFreqGovernors must include UserSpace"]
         listing.append(Step("To slow jobs down", lines))

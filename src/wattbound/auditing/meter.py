@@ -65,8 +65,10 @@ def read_meter(options: MeterOptions, timeline: Timeline) -> Meter:
             f"{options.path}: only one of the meter and the log has dates. Give --meter-start: the moment on the log's "
             "clock at which the meter's times begin."
         )
-    times = times[~np.isnan(watts)] - period.start
-    watts = watts[~np.isnan(watts)] - (options.base_watts or 0)
+    # No cluster draws nothing, so a reading of 0 is one that failed.
+    is_reading = watts > 0
+    times = times[is_reading] - period.start
+    watts = watts[is_reading] - (options.base_watts or 0)
     if len(times) < 2:
         raise InputError(f"{options.path}: has fewer than two readings.")
     until = np.minimum(np.append(times[1:], np.inf), times + _LONGEST_STEPS * np.median(np.diff(times)))
@@ -77,12 +79,14 @@ def read_meter(options: MeterOptions, timeline: Timeline) -> Meter:
         for values in (watts, np.ones(len(times)))
     )
     meter = Meter(str(options.path), edges, drawn / np.where(cover >= _LEAST_COVER, cover, np.nan))
-    if min(meter.half(second).sum() for second in (False, True)) < _LEAST_COVER * BINS / 2:
+    covered = [meter.half(second).sum() / (BINS / 2) for second in (False, True)]
+    if min(covered) < _LEAST_COVER:
         first, last = (period.shown(period.start + second) for second in (times[0], times[-1]))
         raise InputError(
             f"{options.path}: its readings, from {first} to {last}, miss too much of the period, which is from "
-            f"{period.shown(period.start)} to {period.shown(period.end)}. Check their unit, --meter-start, --from and "
-            "--to."
+            f"{period.shown(period.start)} to {period.shown(period.end)}. They cover {covered[0]:.0%} of its first "
+            f"half and {covered[1]:.0%} of its second, and each needs {_LEAST_COVER:.0%}. Look for holes in them, and "
+            "check the unit of their times, --meter-start, --from and --to."
         )
     return meter
 

@@ -9,15 +9,18 @@ from wattbound.auditing.occupancy import PACKED, Idle, Spans, pooled_idle
 from wattbound.auditing.policies import ALWAYS_ON, BOUND, OPTIMUM, Policy
 from wattbound.auditing.replay import Replay
 from wattbound.auditing.timeline import Activity, Timeline
+from wattbound.auditing.wording import listed
+from wattbound.core.steps import Steps
 from wattbound.core.ticks import union
 from wattbound.instances.cluster.holdings import UNNAMED
+from wattbound.instances.cluster.notes import TELLING_SHARE, Notes
 
 # A use of so many nodes more than a whole number of them is rounding.
 _ROUNDING = 1e-9
 
 
 def find_packing(
-    timeline: Timeline, replay: Replay, found: Findings, timeouts: Sequence[float], pricing: Pricing
+    timeline: Timeline, replay: Replay, found: Findings, timeouts: Sequence[float], pricing: Pricing, notes: Notes
 ) -> tuple[list[AuditRow], list[Policy]]:
     """The rows, and each pool's policy. That is the recommended one, unless only packing makes a time-out worthwhile.
 
@@ -27,7 +30,9 @@ def find_packing(
     packed = Ledger(found.accounts, replay.idle(replay.placed("best"), timeline.activities))
     pairs = zip(found.chosen, choose(timeline, found.groups, packed, timeouts), strict=True)
     chosen = [when_packed if usual == ALWAYS_ON else usual for usual, when_packed in pairs]
-    fewest = Ledger(found.accounts, [_on_the_fewest_nodes(activity, seconds) for activity in timeline.activities])
+    idle = [_on_the_fewest_nodes(one, seconds, left_out=one.pool.doubtful) for one in timeline.activities]
+    fewest = Ledger(found.accounts, idle)
+    _warn_if_guesses_limit_packing(timeline, notes)
     rows = []
     for table in tables(timeline, pricing):
         rows += table.rows({PACKED: packed}, policies_of(timeline, timeouts), chosen)
@@ -37,12 +42,34 @@ def find_packing(
     return rows, chosen
 
 
-def _on_the_fewest_nodes(activity: Activity, seconds: int) -> Idle:
-    """As if each resource were pooled. No placement of the jobs at their recorded times holds fewer at any second."""
-    uses = list(activity.used.values()) or [activity.busy_nodes]
+def _warn_if_guesses_limit_packing(timeline: Timeline, notes: Notes) -> None:
+    edges = np.array([0, timeline.period.seconds])
+    doubted = [one for one in timeline.activities if one.pool.doubtful]
+    as_guessed = sum(_fewest_nodes(one, set()).means(edges)[0] for one in doubted)
+    at_best = sum(_fewest_nodes(one, one.pool.doubtful).means(edges)[0] for one in doubted)
+    if as_guessed - at_best > TELLING_SHARE * sum(pool.size for pool in timeline.pools):
+        names = listed(sorted({name for one in doubted for name in one.pool.doubtful}))
+        notes.warnings.append(
+            "Packing or moving jobs may save more than is shown, as the nodes are taken to be no larger than the log "
+            f"shows. Give {names} in the site file."
+        )
+
+
+def _fewest_nodes(activity: Activity, left_out: set[str]) -> Steps:
+    """As if each resource were pooled, and those that are `left_out` were plentiful."""
+    if not activity.used:
+        return activity.busy_nodes
+    any_job = Steps(activity.busy_nodes.edges, activity.busy_nodes.values.clip(max=1))
+    uses = [any_job, *(use for name, use in activity.used.items() if name not in left_out)]
     edges = union(*(use.edges.astype(np.int64) for use in uses))
-    nodes = np.ceil(np.max([use.at(edges) for use in uses], axis=0) - _ROUNDING).astype(np.int64)
-    change = np.diff(nodes, prepend=0)
+    return Steps(edges, np.ceil(np.max([use.at(edges) for use in uses], axis=0) - _ROUNDING))
+
+
+def _on_the_fewest_nodes(activity: Activity, seconds: int, left_out: set[str]) -> Idle:
+    """No placement of the jobs at their recorded times holds fewer at any second."""
+    nodes = _fewest_nodes(activity, left_out)
+    edges = nodes.edges.astype(np.int64)
+    change = np.diff(nodes.values.astype(np.int64), prepend=0)
     begin = np.repeat(edges, change.clip(0))
     end = np.repeat(edges, (-change).clip(0))
     spans = Spans(begin, end, np.full(len(begin), UNNAMED), np.ones_like(begin), np.zeros_like(begin))

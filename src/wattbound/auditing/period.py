@@ -9,7 +9,7 @@ import pandas as pd
 
 from wattbound.core.errors import InputError
 from wattbound.core.schema import Floats, Ints
-from wattbound.instances.cluster.notes import Notes, counted
+from wattbound.instances.cluster.notes import TELLING_SHARE, Notes, counted
 from wattbound.instances.readers.accounting import ADVICE
 from wattbound.instances.readers.dates import as_date, moment
 from wattbound.instances.readers.job_log import JobLog
@@ -23,8 +23,6 @@ _TAIL_SHARE = 0.25
 _DAY_S = 86_400
 # Jobs with at most this share of the run time may lack a start.
 _NEGLIGIBLE_SHARE = 0.001
-# A doubt about so small a share of the period earns no warning, and stands among the assumptions.
-_TELLING_SHARE = 0.01
 _RUNNING = ("RUNNING", "SUSPENDED", "COMPLETING", "R")
 
 
@@ -123,7 +121,7 @@ def choose_period(
         raise InputError(
             f"{log.origin}: its jobs ran from {span}, which is outside the period. Change --from and --to."
         )
-    telling_s = _TELLING_SHARE * period.seconds
+    telling_s = TELLING_SHARE * period.seconds
     if given[0] is None:
         notes.assumptions.append(
             f"The period starts at {period.shown(start)}, after the log's first jobs. Before then, the log may lack "
@@ -132,7 +130,7 @@ def choose_period(
     elif start < usual[0]:
         (notes.warnings if usual[0] - start > telling_s else notes.assumptions).append(
             f"Before {period.shown(usual[0])}, the log may lack jobs, and the saving would be overstated. "
-            "That does not apply if you exported every job that ran from --from on."
+            "That does not apply if you exported every job that ran since the period began."
         )
     if period.seconds < _DAY_S:
         notes.warnings.append("The period is under a day long, which says little about the cluster. Export more.")
@@ -143,7 +141,7 @@ def choose_period(
 def _warn_of_a_short_tail(period: Period, runs: pd.DataFrame, last_submit: float, warm_up: float, notes: Notes) -> None:
     last_end = float(runs.end.max())
     if period.end > last_submit:
-        is_telling = period.end - last_submit > _TELLING_SHARE * period.seconds
+        is_telling = period.end - last_submit > TELLING_SHARE * period.seconds
         (notes.warnings if is_telling else notes.assumptions).append(
             f"No job was submitted after {period.shown(last_submit)}. If the log simply stops there, the saving is "
             "overstated."

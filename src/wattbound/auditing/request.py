@@ -71,7 +71,10 @@ def run_audit(request: Request) -> Audit:
     site = with_counts(site, log, request.cores_per_node, request.gpus_per_node)
     timeline = read_timeline(log, site, request.scope, notes)
     if log.unzoned or request.scope.down:
-        notes.assumptions.append(f"Times that name no zone are taken as {zone}. If they are not, give --timezone.")
+        notes.assumptions.append(
+            f"Times that name no zone are taken as {zone}. If they are not, give --timezone. If only one file's are "
+            'not, name its zone in its header, as in "time (Europe/Berlin)".'
+        )
     if log.epoch is None:
         notes.assumptions.append("The log has no dates. In the rows, its second 0 is written as 1970-01-01 in UTC.")
 
@@ -80,6 +83,8 @@ def run_audit(request: Request) -> Audit:
     if meter and request.meter:
         fit_watts(meter, timeline, pue, request.meter.base_watts is not None, notes)
     settle_busy_watts(timeline.cluster, site.origin, notes)
+    if not request.scope.whole_nodes:
+        _drop_limits_on_unknown_gpus(timeline, notes)
     signals = {kind: _by_pool(table, timeline, request) for kind, table in tables.items()}
     currency = signals["price"][0].unit if "price" in signals and timeline.has_watts else None
     error = meter_error(meter, timeline, pue, notes) if meter else None
@@ -132,6 +137,22 @@ def _require_sense(request: Request, site: Site, tables: Mapping[str, Signals], 
         raise InputError("--surcharge is a fee per kWh that is added to --price. Give both, or neither.")
 
 
+def _drop_limits_on_unknown_gpus(timeline: Timeline, notes: Notes) -> None:
+    """What a power limit saves goes by the GPUs that were in use."""
+    if timeline.cluster.runs.gpus.gt(0).any():
+        return
+    limited = [(pool, pool.node) for pool in timeline.pools if pool.node and len(pool.node.gpu_limits) > 1]
+    for pool, node in limited:
+        top = node.top_level
+        pool.node = replace(node, levels=(node.levels[top],), gpu_limits=(node.gpu_limits[top],))
+    if limited:
+        notes.warnings.append(
+            "The log shows no job with a GPU, so what a power limit would save is not known. Export gres/gpu in "
+            "AllocTRES, or name the column as in --columns THEIR_NAME=gpus. If each job used all the GPUs of its "
+            "nodes, give --whole-nodes."
+        )
+
+
 def _by_pool(table: Signals, timeline: Timeline, request: Request) -> list[Signal]:
     """Each pool's signal, on the period's clock, and with any fees."""
     period = timeline.period
@@ -168,7 +189,7 @@ def _packing_and_levels(
 
     replay = Replay(timeline.cluster, timeline.period)
     if timeline.shares_nodes:
-        levers.packed, levers.packed_policies = find_packing(timeline, replay, findings, timeouts, pricing)
+        levers.packed, levers.packed_policies = find_packing(timeline, replay, findings, timeouts, pricing, notes)
         notes.assumptions.append(
             "With packed placement, each job starts at its recorded time on the fullest nodes that have room in its "
             "partition, or waits for room. Its bound holds for any placement that delays no job."

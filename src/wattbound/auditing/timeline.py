@@ -14,14 +14,11 @@ from wattbound.core.schema import Ints
 from wattbound.core.steps import Steps
 from wattbound.instances.cluster.cluster import Cluster, Reading, build_cluster
 from wattbound.instances.cluster.holdings import Nodes, holdings_of
-from wattbound.instances.cluster.notes import Notes, counted
+from wattbound.instances.cluster.notes import TELLING_SHARE, Notes, counted
 from wattbound.instances.cluster.pools import Pool
 from wattbound.instances.cluster.sharing import counts_of, node_loads, power_shares
 from wattbound.instances.readers.job_log import JobLog
 from wattbound.instances.readers.site import CORES, RESOURCES, Site
-
-# A doubt earns a warning if it concerns over this share of the load. Otherwise it stands among the assumptions.
-_TELLING_SHARE = 0.01
 
 
 class Scope(NamedTuple):
@@ -172,12 +169,13 @@ def _note_the_load(activities: list[Activity], cluster: Cluster, notes: Notes) -
         notes.assumptions.append("A node is busy while any job holds it, suspended or not, and draws its busy watts.")
     if cluster.overlaps.any() and cluster.pools[0].node:
         notes.warnings.append(
-            "Jobs share nodes, but their sizes are not known. The savings in kWh, money and CO2 are right, but the "
-            "totals in the tables are upper limits, and the percentages lower limits. Export AllocTRES too."
+            "Jobs share nodes, but the log does not say how many cores and GPUs they had. What switching nodes off "
+            "saves in kWh, money and CO2 is right, but the totals in the tables are upper limits, and the percentages "
+            "lower limits. Export AllocTRES with both, or name their columns as in --columns THEIR_NAME=gpus."
         )
     if excess := sum(one.occupancy.excess for one in activities):
         share = excess / max(sum(one.busy.node_seconds for one in activities), 1)
-        (notes.warnings if share > _TELLING_SHARE else notes.assumptions).append(
+        (notes.warnings if share > TELLING_SHARE else notes.assumptions).append(
             f"At times the jobs hold more nodes than there are. The load is capped, which leaves out "
             f"{excess / 3600:,.1f} node-hours, or {'under 0.01%' if share < 1e-4 else f'{share:.2%}'} of it."
         )

@@ -21,6 +21,7 @@ from wattbound.reporting.wording import (
     gap_cells,
     gap_legend,
     header,
+    is_undecided,
     percent,
     rounded,
     summary_tables,
@@ -166,6 +167,8 @@ def bounded(given: Opened, result: Bounded[Answer], as_json: bool) -> None:
     if result.certified_bound is not None:
         cells.insert(2, (f"certified bound, {unit}", figure(result.certified_bound)))
     table(["", ""], cells)
+    if is_undecided(result.gap):
+        print("The search is unfinished: the optimum may be anywhere between the two. A longer --time-limit may help.")
     if result.proved_by != CERTIFICATE:
         print(
             f"{'Infeasibility' if result.status == 'infeasible' else 'The lower bound'} is proved by "

@@ -184,12 +184,13 @@ class Workload(NamedTuple):
 
 
 class Bar(NamedTuple):
-    """One machine's state during a stretch of ticks, for a timeline."""
+    """The state of so many `machines`, from `machine` on, during a stretch of ticks, for a timeline."""
 
     machine: int
     begin: float
     end: float
     state: str
+    machines: int = 1
 
 
 @dataclass(frozen=True)

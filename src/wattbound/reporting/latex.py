@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from wattbound.core.schema import Fields
-from wattbound.reporting.wording import sentences, setting_in_words
+from wattbound.reporting.wording import MEAN_OF_RATIOS, past_the_horizon, sentences, setting_in_words
 
 _ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " ", "\r": " "}
 _ESCAPES |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -49,7 +49,11 @@ def latex(summary: Sequence[Fields]) -> str:
         lines += [r"\midrule"] if index else []
         lines += _block(rows, columns, count)
     lines.append(r"\bottomrule")
-    notes = [_text(one) for one in sentences(row.get("conditions", "") for row in summary)]
+    said = sentences(row.get("conditions", "") for row in summary)
+    said += past_the_horizon(row.get("most_past_horizon") for row in summary)
+    if any(row.get("mean_saving") and row["instances"] > 1 for row in summary):
+        said.append(MEAN_OF_RATIOS)
+    notes = [_text(one) for one in said]
     if any(row["online"] is False for row in summary):
         notes.insert(0, r"$^\dagger$ Offline: it knows the future.")
     if notes:

@@ -53,7 +53,7 @@ def frontier(comparison: Comparison[Document, Answer]) -> Figure:
     if rows and across.max() > 100 * max(np.median(across), 100):
         axes.set_xscale("symlog", linthresh=across.max() / 1000)
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.xaxis.set_major_formatter(EngFormatter(sep=" "))
     axes.yaxis.set_major_formatter(EngFormatter(sep=" "))
     measures = comparison.problem.measures
@@ -120,9 +120,11 @@ def timeline(comparison: Comparison[Document, Answer], method: str | None = None
     handles = {}
     for axes, title, bars in zip(stacked, (entry.name, "best found that serves no worse"), schedules, strict=True):
         shapes = defaultdict(list)
-        for lane, begin, end, state in bars:
+        for machine, begin, end, state, machines in bars:
             if end > low and begin < high:
-                shapes[state].append([(begin, lane - 0.4), (end, lane - 0.4), (end, lane + 0.4), (begin, lane + 0.4)])
+                bottom = machine - 0.4
+                top = machine + machines - 0.6
+                shapes[state].append([(begin, bottom), (end, bottom), (end, top), (begin, top)])
         for state in (state for state in colours if state in shapes):
             # An edge in the bar's own colour keeps a bar that is thinner than a pixel in sight.
             edge = "white" if np.median([b[1][0] - b[0][0] for b in shapes[state]]) > (high - low) / 400 else "face"

@@ -30,7 +30,7 @@ def of_dvfs(instance: dvfs.Instance, solution: dvfs.Solution) -> Bars:
 
 
 def of_provisioning(instance: provisioning.Instance, solution: provisioning.Solution) -> Bars:
-    """The first 2,000 ticks, and at most 40 evenly spaced servers, stacked by state."""
+    """The first 2,000 ticks, with the servers stacked by state in at most 40 lanes."""
     booted, stopped = (np.cumsum(counts[:2000]) for counts in (solution.boot, solution.shutdown))
     on = instance.initially_on + provisioning.delayed(booted, instance.boot.ticks) - stopped
     tops = [np.minimum(on, provisioning.needed(instance)[: len(on)]), on, instance.initially_on + booted - stopped]
@@ -39,7 +39,7 @@ def of_provisioning(instance: provisioning.Instance, solution: provisioning.Solu
 
 
 def of_batch(instance: batch.Instance, solution: batch.Solution) -> Bars:
-    """At most 40 evenly spaced nodes of each partition, stacked by state. A solution does not tell nodes apart."""
+    """Each partition's nodes, stacked by state in at most 40 lanes. A solution does not tell nodes apart."""
     first = 0
     for partition, count in zip(
         instance.partitions, censuses(instance, solution, batch.schedule_of(instance, solution)), strict=True
@@ -49,17 +49,20 @@ def of_batch(instance: batch.Instance, solution: batch.Solution) -> Bars:
         yield from (
             bar._replace(machine=first + bar.machine) for bar in _stacked(count.ticks, tops, partition.nodes, "busy")
         )
-        first += min(partition.nodes, _LANES)
+        first += partition.nodes
 
 
 def _stacked(ticks: Ints, tops: Sequence[Ints] | Ints, machines: int, work: str) -> Bars:
     """From each tick to the next, `tops` are the running totals of machines at work, idle, booting and stopping."""
-    for lane, machine in enumerate(range(0, machines, -(-machines // _LANES))):
-        state = np.sum(np.asarray(tops) <= machine, axis=0)
+    step = -(-machines // _LANES)
+    for machine in range(0, machines, step):
+        size = min(step, machines - machine)
+        state = np.sum(np.asarray(tops) <= machine + size // 2, axis=0)
         changes = np.flatnonzero(np.diff(state, prepend=-1, append=-1)).tolist()
         for begin, end in pairwise(changes):
             if state[begin] < len(tops):
-                yield Bar(lane, int(ticks[begin]), int(ticks[end]), (work, "idle", "boot", "shutdown")[state[begin]])
+                name = (work, "idle", "boot", "shutdown")[state[begin]]
+                yield Bar(machine, int(ticks[begin]), int(ticks[end]), name, size)
 
 
 def of_dispatch(instance: dispatch.Fields, solution: dispatch.Solution | two_stage.Solution) -> Bars:

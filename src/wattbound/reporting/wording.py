@@ -14,6 +14,7 @@ from wattbound.running.gaps import NOT_RUN, Comparison, GapRow
 _SHARES = {"gap", "excess", "share", "saving", "rate", "width"}
 # A row is called undecided if its width is over this, and work past the horizon is mentioned if its share is.
 _UNDECIDED_WIDTH, _NOTABLE_SHARE = 0.05, 0.02
+MEAN_OF_RATIOS = "Savings and gaps are means of each instance's percentage, and not ratios of the means."
 
 
 def figure(value: float | None) -> str:
@@ -92,12 +93,10 @@ def verdict(comparison: Comparison[Document, Answer]) -> str:
 def caveats(rows: Sequence[GapRow]) -> list[str]:
     """Whatever could change a reader's conclusion from these rows, as sentences."""
     said = sentences(row["conditions"] for row in rows)
-    past_horizon = max((cast(float, row.get("share_past_horizon", 0)) for row in rows), default=0)
-    if past_horizon > _NOTABLE_SHARE:
-        said.append(
-            f"Up to {past_horizon:.0%} of a method's work runs past the horizon, where no new jobs compete with it."
-        )
-    if wide := [row for row in rows if (row["width"] or 0) > _UNDECIDED_WIDTH]:
+    said += past_the_horizon(cast(float, row.get("share_past_horizon", 0)) for row in rows)
+    if any(row.get("saving") for row in rows) and len({row["instance"] for row in rows}) > 1:
+        said.append(MEAN_OF_RATIOS)
+    if wide := [row for row in rows if is_undecided(row["width"])]:
         methods = in_words(list(dict.fromkeys(row["method"] for row in wide)))
         widest = percent(max(row["width"] or 0 for row in wide))
         said.append(
@@ -105,6 +104,18 @@ def caveats(rows: Sequence[GapRow]) -> list[str]:
             "The true gap may be anywhere in the interval. A longer --time-limit may narrow it."
         )
     return said
+
+
+def past_the_horizon(shares: Iterable[float | None]) -> list[str]:
+    """A sentence, if any of these shares of work is notable."""
+    most = max((share for share in shares if share and share > _NOTABLE_SHARE), default=None)
+    if most is None:
+        return []
+    return [f"Up to {most:.0%} of a method's work runs past the horizon, where no new jobs compete with it."]
+
+
+def is_undecided(width: float | None) -> bool:
+    return (width or 0) > _UNDECIDED_WIDTH
 
 
 def sentences(texts: Iterable[str]) -> list[str]:

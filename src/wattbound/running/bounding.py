@@ -146,11 +146,11 @@ def proof_of(
 
 
 def above(objective: float | None, reference: float | None) -> float | None:
-    """objective / reference − 1, where 0/0 is no gap, and any other division by 0 has no figure."""
+    """objective / reference − 1, where 0/0 is no gap. A reference of 0 or less gives no other figure."""
     if objective is None or reference is None:
         return None
-    if reference == 0:
-        return 0.0 if objective == 0 else None
+    if reference <= 0:
+        return 0.0 if objective == reference == 0 else None
     return objective / reference - 1
 
 

@@ -64,7 +64,7 @@ def bound_of_model(
         proved_by=search.proved_by,
         objective=best.objective if best else None,
         service=best.service if best else None,
-        gap=above(best.objective, search.lower) if best and search.lower >= 0 else None,
+        gap=above(best.objective, search.lower) if best else None,
         floor=finite(search.floor),
         service_limit=finite(formulation.service_limit),
         match=None,
