@@ -86,6 +86,6 @@ def test_the_search_narrows_a_cluster_that_has_everything(seed):
 
 
 def test_rows_share_their_work_and_state_their_width():
-    rows = wattbound.gap("batch-medium", effort=4)
+    rows = wattbound.gap("batch-medium", effort=8)
     assert list(rows.width) == pytest.approx(list(rows.best / rows.lower_bound - 1))
-    assert rows.width.max() < 0.05
+    assert rows.width.max() < 0.03
