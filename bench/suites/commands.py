@@ -15,6 +15,12 @@ from wattbound.bench.suites.lab import Row, percent
 from wattbound.core.errors import InputError
 
 _KILOBYTES_PER_MB = 1024
+# A child's peak memory starts at its parent's, so a small process stands between the benchmark and the command.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Ran(NamedTuple):
@@ -31,14 +37,12 @@ class Ran(NamedTuple):
 
 def run_python(arguments: list[str], folder: Path | str, **variables: str) -> Ran:
     began = time.perf_counter()
-    command = [sys.executable, *arguments]
-    with subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout is not None
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    command = [sys.executable, "-I", "-S", "-c", _LAUNCHER, sys.executable, *arguments]
+    ran = subprocess.run(command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, text=True, check=False)
+    if ran.returncode:
         raise InputError(f"`{' '.join(arguments)}` failed.")
-    return Ran(output, time.perf_counter() - began, usage.ru_maxrss // _KILOBYTES_PER_MB)
+    *lines, kilobytes = ran.stdout.splitlines(keepends=True)
+    return Ran("".join(lines), time.perf_counter() - began, int(kilobytes) // _KILOBYTES_PER_MB)
 
 
 def run_command(words: str, folder: Path | str, **variables: str) -> Ran:
