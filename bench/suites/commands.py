@@ -38,7 +38,9 @@ class Ran(NamedTuple):
 def run_python(arguments: list[str], folder: Path | str, **variables: str) -> Ran:
     began = time.perf_counter()
     command = [sys.executable, "-I", "-S", "-c", _LAUNCHER, sys.executable, *arguments]
-    ran = subprocess.run(command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, text=True, check=False)
+    ran = subprocess.run(
+        command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, text=True, check=False
+    )
     if ran.returncode:
         raise InputError(f"`{' '.join(arguments)}` failed.")
     *lines, kilobytes = ran.stdout.splitlines(keepends=True)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from wattbound.core.schema import Ints
-from wattbound.core.timing import Clock, spend
+from wattbound.core.timing import Clock, now, spend
 from wattbound.formulations.batch.parameters import Parameters
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search.annealing import anneal
@@ -43,6 +43,7 @@ class Regions:
             0 if first_s is None or not self._negotiates else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
         )
         self._chunks = count
+        self._respite_s: float | None = None
         self.begin_again()
         self._chunk_s = min(parameters.chunk_s, (first_s or 0) / max(count, 1))
         self._ways = ways or Ways(parameters.least_share)
@@ -91,6 +92,11 @@ class Regions:
         spend(_REGION_S + _TASK_S * len(self.board.plan.start))
         if not self.board.is_movable.any():
             return
+        if self._respite_s is not None and self._respite_s > 0:
+            began = now()
+            self._ways.take_a_turn(self._improvements, rng, clock)
+            self._respite_s -= now() - began
+            return
         try:
             task = self._waiting.pop()
         except IndexError:
@@ -106,13 +112,20 @@ class Regions:
             self._chunks_done += 1
 
     def _insist(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
-        """One attempt at a chunk. If it fails, the next is the first thing to be done."""
+        """One attempt at a chunk. If it fails, the next is the first thing to be done.
+
+        On a crowded cluster, attempts often fail and promise little. Single regions then gain more surely, so they get
+        a respite from the attempts, once.
+        """
         seconds = min(self._parameters.task_s * len(region.members), self._chunk_s)
         found = negotiation.attempt(seconds, clock)
         if found is not None:
             self.board.commit(region, found)
         elif negotiation.failures < self._parameters.negotiating.attempts:
             self._waiting.append(partial(self._insist, region, negotiation))
+            is_modest = self.board.promise(region, negotiation.plan) < self._parameters.modest_gain
+            if self._respite_s is None and self.board.is_valid and is_modest:
+                self._respite_s = self._parameters.respite_s
             return
         self._chunks_done += 1
 
