@@ -55,8 +55,8 @@ class Parameters:
     label_limits: LabelLimits = SEARCH_LIMITS
     completion_limits: LabelLimits = _COMPLETION_LIMITS
     first_delta: float = 0.125
-    listed_labels: int = 1_000_000
-    partition_states: int = 3_000_000
+    listed_labels: int = 4_000_000
+    partition_states: int = 6_000_000
     search_share: float = 0.97
     short_run: int = 200
     short_share: float = 0.25

@@ -43,14 +43,20 @@ def cheapest_partition(tasks: int, sets: Ints, cost: Floats, most: float, room: 
         place = len(extended)
         extended = np.concatenate([extended, states[is_open]])
         parts = [states[~is_open]]
-        count = len(states) + place
+        count = len(parts[0])
         while place < len(extended):
             affordable = candidates[: np.searchsorted(cost[candidates], most - extended["cost"][place], side="right")]
             parents = np.arange(place, min(place + _PAIRS // (len(affordable) + 1) + 1, len(extended)))
             parts.append(_joined(extended, parents, affordable, sets, cost, most))
             place += len(parents)
             count += len(parts[-1])
-            if count > room or clock() >= 1:
+            if count > room:
+                # Most of them cover the same tasks as another.
+                parts = [_cheapest_of_each(np.concatenate(parts))]
+                count = len(parts[0])
+                if count + len(extended) > room // 2:
+                    return None
+            if clock() >= 1:
                 return None
         states = _cheapest_of_each(np.concatenate(parts))
     if not len(states):
