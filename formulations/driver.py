@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+from threadpoolctl import threadpool_limits
+
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.progress import progress
 from wattbound.core.schema import InstanceT, SolutionT
@@ -27,7 +29,8 @@ def drive(oracles: Sequence[OracleRun[InstanceT, SolutionT]], seconds: float, ti
 
     They must have the same settings. If those allow one thread in all, the oracles take turns on it.
     """
-    with counting_work(oracles[0].settings.by_effort):
+    # The oracles' own threads fill the cores. Those of BLAS would spin beside them, and slow L-BFGS-B many times over.
+    with counting_work(oracles[0].settings.by_effort), threadpool_limits(1, "blas"):
         for oracle in oracles:
             oracle.open(seconds)
         thread = started(partial(_work_of_all, oracles, seconds))

@@ -37,6 +37,7 @@ SUITES: dict[str, Callable[[Lab], Iterator[Row]]] = {
     "batch-sites": batch_widths.sites_and_limits,
     "batch-planner": batch_planner.run,
     "batch-scale": batch.scale,
+    "batsim": batch.batsim,
     "dvfs": dvfs.windows,
     "dvfs-planner": dvfs.planner,
     "dvfs-scale": dvfs.scale,

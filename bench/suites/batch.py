@@ -19,7 +19,6 @@ def readme_week(lab: Lab) -> Any:
 
 
 def scale(lab: Lab) -> Iterator[Row]:
-    yield from _batsim(lab)
     ctc = lab.make("batch", trace="ctc", window="400d")
     loops = {
         "The compiled simulator": median_seconds(partial(simulate, ctc, "easy", _TIMEOUT_S), 3),
@@ -40,7 +39,7 @@ def _whole_log(lab: Lab) -> Row:
     return {"Jobs": len(instance.jobs), **lab.proof(instance, gap=0.03, time_limit=300)}
 
 
-def _batsim(lab: Lab) -> Iterator[Row]:
+def batsim(lab: Lab) -> Iterator[Row]:
     files = {"trace": lab.file("batsim/medium_late.json*"), "hardware": lab.file("batsim/platform.xml*")}
     for run in ("easy", "conservative", "opportunistic_shutdown", "inertial_shutdown"):
         theirs = pd.read_csv(lab.file(f"batsim/{run}/out_schedule.csv*")).iloc[0]

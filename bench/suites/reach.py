@@ -9,7 +9,7 @@ from wattbound.bench.suites.lab import Lab, Row, entry
 from wattbound.core.schema import Document, Fields
 from wattbound.formulations.modelling import TooLarge
 
-_SECONDS = 10
+_SECONDS = 5
 # These played no part in tuning.
 _SEEDS = (200, 201, 202)
 _SIZES = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)

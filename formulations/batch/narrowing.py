@@ -176,6 +176,8 @@ class Narrowing:
     def _is_promising(self, climb: Climb) -> bool:
         if climb.is_done:
             return False
+        if climb.is_tight:
+            return True
         expected = max(climb.last_gain, _SURE_GAIN if climb.stage < _SURE_STAGES and not climb.was_misled else 0)
         return expected >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
 

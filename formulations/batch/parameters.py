@@ -112,8 +112,8 @@ class Parameters:
         chunk_tasks: The first negotiation takes the tasks in order of time, about so many at once.
         task_s, chunk_s: A chunk's coarse sweeps take so many seconds for each task, and at most so many in all.
         chunk_share: Those of all chunks take at most this share of the first turn.
-        modest_gain, respite_s: If a first negotiation fails, and would have gained less than this share of the cost,
-            single regions get so many seconds before it is tried again.
+        failing_s, respite_s: Once a first negotiation has failed for so many seconds, single regions get so many
+            before it is tried again.
         region_windows: The least and the most windows that a later negotiation spans.
         window_s: Its coarse sweeps take so many seconds for each.
         least_share: Each way of improving a region keeps about this share of the time, however little it gains.
@@ -133,7 +133,7 @@ class Parameters:
     task_s: float = 0.001
     chunk_s: float = 1.2
     chunk_share: float = 0.35
-    modest_gain: float = 0.1
+    failing_s: float = 5
     respite_s: float = 3.5
     region_windows: tuple[float, float] = (0.5, 3)
     window_s: float = 0.1

@@ -33,6 +33,16 @@ STAGES = [
     Stage(96, Softness(0.0002, 60, 400_000), 250),
     Stage(192, Softness(0.0001, 100, 3_000_000), 400),
 ]
+# Where most jobs can hardly move, the prices have far to go once the grid has the jobs' own starts and ends. A step's
+# length goes with the softness, so the stages on that grid begin soft again.
+_TIGHT_STAGES = [
+    *STAGES[:2],
+    Stage(48, Softness(0.02, 1e4, 120_000), 150),
+    Stage(96, Softness(0.003, 60, 400_000), 250),
+    Stage(192, Softness(0.0004, 100, 3_000_000), 400),
+]
+# They serve if jobs with this share of the work are tight. With more jobs than this, the softest would take too long.
+_MOSTLY_TIGHT, _MOST_TIGHT_JOBS = 0.5, 3000
 # A stage that ends this share below an earlier one has been misled, by its sample or by the arcs that it left out. It
 # is run again with so many times as many, and so are the stages after it.
 _MISLED = 0.002
@@ -77,12 +87,14 @@ class Climb:
         stage: How many stages are done.
         last_gain: The share by which the last run of a stage raised the value.
         was_misled: Whether that run ended well below an earlier one.
+        is_tight: Whether most jobs can hardly move. A stage that gains little then says little of the next.
     """
 
     def __init__(self, instance: batch.Instance, service_limit: float, starts: Iterable[Iterate]) -> None:
         """It begins with whichever of the `starts` is worth most here. Those of another row may be far off."""
         self._instance = instance
         self._limit = service_limit
+        self.is_tight = _is_mostly_tight(instance, service_limit)
         self._considered = list(starts)
         self._first_service_price = self._considered[0].service_price
         self.best = max(map(self._priced, self._considered), key=lambda priced: priced.value)
@@ -118,7 +130,7 @@ class Climb:
 
     def advance(self, clock: Clock) -> None:
         """Run the next stage, or the rest of one that a clock cut short."""
-        stage = STAGES[self.stage]
+        stage = (_TIGHT_STAGES if self.is_tight else STAGES)[self.stage]
         more = _MORE_ARCS**self._retries
         softness = stage.softness._replace(arcs=more * stage.softness.arcs)
         if not self._is_sampled:
@@ -152,6 +164,17 @@ class Climb:
         duals = iterate.multipliers(self._instance)
         spend(_VALUE_S + _VALUED_MODE_S * len(batch.mode_table(self._instance).job))
         return Priced(relaxation.lagrangian(self._instance, duals, self._limit, refund), iterate)
+
+
+def _is_mostly_tight(instance: batch.Instance, service_limit: float) -> bool:
+    if len(instance.jobs) > _MOST_TIGHT_JOBS:
+        return False
+    typical = scales(instance)
+    modes = batch.mode_table(instance)
+    earliest, latest = start_windows(instance, modes, service_limit)
+    leeway = (latest - earliest)[modes.first[:-1]]
+    is_tight = leeway < 2 * typical.window / STAGES[_WITH_EVENTS].cells
+    return bool(typical.area @ is_tight > _MOSTLY_TIGHT * typical.area.sum())
 
 
 def _falls_short(value: float, other: float) -> bool:

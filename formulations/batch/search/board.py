@@ -77,11 +77,6 @@ class Board:
         here = batch.Plan(chosen.first[:-1] + plan.mode[everyone] - first_mode, plan.start[everyone])
         return Region(members, chosen, here, kept, most_late)
 
-    def promise(self, region: Region, found: batch.Plan) -> float:
-        """What a plan would gain if it fitted, as a share of what the region's members cost."""
-        before, after = (add_all(self.landscape.empty_profile(region.tasks), *plan, 1) for plan in (region.plan, found))
-        return (before - after) / (self.task_cost * len(region.members))
-
     def commit(self, region: Region, found: batch.Plan, late_price: float = 0) -> float:
         """Keep the members' new places if they fit beside what other threads did meanwhile, and are better.
 

@@ -43,6 +43,7 @@ class Regions:
             0 if first_s is None or not self._negotiates else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
         )
         self._chunks = count
+        self._failing_s = 0.0
         self._respite_s: float | None = None
         self.begin_again()
         self._chunk_s = min(parameters.chunk_s, (first_s or 0) / max(count, 1))
@@ -114,17 +115,19 @@ class Regions:
     def _insist(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
         """One attempt at a chunk. If it fails, the next is the first thing to be done.
 
-        On a crowded cluster, attempts often fail and promise little. Single regions then gain more surely, so they get
-        a respite from the attempts, once.
+        On a crowded cluster, attempts may fail for a long time. Single regions gain more surely, so they then get a
+        respite from the attempts, once.
         """
         seconds = min(self._parameters.task_s * len(region.members), self._chunk_s)
+        began = now()
         found = negotiation.attempt(seconds, clock)
         if found is not None:
             self.board.commit(region, found)
+            self._failing_s = 0.0
         elif negotiation.failures < self._parameters.negotiating.attempts:
             self._waiting.append(partial(self._insist, region, negotiation))
-            is_modest = self.board.promise(region, negotiation.plan) < self._parameters.modest_gain
-            if self._respite_s is None and self.board.is_valid and is_modest:
+            self._failing_s += now() - began
+            if self._respite_s is None and self.board.is_valid and self._failing_s > self._parameters.failing_s:
                 self._respite_s = self._parameters.respite_s
             return
         self._chunks_done += 1
