@@ -26,6 +26,7 @@ class Parameters:
         label_limits: When the search of a group's spells gives up.
         completion_limits: The same for the search backwards in time, which finds the ways to complete a spell.
         first_delta: How far above the spell bound the first partition of a group looks, in switches.
+        partitions_s: The most seconds for all partitions where no proof is the aim, as the later ones gain little.
         listed_labels: The most labels of one listing of spells.
         partition_states: The most states of one search for the cheapest partition into them.
         search_share: For all the runs of annealing.
@@ -55,6 +56,7 @@ class Parameters:
     label_limits: LabelLimits = SEARCH_LIMITS
     completion_limits: LabelLimits = _COMPLETION_LIMITS
     first_delta: float = 0.125
+    partitions_s: float = 2
     listed_labels: int = 4_000_000
     partition_states: int = 6_000_000
     search_share: float = 0.97

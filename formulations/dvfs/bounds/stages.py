@@ -105,7 +105,10 @@ def _price_spells(
         oracle.ledger.prove(certified_bound(oracle.instance, duals, limit, checkable.lower_bound, listed))
         oracle.ledger.prove(Bound(best.lower_bound, limit, proved_by="the spell search"))
     if best is not None and limit == 0 and clock() < 1:
-        prove_by_partitions(oracle, best, seconds * (1 - clock()), parameters)
+        seconds *= 1 - clock()
+        if oracle.aim(limit) is None and oracle.settings.gap != 0:
+            seconds = min(seconds, parameters.partitions_s)
+        prove_by_partitions(oracle, best, seconds, parameters)
 
 
 def _dearest_optimum(instance: dvfs.Instance) -> float:
