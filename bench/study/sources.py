@@ -96,16 +96,17 @@ def instances(
             if in_window.get("signal_start") is not None and "start" in picked:
                 in_window["signal_start"] = _advanced(in_window, windows or source.sweep["start"])
             for seed in dict.fromkeys(seeds):
-                instance = make_instance(problem, seed, in_window)
-                dates = {}
-                if (
-                    isinstance(in_window.get("signal_start"), list)
-                    and instance.meta
-                    and "signal_start" in instance.meta
-                ):
-                    dates = {"signal_start": instance.meta["signal_start"]}
-                    instance = instance.replace(meta=instance.meta | {"options": instance.meta["options"] | dates})
+                instance, dates = _with_its_date(make_instance(problem, seed, in_window), in_window)
                 yield Drawn(instance, _labels(source, picked, dates, seed, names, telling), (seed,))
+
+
+def _with_its_date(instance: Document, options: Fields) -> tuple[Document, Fields]:
+    """Where the options give a choice of `signal_start`, the instance names the one that it got. So does the dict."""
+    meta = instance.meta or {}
+    if not isinstance(options.get("signal_start"), list) or "signal_start" not in meta:
+        return instance, {}
+    dates = {"signal_start": meta["signal_start"]}
+    return instance.replace(meta=meta | {"options": meta["options"] | dates}), dates
 
 
 def _advanced(options: Fields, starts: Sequence[object]) -> list[float]:

@@ -171,9 +171,14 @@ def aligned(
             f"The {_NOUN[signal.kind]} is not that of the log's own dates: it is taken from {as_date(zero, zone)} on."
         )
     on_the_clock = replace(
-        signal, times=times, values=signal.values[first:], until=signal.until - zero, dated=False, notes=tuple(notes)
+        signal,
+        times=times,
+        values=signal.values[first:],
+        until=signal.until - zero,
+        dated=False,
+        notes=tuple(notes),
+        zero=zero if signal.dated else None,
     )
-    on_the_clock = replace(on_the_clock, zero=zero if signal.dated else None)
     filled = _filled(on_the_clock, _usual_step(signal.times), seconds, fill)
     begun = int(np.searchsorted(filled.times, 0, side="right")) - 1
     return replace(filled, times=filled.times[begun:].clip(0), values=filled.values[begun:])

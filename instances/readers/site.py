@@ -97,6 +97,10 @@ class Node:
         return max(range(len(self.levels)), key=lambda level: self.levels[level].pace)
 
     @property
+    def has_lower_gpu_limits(self) -> bool:
+        return len(self.gpu_limits) > 1
+
+    @property
     def busy_watts(self) -> float | None:
         return self.levels[self.top_level].watts if self.levels else None
 

@@ -158,7 +158,7 @@ def _surely_shed(row: ShedRow) -> str:
 
 
 def _limits_gpus(timeline: Timeline) -> bool:
-    return any(pool.node and len(pool.node.gpu_limits) > 1 for pool in timeline.pools)
+    return any(pool.node and pool.node.has_lower_gpu_limits for pool in timeline.pools)
 
 
 def lever_table(timeline: Timeline, found: Findings, levers: Levers) -> Cells:

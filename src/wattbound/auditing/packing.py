@@ -30,9 +30,9 @@ def find_packing(
     packed = Ledger(found.accounts, replay.idle(replay.placed("best"), timeline.activities))
     pairs = zip(found.chosen, choose(timeline, found.groups, packed, timeouts), strict=True)
     chosen = [when_packed if usual == ALWAYS_ON else usual for usual, when_packed in pairs]
-    idle = [_on_the_fewest_nodes(one, seconds, left_out=one.pool.doubtful) for one in timeline.activities]
-    fewest = Ledger(found.accounts, idle)
-    _warn_if_guesses_limit_packing(timeline, notes)
+    needed = [(one, _fewest_nodes(one, left_out=one.pool.doubtful)) for one in timeline.activities]
+    fewest = Ledger(found.accounts, [_idle_with(activity, nodes, seconds) for activity, nodes in needed])
+    _warn_if_guesses_limit_packing(timeline, needed, notes)
     rows = []
     for table in tables(timeline, pricing):
         rows += table.rows({PACKED: packed}, policies_of(timeline, timeouts), chosen)
@@ -42,11 +42,12 @@ def find_packing(
     return rows, chosen
 
 
-def _warn_if_guesses_limit_packing(timeline: Timeline, notes: Notes) -> None:
+def _warn_if_guesses_limit_packing(timeline: Timeline, needed: Sequence[tuple[Activity, Steps]], notes: Notes) -> None:
+    """`needed` has each pool's fewest nodes, with its doubtful resources left out."""
     edges = np.array([0, timeline.period.seconds])
     doubted = [one for one in timeline.activities if one.pool.doubtful]
     as_guessed = sum(_fewest_nodes(one, set()).means(edges)[0] for one in doubted)
-    at_best = sum(_fewest_nodes(one, one.pool.doubtful).means(edges)[0] for one in doubted)
+    at_best = sum(nodes.means(edges)[0] for one, nodes in needed if one.pool.doubtful)
     if as_guessed - at_best > TELLING_SHARE * sum(pool.size for pool in timeline.pools):
         names = listed(sorted({name for one in doubted for name in one.pool.doubtful}))
         notes.warnings.append(
@@ -56,7 +57,10 @@ def _warn_if_guesses_limit_packing(timeline: Timeline, notes: Notes) -> None:
 
 
 def _fewest_nodes(activity: Activity, left_out: set[str]) -> Steps:
-    """As if each resource were pooled, and those that are `left_out` were plentiful."""
+    """As if each resource were pooled, and those that are `left_out` were plentiful.
+
+    No placement of the jobs at their recorded times holds fewer at any second.
+    """
     if not activity.used:
         return activity.busy_nodes
     any_job = Steps(activity.busy_nodes.edges, activity.busy_nodes.values.clip(max=1))
@@ -65,9 +69,8 @@ def _fewest_nodes(activity: Activity, left_out: set[str]) -> Steps:
     return Steps(edges, np.ceil(np.max([use.at(edges) for use in uses], axis=0) - _ROUNDING))
 
 
-def _on_the_fewest_nodes(activity: Activity, seconds: int, left_out: set[str]) -> Idle:
-    """No placement of the jobs at their recorded times holds fewer at any second."""
-    nodes = _fewest_nodes(activity, left_out)
+def _idle_with(activity: Activity, nodes: Steps, seconds: int) -> Idle:
+    """The pool's gaps, if just so many of its nodes were held."""
     edges = nodes.edges.astype(np.int64)
     change = np.diff(nodes.values.astype(np.int64), prepend=0)
     begin = np.repeat(edges, change.clip(0))

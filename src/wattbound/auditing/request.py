@@ -141,7 +141,7 @@ def _drop_limits_on_unknown_gpus(timeline: Timeline, notes: Notes) -> None:
     """What a power limit saves goes by the GPUs that were in use."""
     if timeline.cluster.runs.gpus.gt(0).any():
         return
-    limited = [(pool, pool.node) for pool in timeline.pools if pool.node and len(pool.node.gpu_limits) > 1]
+    limited = [(pool, pool.node) for pool in timeline.pools if pool.node and pool.node.has_lower_gpu_limits]
     for pool, node in limited:
         top = node.top_level
         pool.node = replace(node, levels=(node.levels[top],), gpu_limits=(node.gpu_limits[top],))
