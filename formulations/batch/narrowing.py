@@ -9,7 +9,7 @@ import numpy as np
 
 from wattbound.core.oracle_run import OracleRun
 from wattbound.core.results import Bound
-from wattbound.core.timing import Clock, now, spend
+from wattbound.core.timing import Clock, now, spend, within
 from wattbound.formulations.batch.bounds import pieces
 from wattbound.formulations.batch.bounds.certificate import certified_bound
 from wattbound.formulations.batch.bounds.iterate import Iterate
@@ -26,15 +26,16 @@ Run = OracleRun[batch.Instance, batch.Solution]
 
 # The search waits for so many stages of the ascent.
 _GUIDING_STAGES = 2
-# A later stage is worth its time if it may close this share of the gap. It may gain as much as the one before it, and
-# each of the first few may gain at least this share of the value.
+# A later stage is worth its time if it may close this share of the gap. It may gain as much as the one before it. The
+# first few are always worth theirs.
 _PROMISING_GAIN = 0.05
 _SURE_STAGES = 3
-_SURE_GAIN = 0.002
-# Another row's schedule is tried if it could close this share of the gap, and while less than this share of the turn is
-# gone. If the gap is then at most so many times that row's, there is no need to begin afresh.
+# Another row's schedule is tried if it could close this share of the gap, and for up to this share of the turn.
 _WORTH_BORROWING = 0.1
-_BORROWING_SHARE = 0.35
+_BORROWING_SHARE = 0.2
+# Once one has failed, another must have less than this share of its lateness here.
+_LESS_LATE = 0.5
+# If the gap is then at most so many times the lender's, there is no need to begin afresh.
 _ABOUT_AS_NARROW = 1.3
 # A row begins afresh, up to so often, if its gap is over this and so many times that of the median row.
 _MOST_FRESH_STARTS = 2
@@ -66,6 +67,7 @@ class Narrowing:
         self._search: Search | None = None
         self._proved: Priced | None = None
         self._fresh_starts = 0
+        self._too_late = math.inf
         self._borrowed: set[float] = set()
         self._turns_s = self._climbing_s = self._searching_s = 0.0
         self._offer_s = self._next_offer = 0.0
@@ -81,7 +83,7 @@ class Narrowing:
         if oracle.ledger.status(limit) != "infeasible":
             self._search = self._search or self._first_search(climb.best.iterate, seconds)
         if search := self._search:
-            self._borrow(search, clock)
+            self._borrow(search, within(_BORROWING_SHARE * seconds, clock))
             self._begin_again_if_far_behind(search)
             work = partial(self._work, climb, search, clock, began - self._turns_s)
             oracle.together(*(partial(work, stream) for stream in range(oracle.threads)))
@@ -138,11 +140,13 @@ class Narrowing:
             could_gain = (
                 (best.objective - lender.objective) / (best.objective - ledger.lower(limit) or 1) if best else 1
             )
-            if could_gain < _WORTH_BORROWING or clock() >= _BORROWING_SHARE:
+            if could_gain < _WORTH_BORROWING or self._lateness(lender) >= self._too_late or clock() >= 1:
                 continue
             self._borrowed.add(lender.objective)
             search.borrow(lender.schedule, rng, clock)
             self._offer(search)
+            if ledger.best(limit) is best:
+                self._too_late = _LESS_LATE * self._lateness(lender)
             if ledger.gap(limit) <= _ABOUT_AS_NARROW * lender.gap:
                 search.skip_the_beginning()
 
@@ -176,10 +180,9 @@ class Narrowing:
     def _is_promising(self, climb: Climb) -> bool:
         if climb.is_done:
             return False
-        if climb.is_tight:
+        if climb.is_tight or climb.stage < _SURE_STAGES:
             return True
-        expected = max(climb.last_gain, _SURE_GAIN if climb.stage < _SURE_STAGES and not climb.was_misled else 0)
-        return expected >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
+        return climb.last_gain >= _PROMISING_GAIN * self._oracle.ledger.gap(self._limit)
 
     def _is_the_bounds_turn(self, climb: Climb, search: Search) -> bool:
         has_other_threads = self._oracle.threads > 1

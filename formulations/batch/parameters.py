@@ -23,8 +23,12 @@ class Negotiating:
         near_cells: In those, a small task looks so many cells to either side.
         toll_growth, toll_decay: In a round of the repair, the factors on the toll of an overfull cell, and of another.
         patience: The repair gives up after so many rounds in which the excess has not fallen by a tenth.
-        attempts: How often it is tried. After each failure, more tasks are pinned to the known plan.
-        retry_share: The coarse sweeps of a later attempt take this share of the time of the first.
+        margin: Prices aim at a load so far under the capacity.
+        retries: How often a first negotiation tries again where the repair has failed.
+        retry_windows: A retry frees the tasks within about so many windows of an overfull cell.
+        margin_step: It widens the margin there by so much.
+        pin_growth: The first retry pins one task to the known plan, and each later one so many times as many.
+        retry_share: A retry's sweeps take this share of the first ones' time for each task that is free.
     """
 
     exact_tasks: float = 70
@@ -39,8 +43,12 @@ class Negotiating:
     near_cells: int = 2
     toll_growth: float = 1.15
     toll_decay: float = 0.97
-    patience: int = 80
-    attempts: int = 7
+    patience: int = 50
+    margin: float = 0.01
+    retries: int = 25
+    retry_windows: float = 0.25
+    margin_step: float = 0.01
+    pin_growth: float = 1.4
     retry_share: float = 0.4
 
 
@@ -112,9 +120,8 @@ class Parameters:
         chunk_tasks: The first negotiation takes the tasks in order of time, about so many at once.
         task_s, chunk_s: A chunk's coarse sweeps take so many seconds for each task, and at most so many in all.
         chunk_share: Those of all chunks take at most this share of the first turn.
-        failing_s, respite_s: Once a first negotiation has failed for so many seconds, single regions get so many
-            before it is tried again.
         region_windows: The least and the most windows that a later negotiation spans.
+        region_margins: Its margin is drawn between these.
         window_s: Its coarse sweeps take so many seconds for each.
         least_share: Each way of improving a region keeps about this share of the time, however little it gains.
         layout_s: With shared nodes or pauses, each way of improving a schedule works for so many seconds at a time.
@@ -131,11 +138,10 @@ class Parameters:
     least_jobs: int = 40
     chunk_tasks: int = 12_000
     task_s: float = 0.001
-    chunk_s: float = 1.2
+    chunk_s: float = 0.9
     chunk_share: float = 0.35
-    failing_s: float = 5
-    respite_s: float = 3.5
     region_windows: tuple[float, float] = (0.5, 3)
+    region_margins: tuple[float, float] = (0, 0.015)
     window_s: float = 0.1
     least_share: float = 0.1
     layout_s: float = 0.25

@@ -91,4 +91,6 @@ def _anneal() -> None:
 def _negotiate() -> None:
     board = _board(_one_job())
     rng = np.random.default_rng(0)
-    Negotiation(board.landscape, board.tasks, board.plan, 0, DEFAULTS.negotiating, rng).attempt(0, never)
+    negotiation = Negotiation(board.landscape, board.tasks, board.plan, 0, DEFAULTS.negotiating, rng)
+    negotiation.begin(0, 0)
+    negotiation.go_on(never)

@@ -13,7 +13,7 @@ from wattbound.formulations.batch.bounds.loose_ticks import soft_ticks_total
 from wattbound.formulations.batch.bounds.multipliers import Multipliers
 from wattbound.formulations.batch.bounds.relaxation import FIRST_DEMAND
 from wattbound.formulations.batch.bounds.sampling import Sample, sample
-from wattbound.formulations.batch.bounds.soft_choice import soft_total
+from wattbound.formulations.batch.bounds.soft_choice import NEGLIGIBLE, soft_total
 from wattbound.formulations.batch.scales import scales
 from wattbound.problems import batch
 
@@ -68,16 +68,17 @@ class SoftJobs:
         # A job that stood for others would have to be late for them too, so all are kept where lateness has a price.
         most_arcs = softness.arcs if service_limit == 0 else _MOST_ARCS
         drawn = sample(area, arcs, is_tight, np.argsort(middle), most_arcs)
-        listed = partial(_Listed, instance, duals, curves, service_limit, softness, lowest_service_price)
-        self._sample = listed(drawn)
+        listed = partial(_Listed, instance, duals, curves, service_limit, lowest_service_price)
+        self._sample = listed(softness, drawn)
         self.size = self._sample.size
-        self.is_sample = len(drawn.jobs) < len(area)
         self._first_sums = curves.sums[: len(duals.prices), : len(duals.ticks)]
         missed = np.zeros_like(self._first_sums)
-        if self.is_sample:
+        if len(drawn.jobs) < len(area):
+            # The whole demand is found only at the first prices, where farther arcs have no share.
+            near = softness._replace(reach=NEGLIGIBLE)
             missed -= self._sample.cost(self._first_sums, duals.service_price)[2]
             for jobs in np.array_split(np.arange(len(area)), math.ceil(arcs.sum() / _ARCS_AT_ONCE)):
-                missed += listed(Sample(jobs, np.ones(len(jobs)))).cost(self._first_sums, duals.service_price)[2]
+                missed += listed(near, Sample(jobs, np.ones(len(jobs)))).cost(self._first_sums, duals.service_price)[2]
         # Both are by row and cell.
         self._missed_units = -np.cumsum(missed, axis=1)[:, :-1]
         self._fade = _FADE * math.sqrt(softness.share) * np.outer(scales(instance).whole_rows, np.diff(duals.ticks))
@@ -103,8 +104,8 @@ class _Listed:
         duals: Multipliers,
         curves: Curves,
         service_limit: float,
-        softness: Softness,
         lowest_service_price: float,
+        softness: Softness,
         drawn: Sample,
     ) -> None:
         typical, (jobs, stands_for) = scales(instance), drawn

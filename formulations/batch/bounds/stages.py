@@ -27,22 +27,26 @@ class Stage(NamedTuple):
 
 
 STAGES = [
-    Stage(8, Softness(0.02, 1e4, 25_000), 30),
-    Stage(24, Softness(0.003, 60, 50_000), 80),
-    Stage(48, Softness(0.0006, 60, 120_000), 150),
+    Stage(8, Softness(0.02, 1e4, 100_000), 30),
+    Stage(24, Softness(0.003, 60, 100_000), 70),
+    Stage(48, Softness(0.0008, 60, 300_000), 100),
     Stage(96, Softness(0.0002, 60, 400_000), 250),
     Stage(192, Softness(0.0001, 100, 3_000_000), 400),
 ]
 # Where most jobs can hardly move, the prices have far to go once the grid has the jobs' own starts and ends. A step's
-# length goes with the softness, so the stages on that grid begin soft again.
+# length goes with the softness, so the stages on that grid begin soft again. They have more steps, as those are cheap.
 _TIGHT_STAGES = [
     *STAGES[:2],
-    Stage(48, Softness(0.02, 1e4, 120_000), 150),
-    Stage(96, Softness(0.003, 60, 400_000), 250),
-    Stage(192, Softness(0.0004, 100, 3_000_000), 400),
+    Stage(48, Softness(0.02, 1e4, 300_000), 500),
+    Stage(96, Softness(0.003, 60, 400_000), 700),
+    Stage(192, Softness(0.0004, 100, 3_000_000), 1000),
 ]
-# They serve if jobs with this share of the work are tight. With more jobs than this, the softest would take too long.
+# They serve if jobs with this share of the work can move by less than two cells, or than a node takes to switch off
+# and on. With more jobs than this, the softest would take too long.
 _MOSTLY_TIGHT, _MOST_TIGHT_JOBS = 0.5, 3000
+# On a crowded cluster, prices move so far in the first stages that any arc may become a job's best. So where no job may
+# be late, and arcs are therefore few, so many stages list them all.
+_FULL_STAGES = 3
 # A stage that ends this share below an earlier one has been misled, by its sample or by the arcs that it left out. It
 # is run again with so many times as many, and so are the stages after it.
 _MISLED = 0.002
@@ -107,7 +111,6 @@ class Climb:
         self._value_before_the_stage = self.best.value
         self._steps_taken = 0
         self._retries = 0
-        self._is_sampled = True
 
     @property
     def is_done(self) -> bool:
@@ -132,9 +135,9 @@ class Climb:
         """Run the next stage, or the rest of one that a clock cut short."""
         stage = (_TIGHT_STAGES if self.is_tight else STAGES)[self.stage]
         more = _MORE_ARCS**self._retries
-        softness = stage.softness._replace(arcs=more * stage.softness.arcs)
-        if not self._is_sampled:
-            softness = softness._replace(reach=more * softness.reach)
+        lists_all = self._limit == 0 and (self.stage < _FULL_STAGES or self.is_tight or self._retries > 0)
+        reach = math.inf if lists_all else more * stage.softness.reach
+        softness = stage.softness._replace(reach=reach, arcs=more * stage.softness.arcs)
         start = self._latest.on(grid(self._instance, self.stage, self._limit))
         ascent = Ascent(self._instance, start, self._limit, softness)
         if not ascent.jobs.usable:
@@ -147,7 +150,6 @@ class Climb:
         if clock() >= 1 and self._steps_taken < stage.steps:
             return
         self._steps_taken = 0
-        self._is_sampled = ascent.jobs.is_sample
         self.last_gain = (self.best.value - self._value_before_the_stage) / (abs(self.best.value) or 1)
         self._value_before_the_stage = self.best.value
         self.was_misled = _falls_short(found.value, self._highest_of_a_stage)
@@ -173,7 +175,8 @@ def _is_mostly_tight(instance: batch.Instance, service_limit: float) -> bool:
     modes = batch.mode_table(instance)
     earliest, latest = start_windows(instance, modes, service_limit)
     leeway = (latest - earliest)[modes.first[:-1]]
-    is_tight = leeway < 2 * typical.window / STAGES[_WITH_EVENTS].cells
+    switching = min(partition.boot.ticks + partition.shutdown.ticks for partition in instance.partitions)
+    is_tight = leeway < max(2 * typical.window / STAGES[_WITH_EVENTS].cells, switching)
     return bool(typical.area @ is_tight > _MOSTLY_TIGHT * typical.area.sum())
 
 

@@ -40,6 +40,7 @@ class Market(NamedTuple):
     Attributes:
         price, toll: By cell and row, for a unit in a tick: λ, and the toll.
         stiffness: By row, ρ.
+        margin: By cell and row, the units that λ aims to keep free.
         edge_ticks: For how many ticks the toll is charged where the excess changes.
         late_price: That of a tick of lateness.
         noise: NOISE_DRAWS numbers from which a task gets one for each cell, so that it draws its place by Gibbs' rule.
@@ -49,6 +50,7 @@ class Market(NamedTuple):
     price: Floats
     toll: Floats
     stiffness: Floats
+    margin: Floats
     edge_ticks: float
     late_price: float
     noise: Floats
@@ -192,9 +194,9 @@ def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int,
 
 @leaf
 def raise_prices(profile: Profile, market: Market, pace: float, excess: Floats) -> None:
-    """Each λ becomes the mean of max(0, λ + pace × ρx) over its cell. `excess` gets each cell's unit-ticks over.
+    """Each λ becomes the mean of max(0, λ + pace × ρ(x + margin)) over its cell.
 
-    The last cell never ends, and has no price.
+    `excess` gets each cell's unit-ticks over the capacity. The last cell never ends, and has no price.
     """
     steps, ticks = profile.steps, profile.curves.ticks
     for row in range(excess.shape[1]):
@@ -206,7 +208,8 @@ def raise_prices(profile: Profile, market: Market, pace: float, excess: Floats) 
                 room = profile.room[step, row]
                 length = float(steps[following]["tick"] - steps[step]["tick"])
                 excess[cell, row] += length * max(-room, 0)
-                total += length * max(market.price[cell, row] - pace * market.stiffness[row] * room, 0.0)
+                rise = pace * market.stiffness[row] * (market.margin[cell, row] - room)
+                total += length * max(market.price[cell, row] + rise, 0.0)
                 step = following
             if cell + 1 < len(ticks):
                 market.price[cell, row] = total / (ticks[cell + 1] - ticks[cell])

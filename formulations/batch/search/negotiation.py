@@ -1,24 +1,28 @@
 """Negotiated congestion, as in PathFinder (McMurchie and Ebeling, 1995): tasks overfill the cluster, at rising prices.
 
 The prices start from the bound's duals. In the coarse sweeps, small tasks are rounded to the grid, so that the profile
-has few steps. In the fine sweeps, all are exact. The repair then moves only the tasks in overfull steps. If that
-stalls, the tasks that are most in the way are pinned to a plan that is known to fit, and the rest negotiate again.
+has few steps. In the fine sweeps, all are exact. The repair then moves only the tasks in overfull steps.
+
+Prices aim at a load a little under the capacity, as the repair needs some room to work in. If it stalls, that margin
+grows around what is still overfull, the tasks that are most in the way are pinned to a plan that is known to fit, and
+the tasks nearby negotiate again.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from wattbound.core.schema import Flags, Floats, Ints
-from wattbound.core.timing import Clock, spend, within
+from wattbound.core.timing import Clock, now, spend
 from wattbound.formulations.batch.parameters import Negotiating
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search import congestion
 from wattbound.formulations.batch.search.landscape import Landscape
 from wattbound.formulations.batch.search.profile import add_all
+from wattbound.formulations.batch.search.rounding import PARTS, nearest, rounded_tasks
 from wattbound.formulations.batch.search.tasks import Tasks
 from wattbound.problems import batch
 
-# A rounded task keeps its area, so the coarse sweeps cut each unit into so many parts.
-_PARTS = 256
 # With each round that a small task spends in overfull cells, it may look this many times as far.
 _REACH_GROWTH, _MOST_BLAME = 1.2, 60
 # A toll grows to at most so many times its first value.
@@ -37,7 +41,10 @@ _STEP_S = 1.8e-8
 
 
 class Negotiation:
-    """`known` is a plan for the tasks, and their lateness may be up to `most_late` in all."""
+    """`known` is a plan for the tasks, and their lateness may be up to `most_late` in all.
+
+    Set it a task with `begin` or `mend`, and call `go_on` until it `is_over`.
+    """
 
     def __init__(
         self,
@@ -49,8 +56,9 @@ class Negotiation:
         rng: np.random.Generator,
     ) -> None:
         self._landscape = landscape
-        self.failures = 0
-        self._has_begun = False
+        self.is_over = False
+        self._sweeps: Iterator[None] = iter(())
+        self._worked_s = 0.0
         self._known = known
         self._most_late = most_late
         self._parameters = parameters
@@ -66,13 +74,15 @@ class Negotiation:
         self._bidders["stop_mode"] = tasks.first[1:]
         self._bidders["mode"], self._bidders["start"] = known
         self._profile = landscape.empty_profile(tasks)
-        # These three are by cell and row.
+        # These are by cell and row.
         self._usual_tolls = np.tile(self._typical.whole_rows, (len(landscape.ticks), 1))
         self._excess = np.zeros_like(self._usual_tolls)
+        self._margins = np.full((len(landscape.ticks), 1), parameters.margin)
         self._market = congestion.Market(
             price=landscape.scarcity.T.copy(),
             toll=np.zeros_like(self._excess),
             stiffness=np.zeros(len(self._size)),
+            margin=np.zeros_like(self._excess),
             edge_ticks=parameters.edge_s / landscape.instance.tick_s,
             late_price=float(landscape.service_price),
             noise=-rng.gumbel(size=congestion.NOISE_DRAWS),
@@ -83,29 +93,12 @@ class Negotiation:
     def plan(self) -> batch.Plan:
         return batch.Plan(self._bidders["mode"].copy(), self._bidders["start"].copy())
 
-    def attempt(self, seconds: float, clock: Clock, start: batch.Plan | None = None) -> batch.Plan | None:
-        """A plan that fits, if one is found. The coarse sweeps take so many seconds.
+    def begin(self, seconds: float, retries: int, start: batch.Plan | None = None) -> None:
+        """The coarse sweeps take so many seconds. With a `start`, which need not fit, they omit their hottest part."""
+        self._sweeps = self._negotiate(seconds, retries, start)
 
-        With a `start`, which need not fit, they leave out their hottest part. So does each later attempt, which starts
-        from the one before, and takes less time.
-        """
-        parameters = self._parameters
-        coarse_s = seconds
-        if self._has_begun:
-            start = self.plan
-            coarse_s *= parameters.retry_share
-        self._has_begun = True
-        self._sweep_coarsely(start, within(coarse_s, clock))
-        self._sweep_finely(within(parameters.fine_share * seconds, clock))
-        if self._repair(clock):
-            return self.plan
-        if clock() < 1:
-            self.failures += 1
-            self._pin(2**self.failures)
-        return None
-
-    def mend(self, start: batch.Plan, clock: Clock) -> batch.Plan | None:
-        """A plan that fits, and is close to one that may break this search's deadlines."""
+    def mend(self, start: batch.Plan) -> None:
+        """Look for a plan that is close to one that may break this search's deadlines."""
         modes = self._tasks.modes[start.mode]
         is_possible = modes["earliest"] <= modes["latest"]
         self._bidders["mode"] = np.where(is_possible, start.mode, self._known.mode)
@@ -113,7 +106,45 @@ class Negotiation:
         self._bidders["reach"] = batch.NEVER
         self._lay_out_exactly()
         self._sweep(self._bidders["start"] != start.start)
-        return self.plan if self._repair(clock) else None
+        self._sweeps = self._repair()
+
+    def go_on(self, clock: Clock) -> batch.Plan | None:
+        """A plan that fits, if one is found. If the clock runs out first, the next call goes on from there."""
+        while clock() < 1:
+            began = now()
+            try:
+                next(self._sweeps)
+            except StopIteration:
+                self.is_over = True
+                return None if self._excess.any() else self.plan
+            self._worked_s += now() - began
+        return None
+
+    def _within(self, seconds: float) -> Clock:
+        """A clock that runs only while this negotiation does."""
+        began = self._worked_s
+        return lambda: (self._worked_s - began) / seconds if seconds > 0 else 1.0
+
+    def _negotiate(self, seconds: float, retries: int, start: batch.Plan | None) -> Iterator[None]:
+        """It yields after each sweep."""
+        parameters = self._parameters
+        yield from self._attempt(np.ones(len(self._bidders), bool), seconds, start)
+        for retry in range(retries):
+            if not self._excess.any():
+                return
+            reach = int(parameters.retry_windows * self._typical.window * self._rng.uniform(0.5, 1.5))
+            nodes = self._landscape.ticks
+            self._margins[self._meets_an_excess(nodes - reach, nodes + reach + 1)] += parameters.margin_step
+            is_free = self._near_an_excess(reach)
+            is_free[self._pin(int(parameters.pin_growth**retry))] = True
+            share = self._chance[is_free].sum() / (self._chance.sum() or 1)
+            yield from self._attempt(is_free, parameters.retry_share * share * seconds, self.plan)
+
+    def _attempt(self, is_free: Flags, seconds: float, start: batch.Plan | None) -> Iterator[None]:
+        """The tasks that are not free keep their places in `start`, until the repair."""
+        yield from self._sweep_coarsely(is_free, start, self._within(seconds))
+        yield from self._sweep_finely(is_free, self._within(self._parameters.fine_share * seconds))
+        yield from self._repair()
 
     def _by_weight(self) -> tuple[Flags, Floats]:
         """Which tasks are small, and each one's chance to move in a sweep. Wide ones count for more than their area."""
@@ -127,15 +158,18 @@ class Negotiation:
         least_exact, least_busy = falling[np.minimum(counts.astype(int), len(falling) - 1)]
         return weight < least_exact, np.minimum(weight / least_busy, 1) * is_free
 
-    def _sweep_coarsely(self, start: batch.Plan | None, clock: Clock) -> None:
+    def _sweep_coarsely(self, is_free: Flags, start: batch.Plan | None, clock: Clock) -> Iterator[None]:
         parameters = self._parameters
         bidders = self._bidders
         stride = self._landscape.stride
-        rounded = _rounded(self._tasks, self._is_small, stride)
-        self._profile = self._landscape.empty_profile(rounded, _PARTS)
-        self._market.price[:] /= _PARTS
+        rounded = rounded_tasks(self._tasks, self._is_small, stride)
+        self._profile = self._landscape.empty_profile(rounded, PARTS)
+        self._market.price[:] /= PARTS
         bidders["stride"] = stride * self._is_small
         bidders["reach"] = batch.NEVER
+        # Where no task is free, the load does not answer to the prices, and they would drift.
+        is_settled = np.zeros(len(self._margins), bool) if is_free.all() else ~self._cells_of(is_free)
+        settled_prices = self._market.price[is_settled]
         bidders["mode"] = -1
         skipped = 0.0
         if start is not None:
@@ -143,7 +177,7 @@ class Negotiation:
             modes = rounded.modes[start.mode]
             kept = np.flatnonzero(modes["earliest"] <= modes["latest"])
             ticks = np.clip(
-                np.where(self._is_small, _nearest(start.start, stride), start.start), modes["earliest"], modes["latest"]
+                np.where(self._is_small, nearest(start.start, stride), start.start), modes["earliest"], modes["latest"]
             )
             bidders["mode"][kept] = start.mode[kept]
             bidders["start"] = ticks
@@ -153,16 +187,21 @@ class Negotiation:
         softest, stiffest = parameters.stiffness
         done = skipped
         while done < 1:
-            self._set_terms(softest * (stiffest / softest) ** done, done * parameters.toll, _PARTS)
+            self._set_terms(softest * (stiffest / softest) ** done, done * parameters.toll, PARTS)
             bidders["temperature"] = parameters.cooling.temperature(done) * cost
-            self._sweep((bidders["mode"] < 0) | (self._rng.random(len(bidders)) < self._chance))
+            self._sweep((bidders["mode"] < 0) | (self._rng.random(len(bidders)) < self._chance * is_free))
+            self._market.price[is_settled] = settled_prices
+            yield
             done = skipped + (1 - skipped) * clock()
-        self._market.price[:] *= _PARTS
+        self._market.price[:] *= PARTS
         bidders["stride"] = bidders["temperature"] = 0
         exact = self._tasks.modes[bidders["mode"]]
         leeway = rounded.modes["ticks"][bidders["mode"]] - exact["ticks"]
         ticks = bidders["start"] + (leeway * self._rng.random(len(bidders))).astype(np.int64)
         bidders["start"] = np.clip(ticks, exact["earliest"], exact["latest"])
+        if start is not None:
+            bidders["mode"][~is_free] = start.mode[~is_free]
+            bidders["start"][~is_free] = start.start[~is_free]
 
     def _lay_out_exactly(self) -> None:
         parameters = self._parameters
@@ -170,12 +209,14 @@ class Negotiation:
         add_all(self._profile, *self.plan, 1)
         self._set_terms(2 * parameters.stiffness[1], parameters.toll, 1)
 
-    def _sweep_finely(self, clock: Clock) -> None:
+    def _sweep_finely(self, is_free: Flags, clock: Clock) -> Iterator[None]:
         self._lay_out_exactly()
         self._bidders["reach"][self._is_small] = self._parameters.near_cells * self._landscape.stride
-        self._sweep(self._chance > 0)
+        self._sweep((self._chance > 0) & is_free)
+        yield
         while clock() < 1:
-            self._sweep(self._rng.random(len(self._bidders)) < np.sqrt(self._chance))
+            self._sweep(self._rng.random(len(self._bidders)) < np.sqrt(self._chance) * is_free)
+            yield
 
     def _share_out_lateness(self) -> Tasks:
         """The tasks, each allowed the lateness that it has now, scaled so that all of it is within the limit."""
@@ -188,40 +229,54 @@ class Negotiation:
         self._bidders["start"] = np.minimum(plan.start, last_allowed[plan.mode])
         return self._tasks._replace(modes=modes)
 
-    def _repair(self, clock: Clock) -> bool:
-        """Whether the plan now fits."""
+    def _repair(self) -> Iterator[None]:
+        """It ends with a plan that fits, or else with the least overfull one that it saw."""
         parameters, toll = self._parameters, self._market.toll
         lowest_toll = toll.copy()
         rounds_near = np.zeros(len(self._bidders))
         self._blame[:] = 0
-        goal = np.inf
+        goal = least = np.inf
+        best = self.plan
         patience = parameters.patience
-        while self._excess.any() and patience and clock() < 1:
+        while self._excess.any() and patience:
             excess = float((self._excess / self._size).sum())
             patience -= 1
+            if excess < least:
+                least = excess
+                best = self.plan
             if excess < goal:
                 goal = _PROGRESS * excess
                 patience = parameters.patience
             toll *= np.where(self._excess > 0, parameters.toll_growth, parameters.toll_decay)
             toll.clip(lowest_toll, _HIGHEST_TOLL * lowest_toll, out=toll)
-            is_near = self._in_overfull_cells() & (self._chance > 0)
+            is_near = self._near_an_excess(0) & (self._chance > 0)
             rounds_near += is_near
             self._blame = _BLAME_DECAY * self._blame + is_near
             small = np.flatnonzero(is_near & self._is_small)
             cells = parameters.near_cells * _REACH_GROWTH ** np.minimum(rounds_near[small], _MOST_BLAME)
             self._bidders["reach"][small] = self._landscape.stride * (1 + cells * self._rng.random(len(small)) ** 3)
             self._sweep(is_near, is_repair=True)
-        return not self._excess.any()
+            yield
+        if self._excess.any():
+            self._go_back_to(best)
 
-    def _pin(self, count: int) -> None:
-        """Wide tasks that have long been in the way lose their choice, and the toll rises where they run."""
+    def _go_back_to(self, plan: batch.Plan) -> None:
+        """Only the tasks that are in the way there keep their blame."""
+        self._bidders["mode"], self._bidders["start"] = plan
+        self._lay_out_exactly()
+        congestion.raise_prices(self._profile, self._market, 0.0, self._excess)
+        self._blame *= self._near_an_excess(0)
+
+    def _pin(self, count: int) -> Ints:
+        """Pin and return the wide tasks that have long been in the way. The toll rises where they run."""
         tasks = self._tasks
         known = self._known
         nodes = self._landscape.ticks
         share = (tasks.demand[known.mode] / self._size[tasks.row[known.mode]]).max(axis=1)
         is_last = known.start >= tasks.modes["due"][known.mode]
         merit = self._blame * share * np.where(is_last, _LAST_MOMENT, 1)
-        for task in np.argsort(-merit)[: min(count, np.count_nonzero(merit))]:
+        chosen = np.argsort(-merit)[: min(count, np.count_nonzero(merit))]
+        for task in chosen:
             mode, start = known.mode[task], known.start[task]
             tasks.modes["latest"][tasks.first[task] : tasks.first[task + 1]] = -1
             tasks.modes["earliest"][mode] = tasks.modes["latest"][mode] = start
@@ -233,9 +288,11 @@ class Negotiation:
             # Jobs that cross a short task must give up much more than the overlap.
             raised = 1 + self._typical.length / (ticks + self._market.edge_ticks)
             self._usual_tolls[cells] = np.maximum(self._usual_tolls[cells], raised * self._typical.whole_rows)
+        return chosen
 
     def _set_terms(self, stiffness: float, toll: float, parts: int) -> None:
         self._market.stiffness[:] = stiffness * self._typical.whole_rows / self._size / parts**2
+        self._market.margin[:] = self._margins * self._size * parts
         self._market.toll[:] = toll * self._usual_tolls / parts
 
     def _sweep(self, moving: Flags, *, is_repair: bool = False) -> None:
@@ -252,11 +309,24 @@ class Negotiation:
             self._market = self._market._replace(late_price=float(self._market.late_price * factor))
         spend(_SWEEP_S + _TASK_S * len(order) + _STEP_S * (steps + len(self._profile.steps)))
 
-    def _in_overfull_cells(self) -> Flags:
+    def _cells_of(self, chosen: Flags) -> Flags:
+        """By cell, whether one of the chosen tasks runs in it."""
+        plan = self.plan
+        nodes = self._landscape.ticks
+        begun = np.searchsorted(np.sort(plan.start[chosen]), nodes + self._landscape.stride)
+        ended = np.searchsorted(np.sort(self._tasks.ends(plan)[chosen]), nodes, side="right")
+        return begun > ended
+
+    def _near_an_excess(self, reach: int) -> Flags:
+        """By task, whether it runs within so many ticks of an overfull cell."""
+        plan = self.plan
+        return self._meets_an_excess(plan.start - reach, self._tasks.ends(plan) + reach)
+
+    def _meets_an_excess(self, begin: Ints, end: Ints) -> Flags:
         overfull_before = np.append(0, np.cumsum(self._excess.any(axis=1)))
-        plan, nodes = self.plan, self._landscape.ticks
-        first = np.searchsorted(nodes, plan.start, side="right") - 1
-        return overfull_before[np.searchsorted(nodes, self._tasks.ends(plan))] > overfull_before[first]
+        nodes = self._landscape.ticks
+        first = np.searchsorted(nodes[1:], begin, side="right")
+        return overfull_before[np.searchsorted(nodes, end)] > overfull_before[first]
 
 
 def _within_reach(tasks: Tasks, known: batch.Plan, most_late: int, window: int) -> Tasks:
@@ -267,23 +337,3 @@ def _within_reach(tasks: Tasks, known: batch.Plan, most_late: int, window: int) 
     modes["latest"] = np.minimum(modes["latest"], np.minimum(modes["due"] + most_late, far))
     modes["latest"][known.mode] = np.maximum(modes["latest"], modes["earliest"])[known.mode]
     return tasks._replace(modes=modes)
-
-
-def _nearest(ticks: Ints, stride: int) -> Ints:
-    return (ticks + stride // 2) // stride * stride
-
-
-def _rounded(tasks: Tasks, is_small: Flags, stride: int) -> Tasks:
-    """The small tasks start and end on multiples of `stride`, and keep their areas. Demands are in `_PARTS`."""
-    modes = tasks.modes.copy()
-    chosen = np.flatnonzero(np.repeat(is_small, np.diff(tasks.first)) & (modes["earliest"] <= modes["latest"]))
-    exact = modes[chosen]
-    ticks = np.maximum(_nearest(exact["ticks"], stride), stride)
-    earliest = _nearest(exact["earliest"], stride)
-    modes["ticks"][chosen] = ticks
-    modes["earliest"][chosen] = earliest
-    for name in ("due", "latest"):
-        modes[name][chosen] = np.maximum(_nearest(exact[name] + exact["ticks"] - ticks, stride), earliest)
-    thinner = tasks.modes["ticks"] / modes["ticks"]
-    modes["watts"] *= thinner
-    return tasks._replace(modes=modes, demand=np.rint(_PARTS * thinner[:, None] * tasks.demand).astype(np.int64))

@@ -153,7 +153,8 @@ class Placing:
             most_late = self._board_of(layout).limit
             parameters = self._parameters.negotiating
             negotiation = Negotiation(self._landscape, layout.tasks, layout.plan, most_late, parameters, rng)
-            fits = negotiation.mend(layout.plan, clock) is not None
+            negotiation.mend(layout.plan)
+            fits = negotiation.go_on(clock) is not None
             schedule = layout.with_plan(negotiation.plan)
             if fits:
                 break

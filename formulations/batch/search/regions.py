@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from wattbound.core.schema import Ints
-from wattbound.core.timing import Clock, now, spend
+from wattbound.core.timing import Clock, spend
 from wattbound.formulations.batch.parameters import Parameters
 from wattbound.formulations.batch.scales import scales
 from wattbound.formulations.batch.search.annealing import anneal
@@ -43,8 +44,6 @@ class Regions:
             0 if first_s is None or not self._negotiates else math.ceil(board.is_movable.sum() / parameters.chunk_tasks)
         )
         self._chunks = count
-        self._failing_s = 0.0
-        self._respite_s: float | None = None
         self.begin_again()
         self._chunk_s = min(parameters.chunk_s, (first_s or 0) / max(count, 1))
         self._ways = ways or Ways(parameters.least_share)
@@ -84,7 +83,9 @@ class Regions:
         region = self.board.region(members)
         found: batch.Plan | None = region.with_members_as_in(plan)
         if self._negotiates:
-            found = self._negotiation(members, rng)[1].mend(region.with_members_as_in(plan), clock)
+            negotiation = self._negotiation(members, rng)[1]
+            negotiation.mend(region.with_members_as_in(plan))
+            found = negotiation.go_on(clock)
         if found is not None:
             self.board.commit(region, found)
 
@@ -92,11 +93,6 @@ class Regions:
         """Work on one region."""
         spend(_REGION_S + _TASK_S * len(self.board.plan.start))
         if not self.board.is_movable.any():
-            return
-        if self._respite_s is not None and self._respite_s > 0:
-            began = now()
-            self._ways.take_a_turn(self._improvements, rng, clock)
-            self._respite_s -= now() - began
             return
         try:
             task = self._waiting.pop()
@@ -107,29 +103,22 @@ class Regions:
 
     def _begin(self, begin: float, end: float, rng: np.random.Generator, clock: Clock) -> None:
         members = self.board.running_between(begin, end)
-        if len(members):
-            self._insist(*self._negotiation(members, rng), rng, clock)
-        else:
+        if not len(members):
             self._chunks_done += 1
+            return
+        region, negotiation = self._negotiation(members, rng)
+        seconds = min(self._parameters.task_s * len(members), self._chunk_s)
+        negotiation.begin(seconds, self._parameters.negotiating.retries)
+        self._go_on(region, negotiation, rng, clock)
 
-    def _insist(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
-        """One attempt at a chunk. If it fails, the next is the first thing to be done.
-
-        On a crowded cluster, attempts may fail for a long time. Single regions gain more surely, so they then get a
-        respite from the attempts, once.
-        """
-        seconds = min(self._parameters.task_s * len(region.members), self._chunk_s)
-        began = now()
-        found = negotiation.attempt(seconds, clock)
+    def _go_on(self, region: Region, negotiation: Negotiation, rng: np.random.Generator, clock: Clock) -> None:
+        """Work on a chunk. If the clock cuts that short, the rest is the first thing to be done."""
+        found = negotiation.go_on(clock)
+        if not negotiation.is_over:
+            self._waiting.append(partial(self._go_on, region, negotiation))
+            return
         if found is not None:
             self.board.commit(region, found)
-            self._failing_s = 0.0
-        elif negotiation.failures < self._parameters.negotiating.attempts:
-            self._waiting.append(partial(self._insist, region, negotiation))
-            self._failing_s += now() - began
-            if self._respite_s is None and self.board.is_valid and self._failing_s > self._parameters.failing_s:
-                self._respite_s = self._parameters.respite_s
-            return
         self._chunks_done += 1
 
     def _in_chunks(self, count: int) -> list[tuple[float, float]]:
@@ -140,10 +129,14 @@ class Regions:
         edges = [0.0, *np.quantile(starts, np.arange(1, count) / count).tolist(), math.inf]
         return [(edges[index] - self._window, edges[index + 1]) for index in reversed(range(count))]
 
-    def _negotiation(self, members: Ints, rng: np.random.Generator) -> tuple[Region, Negotiation]:
+    def _negotiation(
+        self, members: Ints, rng: np.random.Generator, margin: float | None = None
+    ) -> tuple[Region, Negotiation]:
         region = self.board.region(members)
-        terms = region.most_late, self._parameters.negotiating
-        return region, Negotiation(self.board.landscape, region.tasks, region.plan, *terms, rng)
+        terms = self._parameters.negotiating
+        if margin is not None:
+            terms = replace(terms, margin=margin)
+        return region, Negotiation(self.board.landscape, region.tasks, region.plan, region.most_late, terms, rng)
 
     def _renegotiate(self, rng: np.random.Generator, clock: Clock, *, is_warm: bool) -> float:
         board, parameters = self.board, self._parameters
@@ -153,8 +146,9 @@ class Regions:
         half = windows * self._window / 2
         members = board.running_between(middle - half, middle + half)
         seconds = min(parameters.window_s * (windows + _OVERHANG_WINDOWS), parameters.task_s * len(members))
-        region, negotiation = self._negotiation(members, rng)
-        found = negotiation.attempt(seconds, clock, region.plan if is_warm else None)
+        region, negotiation = self._negotiation(members, rng, rng.uniform(*parameters.region_margins))
+        negotiation.begin(seconds, 0, region.plan if is_warm else None)
+        found = negotiation.go_on(clock)
         return 0.0 if found is None else board.commit(region, found)
 
     def _anneal(self, rng: np.random.Generator, clock: Clock, *, is_hot: bool) -> float:
