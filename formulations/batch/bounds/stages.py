@@ -27,7 +27,7 @@ class Stage(NamedTuple):
 
 
 STAGES = [
-    Stage(8, Softness(0.02, 1e4, 100_000), 30),
+    Stage(8, Softness(0.02, 300, 100_000), 30),
     Stage(24, Softness(0.003, 60, 100_000), 70),
     Stage(48, Softness(0.0008, 60, 300_000), 100),
     Stage(96, Softness(0.0002, 60, 400_000), 250),
@@ -37,7 +37,7 @@ STAGES = [
 # length goes with the softness, so the stages on that grid begin soft again. They have more steps, as those are cheap.
 _TIGHT_STAGES = [
     *STAGES[:2],
-    Stage(48, Softness(0.02, 1e4, 300_000), 500),
+    Stage(48, Softness(0.02, 300, 300_000), 500),
     Stage(96, Softness(0.003, 60, 400_000), 700),
     Stage(192, Softness(0.0004, 100, 3_000_000), 1000),
 ]

@@ -65,9 +65,11 @@ class Board:
         plan, tasks = self.plan, self.tasks
         theirs = batch.Plan(plan.mode[members], plan.start[members])
         most_late = max(self.limit - tasks.lateness(plan) + tasks.lateness(theirs), 0)
-        modes = tasks.only(tasks.first[members], tasks.first[members + 1])[0].modes
+        movable, _ = tasks.only(tasks.first[members], tasks.first[members + 1])
+        modes = movable.modes
         last_end = max(int((modes["due"] + modes["ticks"]).max()), int(tasks.ends(theirs).max()))
-        last_end += int(min(most_late, 2 * scales(self.landscape.instance).window))
+        delay = max(2 * scales(self.landscape.instance).window, self.landscape.useful_delays(movable).max())
+        last_end += int(min(most_late, delay))
         others = self._others(plan, members, int(modes["earliest"].min()), last_end)
         first_mode = np.append(tasks.first[members], plan.mode[others])
         chosen, kept = tasks.only(first_mode, np.append(tasks.first[members + 1], plan.mode[others] + 1))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from wattbound.core.schema import Ints
 from wattbound.core.ticks import union
 from wattbound.formulations.batch.bounds import relaxation
 from wattbound.formulations.batch.bounds.arcs import Curves
@@ -19,6 +20,8 @@ _NODES = 1000
 _SWITCHING_SHARE = 0.8
 # The guidance is given in so many steps.
 _NOTCHES = 8
+# The least and the most windows by which a task may put off its start in one go.
+_DELAY_WINDOWS = (0.03, 30)
 
 
 class Landscape:
@@ -59,6 +62,13 @@ class Landscape:
             prices = self._idle + notch / _NOTCHES * self.scarcity
             self._guided[notch] = Curves.of(self.ticks, np.vstack([prices, self._tariffs]))
         return self._guided[notch]
+
+    def useful_delays(self, tasks: Tasks) -> Ints:
+        """By task, about the most lateness that could pay, as it would then cost as much as running the task does."""
+        typical = scales(self.instance)
+        least, most = typical.window * np.array(_DELAY_WINDOWS)
+        ticks = tasks.area * typical.rate / self.service_price if self.service_price else np.full(len(tasks.area), most)
+        return np.ceil(ticks.clip(least, most)).astype(np.int64)
 
     def empty_profile(self, tasks: Tasks, parts: int = 1, runs: int | None = None) -> Profile:
         """Each unit of the resources is cut into so many `parts`. It has room for so many `runs`, or every task."""

@@ -65,7 +65,7 @@ class Negotiation:
         self._rng = rng
         self._typical = scales(landscape.instance)
         self._size = batch.resource_table(landscape.instance).size
-        self._tasks = _within_reach(tasks, known, most_late, int(self._typical.window))
+        self._tasks = _within_reach(tasks, known, most_late, landscape.useful_delays(tasks))
         self._area = tasks.area
         self._is_small, self._chance = self._by_weight()
         self._blame = np.zeros(len(self._area))
@@ -329,11 +329,11 @@ class Negotiation:
         return overfull_before[np.searchsorted(nodes, end)] > overfull_before[first]
 
 
-def _within_reach(tasks: Tasks, known: batch.Plan, most_late: int, window: int) -> Tasks:
-    """No task starts later than the limit allows, or more than a window after it is due and was known to start."""
+def _within_reach(tasks: Tasks, known: batch.Plan, most_late: int, delays: Ints) -> Tasks:
+    """No task starts later than the limit allows, or more than its delay after it is due and was known to start."""
     modes = tasks.modes.copy()
     was_at = np.repeat(known.start, np.diff(tasks.first))
-    far = np.maximum(np.maximum(modes["due"], modes["earliest"]), was_at) + window
+    far = np.maximum(np.maximum(modes["due"], modes["earliest"]), was_at) + np.repeat(delays, np.diff(tasks.first))
     modes["latest"] = np.minimum(modes["latest"], np.minimum(modes["due"] + most_late, far))
     modes["latest"][known.mode] = np.maximum(modes["latest"], modes["earliest"])[known.mode]
     return tasks._replace(modes=modes)
