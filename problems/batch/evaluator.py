@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wattbound.core import schema
+from wattbound.core.errors import InputError
+from wattbound.core.garbage import collector_paused
 from wattbound.core.results import Score, lateness_details
 from wattbound.core.schema import Ints
 from wattbound.core.steps import Steps
 from wattbound.problems.batch import rules
 from wattbound.problems.batch.model import Instance, Solution
-from wattbound.problems.batch.modes import every_mode, find_modes
-from wattbound.problems.batch.schedules import Schedule, schedule_of
-from wattbound.problems.batch.tables import job_table, resource_table, steps_of
+from wattbound.problems.batch.modes import every_mode, find_modes, mode_table
+from wattbound.problems.batch.schedules import Schedule, runs_as_listed, schedule_of, switches_of
+from wattbound.problems.batch.tables import job_ids, job_table, offer_tables, resource_table, steps_of
 from wattbound.problems.hardware import JOULES_PER_KWH
 
 CARBON = "gCO2"
@@ -35,7 +37,9 @@ class Draw(NamedTuple):
 
 
 def evaluate(instance: Instance, solution: Solution) -> Score:
-    violations = schema.mismatches("job", (job.id for job in instance.jobs), (run.id for run in solution.jobs))
+    wanted = job_ids(instance)
+    given = runs_as_listed(solution).ids
+    violations = [] if given == wanted else schema.mismatches("job", wanted, given)
     if violations := violations or list(rules.broken_entries(instance, solution)):
         return Score(violations=violations)
     schedule = schedule_of(instance, solution)
@@ -55,7 +59,7 @@ def evaluate(instance: Instance, solution: Solution) -> Score:
         **lateness_details(late, instance.tick_s),
         **_waiting(instance, schedule),
         "kwh": _cost(draws, [Steps.constant()] * len(tariffs)) * instance.tick_s / JOULES_PER_KWH,
-        "boots": sum(switch.boot for switch in solution.power),
+        "boots": int(switches_of(solution)[2].sum()),
     }
     if instance.tariffs[0] and instance.tariffs[0].unit != CARBON:
         details["bill"] = instance.scale * _cost(draws, [steps_of(tariff, "billed") for tariff in instance.tariffs])
@@ -82,7 +86,10 @@ def _draws(instance: Instance, schedule: Schedule, counts: list[rules.Census]) -
 
 
 def _cost(draws: list[Draw], tariffs: list[Steps]) -> float:
-    parts = [draw.watts * tariffs[draw.partition].over(draw.begin, draw.end) for draw in draws]
+    parts = []
+    for draw in draws:
+        drawing = np.flatnonzero(draw.watts)
+        parts.append(draw.watts[drawing] * tariffs[draw.partition].over(draw.begin[drawing], draw.end[drawing]))
     return math.fsum(np.concatenate(parts).tolist())
 
 
@@ -123,5 +130,18 @@ def match(instance: Instance, solution: Solution) -> Instance:
 
 
 def with_slacks(instance: Instance, slacks: Ints) -> Instance:
-    jobs = zip(instance.jobs, slacks.tolist(), strict=True)
-    return instance.replace(jobs=[job if slack == job.slack else dict(job) | {"slack": slack} for job, slack in jobs])
+    """Only the deadlines depend on the slacks, so the copy shares the other tables and needs no other check."""
+    if len(slacks) and not 0 <= slacks.min() <= slacks.max() <= schema.MAX_TICK:
+        raise InputError(f"A job's slack must be from 0 to {schema.MAX_TICK:,} ticks. Use a longer tick.")
+    jobs = list(instance.jobs)
+    rise = slacks - schema.column(jobs, "slack")
+    with collector_paused():
+        for index in np.flatnonzero(rise).tolist():
+            jobs[index] = jobs[index].model_copy(update={"slack": int(slacks[index])})
+    changed = instance.model_copy(update={"jobs": tuple(jobs)})
+    table = job_table(instance)
+    job_table.remember(changed, table._replace(deadline=table.deadline + rise))
+    shared: list[schema.Derived[Instance, Any]] = [job_ids, offer_tables, resource_table, every_mode, mode_table]
+    for compute in shared:
+        compute.remember(changed, compute(instance))
+    return changed

@@ -13,8 +13,8 @@ from wattbound.core.ticks import union
 from wattbound.problems.batch.hardware import Partition
 from wattbound.problems.batch.model import Instance, Job, Run, Solution
 from wattbound.problems.batch.modes import every_mode, find_modes, idle_milliwatts
-from wattbound.problems.batch.schedules import Holds, Schedule, held_nodes, shared_holds
-from wattbound.problems.batch.tables import cap_steps, offer_tables
+from wattbound.problems.batch.schedules import Holds, Schedule, held_nodes, runs_by_job, shared_holds, switches_of
+from wattbound.problems.batch.tables import cap_steps, job_table, offer_tables
 
 
 class Census(NamedTuple):
@@ -29,7 +29,7 @@ class Census(NamedTuple):
 
 
 def censuses(instance: Instance, solution: Solution, schedule: Schedule) -> list[Census]:
-    place, tick, boots, shutdowns = (column(solution.power, name) for name in ("partition", "tick", "boot", "shutdown"))
+    place, tick, boots, shutdowns = switches_of(solution)
     found = []
     for index, partition in enumerate(instance.partitions):
         holds = held_nodes(instance, schedule, index)
@@ -48,9 +48,16 @@ def censuses(instance: Instance, solution: Solution, schedule: Schedule) -> list
 def broken_entries(instance: Instance, solution: Solution) -> Iterator[str]:
     """What one entry shows by itself."""
     last = len(instance.partitions) - 1
-    runs = in_order(instance.jobs, solution.jobs)
-    has_no_mode = find_modes(every_mode(instance), column(runs, "partition"), column(runs, "level")) < 0
-    for job, run, is_misplaced in zip(instance.jobs, runs, has_no_mode.tolist(), strict=True):
+    jobs = job_table(instance)
+    runs = runs_by_job(instance, solution)
+    has_no_mode = find_modes(every_mode(instance), runs.partition, runs.level) < 0
+    # Most entries are plain, and need no look of their own.
+    is_doubtful = has_no_mode | (runs.start < jobs.submit) | jobs.started | jobs.shares | runs.has_hosts
+    is_doubtful[runs.pauses[:, 0]] = True
+    doubtful = np.flatnonzero(is_doubtful)
+    chosen = [instance.jobs[index] for index in doubtful.tolist()]
+    entries = in_order(chosen, solution.jobs) if chosen else []
+    for job, run, is_misplaced in zip(chosen, entries, has_no_mode[doubtful].tolist(), strict=True):
         if run.partition > last:
             fault: str | None = f"is in partition {run.partition}, but the last partition is {last}"
         elif is_misplaced:
@@ -59,9 +66,9 @@ def broken_entries(instance: Instance, solution: Solution) -> Iterator[str]:
             fault = _wrong_time(job, run, instance.partitions[run.partition]) or _wrong_hosts(job, run)
         if fault:
             yield f'job "{job.id}" {fault}'
-    for switch in solution.power:
-        if switch.partition > last:
-            yield f"power has an entry for partition {switch.partition}, but the last partition is {last}"
+    switched = switches_of(solution)[0]
+    for partition in switched[switched > last]:
+        yield f"power has an entry for partition {partition}, but the last partition is {last}"
 
 
 def _wrong_place(job: Job, run: Run, partition: Partition) -> str:

@@ -1,15 +1,16 @@
 """Solutions as arrays, and back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wattbound.core.garbage import collector_paused
-from wattbound.core.schema import Ints, column, in_order
+from wattbound.core.schema import Flags, Ints, column, derived, in_order
 from wattbound.core.steps import merged
-from wattbound.problems.batch.model import Instance, Solution
+from wattbound.problems.batch.model import Instance, Run, Solution
 from wattbound.problems.batch.modes import Modes, every_mode, find_modes, mode_table
-from wattbound.problems.batch.tables import job_table
+from wattbound.problems.batch.tables import job_ids, job_table
 
 
 class Schedule(NamedTuple):
@@ -66,6 +67,56 @@ class Plan(NamedTuple):
         return Schedule(modes.partition[self.mode], modes.level[self.mode], np.arange(len(end)), self.start, end)
 
 
+class Runs(NamedTuple):
+    """A solution's entries for the jobs.
+
+    Attributes:
+        ids, partition, level, start: By entry.
+        pauses: Rows of an entry's number, and the ticks at which one of its pauses begins and ends.
+        hosts: Rows of an entry's number, and one of its labels.
+        has_hosts: By entry, whether it has a list of them.
+    """
+
+    ids: tuple[str, ...]
+    partition: Ints
+    level: Ints
+    start: Ints
+    pauses: Ints
+    hosts: Ints
+    has_hosts: Flags
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> "Runs":
+        pauses = [(index, *pause) for index, run in enumerate(runs) for pause in run.pauses]
+        hosts = [(index, host) for index, run in enumerate(runs) for host in run.hosts or ()]
+        return cls(
+            ids=tuple(run.id for run in runs),
+            partition=column(runs, "partition"),
+            level=column(runs, "level"),
+            start=column(runs, "start"),
+            pauses=np.array(pauses, np.int64).reshape(-1, 3),
+            hosts=np.array(hosts, np.int64).reshape(-1, 2),
+            has_hosts=np.array([run.hosts is not None for run in runs], bool),
+        )
+
+
+@derived
+def runs_as_listed(solution: Solution) -> Runs:
+    return Runs.of(solution.jobs)
+
+
+def runs_by_job(instance: Instance, solution: Solution) -> Runs:
+    """In the order of the instance's jobs, each of which must have one entry."""
+    runs = runs_as_listed(solution)
+    return runs if runs.ids == job_ids(instance) else Runs.of(in_order(instance.jobs, solution.jobs))
+
+
+@derived
+def switches_of(solution: Solution) -> Ints:
+    """The rows are the partitions, ticks, boots and shutdowns of the solution's `power`."""
+    return np.array([column(solution.power, name) for name in ("partition", "tick", "boot", "shutdown")])
+
+
 def held_nodes(instance: Instance, schedule: Schedule, partition: int) -> Holds:
     whole = whole_holds(instance, schedule, partition)
     shared = shared_holds(schedule, partition)
@@ -90,19 +141,16 @@ def shared_holds(schedule: Schedule, partition: int) -> Holds:
 
 def schedule_of(instance: Instance, solution: Solution) -> Schedule:
     """Each job must be in a partition that it fits, at one of its levels."""
-    runs = in_order(instance.jobs, solution.jobs)
+    runs = runs_by_job(instance, solution)
     modes = every_mode(instance)
-    partition, level, start = (column(runs, name) for name in ("partition", "level", "start"))
-    pauses = np.array([(index, *pause) for index, run in enumerate(runs) for pause in run.pauses], np.int64)
-    paused, since, until = pauses.reshape(-1, 3).T
-    finish = start + modes.ticks[find_modes(modes, partition, level)]
+    paused, since, until = runs.pauses.T
+    finish = runs.start + modes.ticks[find_modes(modes, runs.partition, runs.level)]
     np.add.at(finish, paused, until - since + job_table(instance).restart[paused])
-    jobs = np.arange(len(runs))
+    jobs = np.arange(len(runs.ids))
     by_begin = np.argsort(np.append(jobs, paused), kind="stable")
     by_end = np.argsort(np.append(paused, jobs), kind="stable")
-    hosts = np.array([(index, host) for index, run in enumerate(runs) for host in run.hosts or ()], np.int64)
-    stints = np.append(jobs, paused)[by_begin], np.append(start, until)[by_begin], np.append(since, finish)[by_end]
-    return Schedule(partition, level, *stints, *hosts.reshape(-1, 2).T)
+    stints = np.append(jobs, paused)[by_begin], np.append(runs.start, until)[by_begin], np.append(since, finish)[by_end]
+    return Schedule(runs.partition.copy(), runs.level.copy(), *stints, *runs.hosts.T.copy())
 
 
 @collector_paused()

@@ -83,6 +83,11 @@ class Resources(NamedTuple):
 
 
 @derived
+def job_ids(instance: Instance) -> tuple[str, ...]:
+    return tuple(job.id for job in instance.jobs)
+
+
+@derived
 def job_table(instance: Instance) -> Jobs:
     jobs = instance.jobs
     return Jobs(

@@ -69,14 +69,16 @@ def _front(instance: Instance, rng: Generator, settings: Settings) -> list[dict[
 
 def _saving_figure(comparison: "Comparison[Any, Any]") -> "Figure":
     from wattbound.reporting.tariffs import saving
-    from wattbound.running.slack import slack_front
+    from wattbound.running.slack import BASELINE, slack_front
 
     settings = comparison.terms.settings
     quick = replace(settings, seconds=_FIGURE_SHARE * settings.seconds, gap=max(settings.gap or 0, _FIGURE_GAP))
     known = [entry.outcome.solution for entry in comparison.entries if entry.outcome.feasible]
     known += [comparison.oracle.solution, *comparison.best]
     distinct = {id(solution): solution for solution in known if solution is not None}
-    return saving(slack_front(PROBLEM, comparison.instance, quick, list(distinct.values())))
+    usual = [entry for entry in comparison.entries if entry.name == BASELINE and entry.online]
+    baseline = usual[0].outcome.solution if usual else None
+    return saving(slack_front(PROBLEM, comparison.instance, quick, list(distinct.values()), baseline))
 
 
 PROBLEM: Problem[Instance, Solution] = Problem(

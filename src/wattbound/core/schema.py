@@ -4,7 +4,7 @@ import hashlib
 import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import wraps
+from functools import update_wrapper
 from typing import Annotated, Any, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
@@ -182,19 +182,30 @@ R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
 
-def derived(compute: Callable[[R], T]) -> Callable[[R], T]:
-    """Compute once per record. The value lives beside the record, so that a changed copy cannot inherit it."""
-    values: dict[int, T] = {}
+class Derived(Generic[R, T]):
+    """A function that is computed once per record.
 
-    @wraps(compute)
-    def lookup(record: R) -> T:
-        key = id(record)
-        if key not in values:
-            values[key] = compute(record)
-            weakref.finalize(record, values.pop, key, None)
-        return values[key]
+    The value lives beside the record, so that a changed copy cannot inherit it.
+    """
 
-    return lookup
+    def __init__(self, compute: Callable[[R], T]) -> None:
+        update_wrapper(self, compute)
+        self._compute = compute
+        self._values: dict[int, T] = {}
+
+    def __call__(self, record: R) -> T:
+        if id(record) not in self._values:
+            self.remember(record, self._compute(record))
+        return self._values[id(record)]
+
+    def remember(self, record: R, value: T) -> None:
+        """Spare the computation, where its value is known."""
+        self._values[id(record)] = value
+        weakref.finalize(record, self._values.pop, id(record), None)
+
+
+def derived(compute: Callable[[R], T]) -> Derived[R, T]:
+    return Derived(compute)
 
 
 def column(records: Iterable[Record], field: str) -> Ints:

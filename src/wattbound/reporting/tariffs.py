@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from wattbound.core.errors import InputError
-from wattbound.core.schema import Answer, Document
+from wattbound.core.schema import Answer, Document, Floats, Ints
 from wattbound.core.steps import Steps
 from wattbound.problems import batch
 from wattbound.problems.batch.evaluator import power_curve
+from wattbound.problems.batch.tables import cap_steps
 from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, as_text, canvas, panels, time_unit
 from wattbound.running.gaps import Comparison
 from wattbound.running.slack import UNFINISHED_WIDTH
@@ -40,11 +41,17 @@ def power(comparison: Comparison[Document, Answer], method: str | None = None) -
     across = edges * instance.tick_s / seconds
     figure, stacked = panels(2, 4.8)
     watts = [curve.means(edges) for curve in curves]
+    cap = _cap_watts(instance, edges[:-1])
+    # A cap that is far above the power would flatten the curves.
+    top = max(np.max(watts), np.max(cap, where=cap < 2 * np.max(watts), initial=0))
     for axes, title, drawn in zip(stacked, (entry.name, "best found that serves no worse"), watts, strict=True):
         handles = [axes.stairs(drawn, across, fill=True, color=LIGHT, label="power")]
         axes.stairs(drawn, across, color=BLUE, linewidth=0.6)
         axes.axvline(instance.horizon * instance.tick_s / seconds, color="#6b7280", linewidth=0.8, linestyle=":")
-        axes.set(xlim=(0, across[-1]), ylim=(0, 1.05 * np.max(watts) or 1), ylabel="power")
+        if instance.has_cap:
+            style: dict[str, Any] = {"baseline": None, "color": "#111827", "linestyle": "--", "linewidth": 0.9}
+            handles.append(axes.stairs(cap, across, label="cap on running jobs", **style))
+        axes.set(xlim=(0, across[-1]), ylim=(0, 1.05 * top or 1), ylabel="power")
         axes.yaxis.set_major_formatter(EngFormatter("W"))
         axes.set_title(as_text(title), loc="left", fontsize="medium")
         if first := instance.tariffs[0]:
@@ -59,6 +66,13 @@ def power(comparison: Comparison[Document, Answer], method: str | None = None) -
     stacked[1].set_xlabel(f"{unit} (after the dotted horizon, only running jobs count)")
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize="small")
     return figure
+
+
+def _cap_watts(instance: batch.Instance, ticks: Ints) -> Floats:
+    """It is NaN where there is no cap."""
+    changes, milliwatts = cap_steps(instance)
+    in_force = milliwatts[np.searchsorted(changes, ticks, side="right") - 1]
+    return np.where(in_force == batch.NEVER, np.nan, in_force / 1000)
 
 
 def _nearly_done(power: Steps) -> float:

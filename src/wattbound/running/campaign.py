@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from wattbound.core.errors import LOG, DoesNotApply, NothingToDo
-from wattbound.core.methods import Method
+from wattbound.core.methods import USER, Method
 from wattbound.core.problem import Problem
 from wattbound.core.progress import progress
 from wattbound.core.schema import InstanceT, SolutionT
@@ -33,7 +33,7 @@ class Assignment(Generic[InstanceT, SolutionT]):
         while self.methods:
             try:
                 with progress(f"Running {self.methods[0].name}"):
-                    self._ran.append(attempt(self.problem, self.instance, self.methods[0], seed, models, self.name))
+                    self._ran.append(self._entry(self.methods[0], seed, models))
             except DoesNotApply as reason:
                 method = self.methods[0]
                 if not self.by_default:
@@ -42,6 +42,12 @@ class Assignment(Generic[InstanceT, SolutionT]):
                     LOG.warning("%s: skipped %s. %s", self.name, method.name, reason)
             del self.methods[0]
         return compare(self.problem, self.instance, self.name, [*self._ran, *self.given], self.common, terms)
+
+    def _entry(self, method: Method[SolutionT], seed: int, models: Sequence[Part]) -> Entry[SolutionT]:
+        """The method that sets the common service has run already, and it draws nothing at random."""
+        if self.common.outcome and method.name == self.common.label and method.source != USER:
+            return Entry(method.name, method.online, self.common.outcome)
+        return attempt(self.problem, self.instance, method, seed, models, self.name)
 
     def unfinished(self, terms: Terms) -> Comparison[InstanceT, SolutionT]:
         """The methods that did run, against their floors alone."""

@@ -12,6 +12,7 @@ from wattbound.core.problem import Problem
 from wattbound.core.schema import MAX_TICK, InstanceT, SolutionT, fingerprint
 from wattbound.core.settings import Settings
 from wattbound.core.warm_starts import WarmStarts
+from wattbound.running.compiling import prepare
 from wattbound.running.limits import service_limit_of
 from wattbound.running.methods import Outcome, find_method, run_method
 
@@ -24,7 +25,7 @@ class Target(Generic[InstanceT, SolutionT]):
     """The solutions of `instance` within `limit`.
 
     They may stand for those that serve no worse than a `reference`. If that took a new instance, it `is_matched`.
-    `label` names the reference, where a user needs to be told what it was.
+    `label` names the reference, where a user needs to be told what it was, and `outcome` is then that method's run.
     """
 
     instance: InstanceT
@@ -32,6 +33,7 @@ class Target(Generic[InstanceT, SolutionT]):
     reference: SolutionT | None = None
     is_matched: bool = False
     label: str | None = None
+    outcome: Outcome[SolutionT] | None = None
 
 
 def parse_match(name: str) -> Match:
@@ -67,8 +69,10 @@ def common_target(
     """The solutions within the limit that was given or, if none was, within the problem's own."""
     if service_limit is not None or (name := problem.measures.default_match) is None:
         return Target(instance, service_limit_of(problem, service_limit))
+    # The method's seconds must not include any compiling.
+    prepare([(problem, instance)])
     outcome = run_method(problem, instance, find_method(problem, name), seed=0)
-    return replace(target_of(problem, instance, outcome, "items"), label=name)
+    return replace(target_of(problem, instance, outcome, "items"), label=name, outcome=outcome)
 
 
 class Ledgers(Generic[InstanceT, SolutionT]):

@@ -91,12 +91,19 @@ def _admit_where_in_time(ledgers: list[Ledger[batch.Instance, batch.Solution]], 
 
 @progress("Trying each slack")
 def slack_front(
-    problem: Batch, instance: batch.Instance, settings: Settings, known: Sequence[batch.Solution] = ()
+    problem: Batch,
+    instance: batch.Instance,
+    settings: Settings,
+    known: Sequence[batch.Solution] = (),
+    baseline: batch.Solution | None = None,
 ) -> list[dict[str, object]]:
-    """The saving over `BASELINE` if all jobs had the same slack, and none could end later than it or that allows."""
+    """The saving over `BASELINE` if all jobs had the same slack, and none could end later than it or that allows.
+
+    `baseline` is that method's solution, if it has been run already.
+    """
     prepare([(problem, instance)])
     began = now()
-    baseline = run_method(problem, instance, find_method(problem, BASELINE), seed=0).solution
+    baseline = baseline or run_method(problem, instance, find_method(problem, BASELINE), seed=0).solution
     assert baseline is not None
     finish = batch.schedule_of(instance, baseline).finish
     slacks = _slacks(instance, int(finish.max(initial=0)), settings.seconds)
