@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from wattbound import api
@@ -13,13 +14,23 @@ from wattbound.instances.readers.jobs import read_job_log
 
 _LOGS = {"kth": "KTH", "nasa-ipsc": "NASA", "ctc": "CTC", "hpc2n": "HPC2N"}
 # Where each week starts, as a share of its log's time, and the date of its carbon.
-_WEEKS = ((0.6, "2021-10-04"), (0.75, "2021-10-25"), (0.9, "2021-11-15"))
+_WEEKS = (
+    (0.6, "2021-10-04"),
+    (0.65, "2021-10-11"),
+    (0.7, "2021-10-18"),
+    (0.75, "2021-10-25"),
+    (0.8, "2021-11-01"),
+    (0.85, "2021-11-08"),
+    (0.9, "2021-11-15"),
+)
 _GRIDS = ("DE", "CISO")
 _COLUMNS = {"carbon_column": "carbon_intensity", "forecast_column": "carbon_from_src_forecasts"}
 _BASELINE = "easy+timeout"
 _GREEN = "green+timeout"
 _PLANNER = "planner"
 _ENOUGH, _SECONDS = 0.01, 10
+# The runs are drawn with replacement so many times, to show how far the ratio of the medians depends on them.
+_DRAWS = 2000
 _HOUR_S, _DAY_HOURS = 3600, 24
 
 
@@ -34,6 +45,12 @@ def run(lab: Lab) -> Iterator[Row]:
         }
         yield entry("savings", {"Log": log, "Method": f"`{method}`", **cells})
     yield figure("oracle-median", percent(weeks.possible[weeks.method == _PLANNER].median()))
+    savings = weeks.pivot(index="week", columns="method", values="saving")
+    medians = savings.median()
+    yield figure("ratio", medians[_PLANNER] / medians[_GREEN])
+    yield figure("better-weeks", int((savings[_PLANNER] > savings[_GREEN]).sum()))
+    drawn = np.median(np.random.default_rng(0).choice(savings[[_PLANNER, _GREEN]], (_DRAWS, len(savings))), axis=1)
+    yield figure("ratio-range", np.quantile(drawn[:, 0] / drawn[:, 1], [0.05, 0.95]).tolist())
     longest = weeks.pivot(index="week", columns="method", values="longest_hours")
     yield figure("prompt-weeks", int((longest[_PLANNER] <= longest[_BASELINE] + _DAY_HOURS).sum()))
 
