@@ -24,6 +24,7 @@ class Negotiating:
         toll_growth, toll_decay: In a round of the repair, the factors on the toll of an overfull cell, and of another.
         patience: The repair gives up after so many rounds in which the excess has not fallen by a tenth.
         margin: Prices aim at a load so far under the capacity.
+        wide_share: It is less in proportion, if the typical task takes less than this share of the cluster.
         retries: How often a first negotiation tries again where the repair has failed.
         retry_windows: A retry frees the tasks within about so many windows of an overfull cell.
         margin_step: It widens the margin there by so much.
@@ -45,6 +46,7 @@ class Negotiating:
     toll_decay: float = 0.97
     patience: int = 50
     margin: float = 0.01
+    wide_share: float = 0.15
     retries: int = 25
     retry_windows: float = 0.25
     margin_step: float = 0.01

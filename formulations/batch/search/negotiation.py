@@ -77,7 +77,9 @@ class Negotiation:
         # These are by cell and row.
         self._usual_tolls = np.tile(self._typical.whole_rows, (len(landscape.ticks), 1))
         self._excess = np.zeros_like(self._usual_tolls)
-        self._margins = np.full((len(landscape.ticks), 1), parameters.margin)
+        # Narrow tasks fit into any gap, and need no margin.
+        width = np.average(self._share_of_a_row(), weights=self._area)
+        self._margins = np.full((len(landscape.ticks), 1), parameters.margin * min(width / parameters.wide_share, 1))
         self._market = congestion.Market(
             price=landscape.scarcity.T.copy(),
             toll=np.zeros_like(self._excess),
@@ -145,6 +147,11 @@ class Negotiation:
         yield from self._sweep_coarsely(is_free, start, self._within(seconds))
         yield from self._sweep_finely(is_free, self._within(self._parameters.fine_share * seconds))
         yield from self._repair()
+
+    def _share_of_a_row(self) -> Floats:
+        """By task, the most that it takes of any resource in the known plan."""
+        mode = self._known.mode
+        return (self._tasks.demand[mode] / self._size[self._tasks.row[mode]]).max(axis=1)
 
     def _by_weight(self) -> tuple[Flags, Floats]:
         """Which tasks are small, and each one's chance to move in a sweep. Wide ones count for more than their area."""
@@ -272,9 +279,8 @@ class Negotiation:
         tasks = self._tasks
         known = self._known
         nodes = self._landscape.ticks
-        share = (tasks.demand[known.mode] / self._size[tasks.row[known.mode]]).max(axis=1)
         is_last = known.start >= tasks.modes["due"][known.mode]
-        merit = self._blame * share * np.where(is_last, _LAST_MOMENT, 1)
+        merit = self._blame * self._share_of_a_row() * np.where(is_last, _LAST_MOMENT, 1)
         chosen = np.argsort(-merit)[: min(count, np.count_nonzero(merit))]
         for task in chosen:
             mode, start = known.mode[task], known.start[task]
