@@ -19,15 +19,15 @@ class Negotiating:
         edge_s: For how many seconds it is charged where an excess begins or ends.
         cooling: The temperatures of a large task, as shares of its cost.
         warm_share: Sweeps that start from a plan leave out this share of the cooling.
-        fine_share: The fine sweeps take this share of the time of the coarse ones.
+        fine_share, fine_sweeps: The fine sweeps take this share of the coarse ones' time, and are at least so many.
         near_cells: In those, a small task looks so many cells to either side.
         toll_growth, toll_decay: In a round of the repair, the factors on the toll of an overfull cell, and of another.
         patience: The repair gives up after so many rounds in which the excess has not fallen by a tenth.
-        margin: Prices aim at a load so far under the capacity.
+        margin: In a cell that is overfull, the price aims at a load so far under the capacity.
         wide_share: It is less in proportion, if the typical task takes less than this share of the cluster.
         retries: How often a first negotiation tries again where the repair has failed.
         retry_windows: A retry frees the tasks within about so many windows of an overfull cell.
-        margin_step: It widens the margin there by so much.
+        margin_step, most_margin: It widens the margin there by so much, up to this.
         pin_growth: The first retry pins one task to the known plan, and each later one so many times as many.
         retry_share: A retry's sweeps take this share of the first ones' time for each task that is free.
     """
@@ -37,19 +37,21 @@ class Negotiating:
     stiffness: tuple[float, float] = (0.3, 10)
     pace: float = 0.3
     toll: float = 1.0
-    edge_s: float = 300
+    edge_s: float = 180
     cooling: Cooling = Cooling(0.02, 0.0002)
     warm_share: float = 0.4
     fine_share: float = 0.1
+    fine_sweeps: int = 7
     near_cells: int = 2
     toll_growth: float = 1.15
     toll_decay: float = 0.97
     patience: int = 50
-    margin: float = 0.01
+    margin: float = 0.05
     wide_share: float = 0.15
     retries: int = 25
     retry_windows: float = 0.25
-    margin_step: float = 0.01
+    margin_step: float = 0.04
+    most_margin: float = 0.17
     pin_growth: float = 1.4
     retry_share: float = 0.4
 
@@ -143,7 +145,7 @@ class Parameters:
     chunk_s: float = 0.9
     chunk_share: float = 0.35
     region_windows: tuple[float, float] = (0.5, 3)
-    region_margins: tuple[float, float] = (0, 0.015)
+    region_margins: tuple[float, float] = (0, 0.05)
     window_s: float = 0.1
     least_share: float = 0.1
     layout_s: float = 0.25

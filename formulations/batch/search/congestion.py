@@ -196,11 +196,14 @@ def _best_start(market: Market, mode: np.void, low: int, high: int, stride: int,
 def raise_prices(profile: Profile, market: Market, pace: float, excess: Floats) -> None:
     """Each λ becomes the mean of max(0, λ + pace × ρ(x + margin)) over its cell.
 
-    `excess` gets each cell's unit-ticks over the capacity. The last cell never ends, and has no price.
+    `excess` gets each cell's unit-ticks over the capacity. The margin counts only where it had some before. The last
+    cell never ends, and has no price.
     """
     steps, ticks = profile.steps, profile.curves.ticks
     for row in range(excess.shape[1]):
         for cell in range(len(ticks)):
+            # Without an excess, a job that takes a whole row would drive the price up without end.
+            margin = market.margin[cell, row] if excess[cell, row] else 0.0
             total = excess[cell, row] = 0.0
             step = cell
             while step != cell + 1:
@@ -208,7 +211,7 @@ def raise_prices(profile: Profile, market: Market, pace: float, excess: Floats) 
                 room = profile.room[step, row]
                 length = float(steps[following]["tick"] - steps[step]["tick"])
                 excess[cell, row] += length * max(-room, 0)
-                rise = pace * market.stiffness[row] * (market.margin[cell, row] - room)
+                rise = pace * market.stiffness[row] * (margin - room)
                 total += length * max(market.price[cell, row] + rise, 0.0)
                 step = following
             if cell + 1 < len(ticks):

@@ -3,9 +3,9 @@
 The prices start from the bound's duals. In the coarse sweeps, small tasks are rounded to the grid, so that the profile
 has few steps. In the fine sweeps, all are exact. The repair then moves only the tasks in overfull steps.
 
-Prices aim at a load a little under the capacity, as the repair needs some room to work in. If it stalls, that margin
-grows around what is still overfull, the tasks that are most in the way are pinned to a plan that is known to fit, and
-the tasks nearby negotiate again.
+Where a cell is overfull, its price aims at a load a little under the capacity, as the repair needs some room to work
+in. If the repair stalls, that margin grows around what is still overfull, the tasks that are most in the way are pinned
+to a plan that is known to fit, and the tasks nearby negotiate again.
 """
 
 from collections.abc import Iterator
@@ -137,6 +137,7 @@ class Negotiation:
             reach = int(parameters.retry_windows * self._typical.window * self._rng.uniform(0.5, 1.5))
             nodes = self._landscape.ticks
             self._margins[self._meets_an_excess(nodes - reach, nodes + reach + 1)] += parameters.margin_step
+            self._margins.clip(max=parameters.most_margin, out=self._margins)
             is_free = self._near_an_excess(reach)
             is_free[self._pin(int(parameters.pin_growth**retry))] = True
             share = self._chance[is_free].sum() / (self._chance.sum() or 1)
@@ -221,7 +222,9 @@ class Negotiation:
         self._bidders["reach"][self._is_small] = self._parameters.near_cells * self._landscape.stride
         self._sweep((self._chance > 0) & is_free)
         yield
-        while clock() < 1:
+        sweeps = 1
+        while clock() < 1 or sweeps < self._parameters.fine_sweeps:
+            sweeps += 1
             self._sweep(self._rng.random(len(self._bidders)) < np.sqrt(self._chance) * is_free)
             yield
 
