@@ -27,9 +27,11 @@ _GRIDS = ("DE", "CISO")
 _COLUMNS = {"carbon_column": "carbon_intensity", "forecast_column": "carbon_from_src_forecasts"}
 _BASELINE = "easy+timeout"
 _GREEN = "green+timeout"
+# The planner switches idle nodes off almost at once. This shows how much of its lead is owed to that.
+_PROMPT_GREEN = "green+timeout@minutes=1"
 _PLANNER = "planner"
 _ENOUGH, _SECONDS = 0.01, 10
-# The runs are drawn with replacement so many times, to show how far the ratio of the medians depends on them.
+# The weeks are drawn with replacement so many times, to show how far the ratio of the medians depends on them.
 _DRAWS = 2000
 _HOUR_S, _DAY_HOURS = 3600, 24
 
@@ -49,10 +51,14 @@ def run(lab: Lab) -> Iterator[Row]:
     medians = savings.median()
     yield figure("ratio", medians[_PLANNER] / medians[_GREEN])
     yield figure("better-weeks", int((savings[_PLANNER] > savings[_GREEN]).sum()))
-    drawn = np.median(np.random.default_rng(0).choice(savings[[_PLANNER, _GREEN]], (_DRAWS, len(savings))), axis=1)
+    yield figure("better-than-prompt", int((savings[_PLANNER] > savings[_PROMPT_GREEN]).sum()))
+    # The runs of one week have the same jobs, and stand side by side in the table. They are drawn together.
+    by_week = savings[[_PLANNER, _GREEN]].to_numpy().reshape(-1, len(_GRIDS), 2)
+    drawn = np.median(np.random.default_rng(0).choice(by_week, (_DRAWS, len(by_week))), axis=(1, 2))
     yield figure("ratio-range", np.quantile(drawn[:, 0] / drawn[:, 1], [0.05, 0.95]).tolist())
     longest = weeks.pivot(index="week", columns="method", values="longest_hours")
-    yield figure("prompt-weeks", int((longest[_PLANNER] <= longest[_BASELINE] + _DAY_HOURS).sum()))
+    for name, method in (("prompt-weeks", _PLANNER), ("green-prompt-weeks", _GREEN)):
+        yield figure(name, int((longest[method] <= longest[_BASELINE] + _DAY_HOURS).sum()))
 
 
 def _weeks(lab: Lab) -> Iterator[Row]:
@@ -61,7 +67,7 @@ def _weeks(lab: Lab) -> Iterator[Row]:
         for (share, date), grid in product(_WEEKS, _GRIDS):
             carbon = {"carbon": lab.file(f"grid/forecast_{grid}.csv*"), "signal_start": date, **_COLUMNS}
             instance = lab.make("batch", trace=log, start=int(share * last_submit), slack="24h", **carbon)
-            outcomes = {method: lab.run(instance, method) for method in (_BASELINE, _GREEN, _PLANNER)}
+            outcomes = {method: lab.run(instance, method) for method in (_BASELINE, _GREEN, _PROMPT_GREEN, _PLANNER)}
             usual = outcomes[_BASELINE].objective
             best = api.bound(instance, gap=_ENOUGH, time_limit=_SECONDS).objective
             for method, outcome in outcomes.items():

@@ -27,7 +27,7 @@ class Stage(NamedTuple):
 
 
 STAGES = [
-    Stage(8, Softness(0.02, 300, 100_000), 30),
+    Stage(8, Softness(0.02, 60, 100_000), 30),
     Stage(24, Softness(0.003, 60, 100_000), 70),
     Stage(48, Softness(0.0008, 60, 300_000), 100),
     Stage(96, Softness(0.0002, 60, 400_000), 250),
@@ -107,7 +107,8 @@ class Climb:
         # A start that has prices is past the first stage.
         self.stage = int(len(self.best.iterate.ticks) > 1)
         self._latest = self.best.iterate
-        self._highest_of_a_stage = -math.inf
+        # Where jobs may be late, even the first stage leaves arcs out, and can end far below where it began.
+        self._highest_of_a_stage = self.best.value if service_limit and not self.stage else -math.inf
         self._value_before_the_stage = self.best.value
         self._steps_taken = 0
         self._retries = 0

@@ -89,8 +89,10 @@ def _answer(comparisons: list[Comparison[Document, Answer]], table: pd.DataFrame
         criteria += f", {measures.service} or {last}" if last else f" or {measures.service}"
     if best := ranking.best_of_all(table):
         return f"{finding} No method does better than {listed(best)} in {criteria}."
-    unbeaten = listed(ranking.unbeaten(table))
-    return f"{finding} None is best in every respect: each of {unbeaten} gives up something in {criteria}."
+    names = ranking.unbeaten(table)
+    unbeaten = listed(names)
+    rest = " Each of the others is beaten by one of these." if len(names) < len(means) else ""
+    return f"{finding} None is best in every respect: each of {unbeaten} gives up something in {criteria}.{rest}"
 
 
 def _figures(first: Comparison[Document, Answer], table: pd.DataFrame, single: bool) -> Iterator[dict[str, str]]:

@@ -39,6 +39,10 @@ def history(found: Bounded[SolutionT] | Comparison[Document, Answer]) -> Figure:
         levels.set(ylabel="objective")
         _draw_gap(gaps, result.history, "", "black")
     gaps.set_yscale("symlog", linthresh=1e-4)
+    low, high = gaps.get_ylim()
+    if low > high / 30:
+        # Within so narrow a range, a logarithmic axis might have no label.
+        gaps.set_yscale("linear")
     gaps.yaxis.set_major_formatter(PERCENT)
     gaps.set(xlabel="seconds of search" if result.effort is None else "effort", ylabel="best above the bound")
     return figure

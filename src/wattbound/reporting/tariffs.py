@@ -45,7 +45,7 @@ def power(comparison: Comparison[Document, Answer], method: str | None = None) -
     # A cap that is far above the power would flatten the curves.
     top = max(np.max(watts), np.max(cap, where=cap < 2 * np.max(watts), initial=0))
     for axes, title, drawn in zip(stacked, (entry.name, "best found that serves no worse"), watts, strict=True):
-        handles = [axes.stairs(drawn, across, fill=True, color=LIGHT, label="power")]
+        handles = [axes.stairs(drawn, across, fill=True, color=LIGHT, label="power of all nodes")]
         axes.stairs(drawn, across, color=BLUE, linewidth=0.6)
         axes.axvline(instance.horizon * instance.tick_s / seconds, color="#6b7280", linewidth=0.8, linestyle=":")
         if instance.has_cap:
@@ -63,7 +63,9 @@ def power(comparison: Comparison[Document, Answer], method: str | None = None) -
             highest = max(tariff.means(edges).max() for tariff in tariffs.values())
             right.set(ylim=(0, 1.05 * highest or 1), ylabel=f"{as_text(first.unit)} per kWh")
             right.spines["top"].set_visible(False)
-    stacked[1].set_xlabel(f"{unit} (after the dotted horizon, only running jobs count)")
+    is_cut = any(curve.edges[-1] > edges[-1] for curve in curves)
+    unseen = f"; up to {1 - _SHOWN_SHARE:.0%} of the energy comes later" if is_cut else ""
+    stacked[1].set_xlabel(f"{unit}\n(after the dotted horizon, only running jobs count{unseen})")
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize="small")
     return figure
 

@@ -72,7 +72,7 @@ def verdict(comparison: Comparison[Document, Answer]) -> str:
         else ""
     )
     if oracle.match:
-        scope = f" that serves no worse than {oracle.match}"
+        scope = f" that serves no worse than {oracle.match} for any job"
     if oracle.status == "infeasible":
         return f"No solution exists{scope}."
     if oracle.status == "optimal":
@@ -101,7 +101,7 @@ def caveats(rows: Sequence[GapRow]) -> list[str]:
         widest = percent(max(row["width"] or 0 for row in wide))
         said.append(
             f"The search is unfinished for {methods}: the best solution found is up to {widest} above the bound. "
-            "The true gap may be anywhere in the interval. A longer --time-limit may narrow it."
+            "The true gap may be anywhere in the interval. A longer --time-limit, or fewer methods, may narrow it."
         )
     return said
 

@@ -48,7 +48,8 @@ class Outcome(Score, Generic[SolutionT]):
 
 
 def summarise(violations: Sequence[str]) -> str:
-    return violations[0] + (f" (and {len(violations) - 1:,} more violations)" if len(violations) > 1 else "")
+    others = len(violations) - 1
+    return violations[0] + (f" (and {others:,} more violation{'s' if others > 1 else ''})" if others else "")
 
 
 def all_methods(problem: Problem[InstanceT, SolutionT]) -> list[Method[SolutionT]]:
