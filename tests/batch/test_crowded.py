@@ -5,8 +5,12 @@ import pytest
 from support import bound_with
 
 import wattbound
+from wattbound import figures
+from wattbound.core.schema import MAX_TICK, fingerprint
 from wattbound.core.settings import Settings
 from wattbound.core.timing import counting_work, never, within
+from wattbound.formulations.batch.bounds import stages
+from wattbound.formulations.batch.bounds.soft_jobs import Softness
 from wattbound.formulations.batch.bounds.stages import STAGES, Climb, first_iterate
 from wattbound.formulations.batch.parameters import DEFAULTS, Parameters
 from wattbound.formulations.batch.search.landscape import Landscape
@@ -93,3 +97,29 @@ def test_lateness_goes_to_a_large_job_that_waits_many_windows_for_a_clean_day():
     found = bound_with(Parameters(exact_variables=0), instance, Settings(1, by_effort=True), 100 * HOUR)
     assert batch.schedule_of(instance, found.solution).start[0] >= 96 * HOUR
     assert found.gap < 0.03
+
+
+def test_a_first_stage_that_ends_far_below_its_start_is_run_again(monkeypatch):
+    # With almost no arcs listed, late starts go unseen, and the prices run away.
+    monkeypatch.setattr(stages, "STAGES", [STAGES[0]._replace(softness=Softness(0.02, 1, 100_000)), *STAGES[1:]])
+    instance, _ = crowded(0)
+    climb = Climb(instance, 100 * HOUR, [first_iterate(instance, 100 * HOUR)])
+    climb.advance(never)
+    assert climb.was_misled and climb.stage == 0
+
+
+def test_the_figure_of_power_draws_the_cap():
+    instance = cluster([(0, 2, HOUR, HOUR), (0, 2, HOUR, HOUR)], 4, [300, 200, 100]).replace(power_cap_watts=1500)
+    [found] = wattbound.comparisons(instance, "easy+timeout", effort=0.2)
+    [cap] = [patch for patch in figures.power(found).axes[0].patches if patch.get_label() == "cap on running jobs"]
+    assert set(cap.get_data().values) == {1500}
+
+
+def test_a_copy_with_other_slacks_is_the_instance_that_a_file_would_give():
+    instance, _ = crowded(0)
+    changed = batch.with_slacks(instance, np.arange(len(instance.jobs)))
+    read = batch.Instance.model_validate_json(changed.model_dump_json())
+    assert changed == read and fingerprint(changed) == fingerprint(read) != fingerprint(instance)
+    assert np.array_equal(batch.job_table(changed).deadline, batch.job_table(read).deadline)
+    with pytest.raises(wattbound.InputError, match="slack must be"):
+        batch.with_slacks(instance, np.full(len(instance.jobs), MAX_TICK + 1))
