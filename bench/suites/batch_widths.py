@@ -1,4 +1,4 @@
-"""The default `gap` on real weeks of `batch`. None of them played a part in tuning."""
+"""The default `gap` on real weeks of `batch`. The oracle's constants were chosen on other weeks."""
 
 from collections.abc import Iterator
 from pathlib import Path

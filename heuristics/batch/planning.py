@@ -46,7 +46,7 @@ class Tuning(NamedTuple):
         patient_timeout, hurried_timeout: As shares of the break-even time, if slack hides a boot, and if not.
     """
 
-    haste: float = 0.03
+    haste: float = 0.02
     eagerness: float = 0.002
     head_start: float = 4.0
     most_days_ahead: float = 0.25
@@ -287,10 +287,6 @@ def _costs(state: State, planning: Planning, job: int, mode: int, last_start: in
     for term in range(demands.row.shape[1]):
         if demands.row[mode, term] == books.sites[partition]["row"]:
             scarce_watts += demands.demand[mode, term] * books.sites[partition]["unit_watts"]
-    # A job that runs for a day takes its share of the cheap hours wherever it starts. So the longer a job, the less it
-    # pays for scarcity, which would only hide from it that one day is cleaner than the next.
-    day = planning.tariffs.day
-    scarce_watts *= 1 - min(_ticks_left(state, planning.lengths, job, mode, NEVER) / day, 1.0)
     tariff = outlook.tariff[partition]
     scarcity = outlook.scarcity[partition]
     present = (state.nodes.clock[0]["now"] - priced) / outlook.slot
