@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
 
@@ -135,18 +136,18 @@ class Narrowing:
         ledger, limit = self._oracle.ledger, self._limit
         rng = self._oracle.rng(self._oracle.threads)
         others = [one for one in self._oracle.warm_starts.every(Shared) if one.objective not in self._borrowed]
-        for lender in sorted(others, key=self._lateness):
+        for lateness, lender in sorted(((self._lateness(one), one) for one in others), key=itemgetter(0)):
             best = ledger.best(limit)
             could_gain = (
                 (best.objective - lender.objective) / (best.objective - ledger.lower(limit) or 1) if best else 1
             )
-            if could_gain < _WORTH_BORROWING or self._lateness(lender) >= self._too_late or clock() >= 1:
+            if could_gain < _WORTH_BORROWING or lateness >= self._too_late or clock() >= 1:
                 continue
             self._borrowed.add(lender.objective)
             search.borrow(lender.schedule, rng, clock)
             self._offer(search)
             if ledger.best(limit) is best:
-                self._too_late = _LESS_LATE * self._lateness(lender)
+                self._too_late = _LESS_LATE * lateness
             if ledger.gap(limit) <= _ABOUT_AS_NARROW * lender.gap:
                 search.skip_the_beginning()
 

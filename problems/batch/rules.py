@@ -14,7 +14,7 @@ from wattbound.problems.batch.hardware import Partition
 from wattbound.problems.batch.model import Instance, Job, Run, Solution
 from wattbound.problems.batch.modes import every_mode, find_modes, idle_milliwatts
 from wattbound.problems.batch.schedules import Holds, Schedule, held_nodes, runs_by_job, shared_holds, switches_of
-from wattbound.problems.batch.tables import cap_steps, job_table, offer_tables
+from wattbound.problems.batch.tables import cap_at, cap_steps, job_table, offer_tables
 
 
 class Census(NamedTuple):
@@ -143,13 +143,12 @@ def over_the_cap(instance: Instance, schedule: Schedule) -> Iterator[str]:
     if not instance.has_cap:
         return
     modes = every_mode(instance)
-    cap_ticks, caps = cap_steps(instance)
     milliwatts = modes.milliwatts[find_modes(modes, schedule.partition, schedule.level)][schedule.job]
-    ticks = union(schedule.begin, cap_ticks)
+    ticks = union(schedule.begin, cap_steps(instance)[0])
     drawn = load_at(ticks, schedule.begin, schedule.end, milliwatts)
     for index, each in enumerate(idle_milliwatts(instance)):
         drawn += each * load_at(ticks, *shared_holds(schedule, index))
-    cap = caps[np.searchsorted(cap_ticks, ticks, side="right") - 1]
+    cap = cap_at(instance, ticks)
     for k in np.flatnonzero(drawn > cap)[:1]:
         running = np.flatnonzero((schedule.begin <= ticks[k]) & (ticks[k] < schedule.end))
         largest_first = [instance.jobs[job].id for job in schedule.job[running[np.argsort(-milliwatts[running])]]]

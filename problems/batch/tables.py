@@ -126,16 +126,15 @@ def offer_tables(instance: Instance) -> list[Offers]:
 
 @derived
 def resource_table(instance: Instance) -> Resources:
-    cap_ticks, caps = cap_steps(instance)
     boots = [partition.boot.ticks for partition in instance.partitions if partition.initially_on < partition.nodes]
-    ticks = union(cap_ticks, boots)
+    ticks = union(cap_steps(instance)[0], boots)
     rows = []
     for index, partition in enumerate(instance.partitions):
         nodes = np.where(ticks < partition.boot.ticks, partition.initially_on, partition.nodes)
         counts = {resource.name: resource.count for resource in partition.resources} or {"nodes": 1}
         rows += [(f"{partition.name}: {name}", index, count, nodes * count) for name, count in counts.items()]
     if instance.has_cap:
-        rows.append(("power cap", EVERY_PARTITION, 0, caps[np.searchsorted(cap_ticks, ticks, side="right") - 1]))
+        rows.append(("power cap", EVERY_PARTITION, 0, cap_at(instance, ticks)))
     names, homes, per_node, capacity = zip(*rows, strict=True)
     distinct = {id(tariff): tariff for tariff in instance.tariffs}
     steps = {key: steps_of(tariff) for key, tariff in distinct.items()}
@@ -156,6 +155,12 @@ def cap_steps(instance: Instance) -> tuple[Ints, Ints]:
     ticks, watts = (caps.ticks, caps.watts) if caps else ((0,), (instance.power_cap_watts,))
     limits = [NEVER if cap is None else to_milliwatts(Fraction(cap)) for cap in watts]
     return np.array(ticks, np.int64), np.array(limits, np.int64)
+
+
+def cap_at(instance: Instance, ticks: Ints) -> Ints:
+    """The milliwatts of the cap that is in force at each of these ticks. NEVER stands for no cap."""
+    changes, milliwatts = cap_steps(instance)
+    return milliwatts[np.searchsorted(changes, ticks, side="right") - 1]
 
 
 def to_milliwatts(watts: Fraction | float) -> int:

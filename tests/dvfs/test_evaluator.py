@@ -32,8 +32,8 @@ def test_ending_on_the_deadline_is_on_time():
 @pytest.mark.parametrize(
     ("broken", "message"),
     [
-        (solution(runs=[(0, 20, 0)]), 'task "b": missing'),
-        (solution(runs=[(0, 20, 0), (0, 38, 1), (0, 20, 0)]), 'task "a": listed more than once'),
+        (solution(runs=[(0, 20, 0)]), 'leaves out task "b"'),
+        (solution(runs=[(0, 20, 0), (0, 38, 1), (0, 20, 0)]), 'lists task "a" more than once'),
         (solution(runs=[(0, 22, 0), (0, 20, 1)]), 'task "b" starts at 20, before its arrival'),
         (solution(runs=[(0, 20, 0), (0, 37, 1)]), 'tasks "a" and "b" overlap on server 0'),
         (solution(runs=[(0, 20, 0), (1, 38, 1)]), "server 1 is not on"),

@@ -67,7 +67,7 @@ def test_a_route_has_one_three_or_five_switches(other, switches, ports):
         (solution(A=(0, 0), B=(1, 0), C=(2, 0)), "host 0 needs at least 3 cores at tick 2"),
         (solution(A=(0, 0, 0), B=(1, 0), C=(2, 1)), "lists 2 hosts"),
         (solution(A=(0, 0), B=(1, 0), C=(2, 2)), "the last host is 1"),
-        (solution(A=(0, 0), B=(1, 0)), "missing"),
+        (solution(A=(0, 0), B=(1, 0)), "leaves out task"),
     ],
 )
 def test_broken_schedules(broken, message):

@@ -68,8 +68,9 @@ class Board:
         movable, _ = tasks.only(tasks.first[members], tasks.first[members + 1])
         modes = movable.modes
         last_end = max(int((modes["due"] + modes["ticks"]).max()), int(tasks.ends(theirs).max()))
-        delay = max(2 * scales(self.landscape.instance).window, self.landscape.useful_delays(movable).max())
-        last_end += int(min(most_late, delay))
+        if most_late:
+            delay = max(2 * scales(self.landscape.instance).window, self.landscape.useful_delays(movable).max())
+            last_end += int(min(most_late, delay))
         others = self._others(plan, members, int(modes["earliest"].min()), last_end)
         first_mode = np.append(tasks.first[members], plan.mode[others])
         chosen, kept = tasks.only(first_mode, np.append(tasks.first[members + 1], plan.mode[others] + 1))

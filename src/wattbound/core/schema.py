@@ -3,7 +3,7 @@
 import hashlib
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from functools import update_wrapper
 from typing import Annotated, Any, Generic, Literal, Protocol, Self, TypeVar
 
@@ -170,12 +170,17 @@ def mismatches(kind: str, wanted: Iterable[Hashable], given: Iterable[Hashable])
     """Violations of the rule that a solution names each of the instance's items once."""
     expected, counts = dict.fromkeys(wanted), Counter(given)
     if strangers := [name for name in counts if name not in expected]:
-        return [f"the instance has no {kind} {some(strangers)}. Is this a solution for another instance?"]
-    faults = {
-        "missing from the solution": [name for name in expected if name not in counts],
-        "listed more than once": [name for name, count in counts.items() if count > 1],
-    }
-    return [f"{kind} {some(names)}: {fault}" for fault, names in faults.items() if names]
+        return [f"the instance has no {_named(kind, strangers)}. Is this a solution for another instance?"]
+    faults = []
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        faults.append(f"the solution lists {_named(kind, repeated)} more than once")
+    if missing := [name for name in expected if name not in counts]:
+        faults.append(f"the solution leaves out {_named(kind, missing)}")
+    return faults
+
+
+def _named(kind: str, names: Collection[Hashable]) -> str:
+    return f"{kind if len(names) == 1 else kind + 's'} {some(names)}"
 
 
 R = TypeVar("R", bound=Record)

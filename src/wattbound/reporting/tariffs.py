@@ -14,7 +14,7 @@ from wattbound.core.schema import Answer, Document, Floats, Ints
 from wattbound.core.steps import Steps
 from wattbound.problems import batch
 from wattbound.problems.batch.evaluator import power_curve
-from wattbound.problems.batch.tables import cap_steps
+from wattbound.problems.batch.tables import cap_at
 from wattbound.reporting.canvas import BLUE, LIGHT, ORANGE, PERCENT, add_legend, as_text, canvas, panels, time_unit
 from wattbound.running.gaps import Comparison
 from wattbound.running.slack import UNFINISHED_WIDTH
@@ -72,8 +72,7 @@ def power(comparison: Comparison[Document, Answer], method: str | None = None) -
 
 def _cap_watts(instance: batch.Instance, ticks: Ints) -> Floats:
     """It is NaN where there is no cap."""
-    changes, milliwatts = cap_steps(instance)
-    in_force = milliwatts[np.searchsorted(changes, ticks, side="right") - 1]
+    in_force = cap_at(instance, ticks)
     return np.where(in_force == batch.NEVER, np.nan, in_force / 1000)
 
 
