@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wattbound import api
+from wattbound.bench.suites import plain_easy
 from wattbound.bench.suites.lab import Lab, Row, entry, percent
 from wattbound.core.files import read_text
 from wattbound.problems import batch
@@ -189,14 +190,26 @@ def _spars(lab: Lab) -> Iterator[Row]:
         horizon = int(theirs["total_time_all_states"]) // _SPARS_NODES
         instance = _instance(jobs, _SPARS_NODE, _SPARS_NODES, tick_s=1, horizon=horizon)
         method = f"easy+timeout@minutes={seconds / 60}"
-        [row] = api.gap(instance, method).to_dict("records")
-        cells = {
-            "Published GJ": theirs["total_energy_consumption"] / 1e9,
-            "Our GJ": row["objective"] / 1e9,
-            "Published wait (s)": theirs["mean_waiting_time"],
-            "Our wait (s)": row["mean_wait_s"],
-            "Published boots": int(theirs["total_switching_on"]) // instance.partitions[0].boot.ticks,
-            "Our boots": lab.run(instance, method).details["boots"],
-            "Our gap (%)": [percent(row["gap_min"]), percent(row["gap_max"])],
+        published = {
+            "Run": "SPARS's `easy`, as published",
+            "Energy (GJ)": theirs["total_energy_consumption"] / 1e9,
+            "Mean wait (s)": theirs["mean_waiting_time"],
+            "Boots": int(theirs["total_switching_on"]) // instance.partitions[0].boot.ticks,
         }
-        yield entry("spars", {"Time-out (s)": seconds, **cells})
+        yield entry("spars", {"Time-out (s)": seconds, **published})
+        runs = {
+            "Ours, with SPARS's rule": plain_easy.simulate(instance, seconds, takes_stopping_nodes=False).solution(),
+            "`easy+timeout`": lab.run(instance, method).solution,
+        }
+        for name, solution in runs.items():
+            score = batch.evaluate(instance, solution)
+            assert score.objective is not None
+            cells = {
+                "Energy (GJ)": score.objective / 1e9,
+                "Mean wait (s)": score.details["mean_wait_s"],
+                "Boots": score.details["boots"],
+            }
+            yield entry("spars", {"Time-out (s)": seconds, "Run": name, **cells})
+        [row] = api.gap(instance, method).to_dict("records")
+        gap = [percent(row["gap_min"]), percent(row["gap_max"])]
+        yield entry("spars-gaps", {"Time-out (s)": seconds, "Gap of `easy+timeout` (%)": gap})

@@ -28,8 +28,25 @@ def test_the_compiled_simulator_agrees_with_a_plain_loop(method, timeout):
     for seed in range(4):
         instance = wattbound.generate("batch", jobs=300, nodes=24, seed=seed)
         outcome = wattbound.run(instance, method)
-        found = {run.id: run.start for run in outcome.solution.jobs}, outcome.details["boots"]
-        assert found == plain_easy.simulate(instance, timeout)
+        plain = plain_easy.simulate(instance, timeout)
+        assert {run.id: run.start for run in outcome.solution.jobs} == plain.starts
+        assert outcome.details["boots"] == len(plain.boots)
+        assert outcome.objective == pytest.approx(wattbound.check(instance, plain.solution()).objective)
+
+
+def test_a_job_that_may_not_take_a_stopping_node_lets_its_idle_one_time_out():
+    # One node shuts down from 10 to 40, and the other is idle from 15. At 20 comes a job that needs both.
+    node = {"levels": [{"speed": 1, "watts": 9}], "idle_watts": 9, "off_watts": 0}
+    node |= {"boot": {"ticks": 5, "watts": 9}, "shutdown": {"ticks": 30, "watts": 0}}
+    jobs = [
+        {"id": name, "submit": submit, "nodes": nodes, "work": {"all": 15}, "requested": 15, "slack": 0}
+        for name, submit, nodes in (("a", 0, 1), ("b", 20, 2))
+    ]
+    partitions = [{"name": "all", "nodes": 2, "initially_on": 2} | node]
+    instance = wattbound.load({"problem": "batch", "tick_s": 1, "horizon": 99, "partitions": partitions, "jobs": jobs})
+    assert plain_easy.simulate(instance, 10).starts["b"] == 40 + 5
+    # Otherwise the second node shuts down from 25 to 55, and then both boot.
+    assert plain_easy.simulate(instance, 10, takes_stopping_nodes=False).starts["b"] == 55 + 5
 
 
 @pytest.mark.parametrize("run", BATSIM)
