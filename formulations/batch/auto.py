@@ -21,9 +21,6 @@ from wattbound.problems import batch
 from wattbound.problems.batch.switching import with_ideal_switching
 
 _HEAD_START_SHARE = 0.3
-# Several service limits divide this share of the time equally. The rest goes to the widest, in so many turns.
-_FIRST_TURNS_SHARE = 0.6
-_LATER_TURNS = 5
 
 
 def opening(instance: batch.Instance, limit: float, parameters: Parameters = DEFAULTS) -> Opening:
@@ -41,14 +38,8 @@ def auto(oracle: Run, parameters: Parameters = DEFAULTS) -> None:
         return
     if oracle.times_opened == 1:
         _offer_a_first_solution(oracle)
-    # An exact solver would have to begin again in a later turn.
-    has_later_turns = len(oracle.limits) > 1 and not any(oracle.aim(limit) == "exact" for limit in oracle.limits)
-    for limit, seconds in oracle.turns(_FIRST_TURNS_SHARE if has_later_turns else 1, proving=True):
+    for limit, seconds in oracle.turns(proving=True):
         _take_a_turn(oracle, limit, seconds, parameters)
-    for turns_left in range(_LATER_TURNS if has_later_turns else 0, 0, -1):
-        unfinished = [limit for limit in oracle.limits if not oracle.finished(limit)]
-        if unfinished and not oracle.over:
-            _take_a_turn(oracle, max(unfinished, key=oracle.ledger.gap), oracle.seconds_left() / turns_left, parameters)
 
 
 def _take_a_turn(oracle: Run, limit: float, seconds: float, parameters: Parameters) -> None:
