@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 from support import dvfs_instance
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import wattbound
 from wattbound import catalogue
@@ -189,3 +190,14 @@ def test_a_thread_that_overran_does_not_go_on_in_the_next_run():
     oracle = driven(auto, seconds=0.01)
     drive([oracle], 30)
     assert is_over == [True, False]
+
+
+def test_blas_leaves_the_cores_to_the_oracle():
+    threads = set()
+
+    def auto(oracle):
+        threads.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2, "blas"):
+        driven(auto)
+    assert threads == {1}

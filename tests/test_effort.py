@@ -1,12 +1,14 @@
 """Searches that are limited by their work: how good they are, and that they can be repeated."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import wattbound
 from wattbound import figures
+from wattbound.core.ledger import Improvement
 
 # By problem: the effort, the options, and the gap that its medium instance must reach.
 MEDIUM = {
@@ -83,3 +85,10 @@ def test_the_figure_draws_the_history():
 def test_options_that_cannot_be_met_are_refused(cli, options, message):
     result = cli(f"bound dvfs-small {options}")
     assert result.status == 2 and message in result.err
+
+
+@pytest.mark.parametrize(("lowest", "scale"), [(100.9, "linear"), (100.001, "symlog")])
+def test_a_narrow_range_of_gaps_has_a_linear_axis(lowest, scale):
+    result = wattbound.bound("dvfs-medium", effort=0.01)
+    history = [Improvement(0, 100, 101), Improvement(1, 100, lowest)]
+    assert figures.history(replace(result, history=history)).axes[1].get_yscale() == scale

@@ -90,3 +90,12 @@ def test_the_librarys_figures_hold(known):
     )
     if name.endswith("small"):
         assert fresh.lower_bound == pytest.approx(known["lower_bound"], rel=1e-5)
+
+
+@pytest.mark.parametrize(("name", "is_cut"), [("dvfs-small", False), ("batch-medium", True)])
+def test_a_timeline_says_when_it_shows_only_a_stretch(name, is_cut):
+    method = "easy+timeout" if name.startswith("batch") else "eta+reactive"
+    [comparison] = wattbound.comparisons(name, method, effort=0.01)
+    axes = wattbound.figures.timeline(comparison).axes[1]
+    low, high = axes.get_xlim()
+    assert (f"a busy stretch: {high - low:,.0f} of " in axes.get_xlabel()) == is_cut

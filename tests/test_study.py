@@ -343,3 +343,11 @@ def test_a_study_trains_each_missing_model_once(tmp_path, caplog):
     assert len(part.fits["servers"]) == 1
     later = Models(tmp_path / "out", 1)
     assert later.stored(later.lack_of("placement", {"lacks": ["dqn", part.fits]})) == path.read_bytes()
+
+
+@pytest.mark.parametrize(("share", "is_said"), [(0.4, True), (0.001, False)])
+def test_the_printed_table_says_when_much_work_runs_past_the_horizon(share, is_said):
+    row = {"instance": "x", "problem": "batch", "method": "ours", "objective": 1, "service": 0, "online": True}
+    row |= {"gap_min": 0, "gap_max": 0, "excess": 0, "error": None, "share_past_horizon": share}
+    printed = latex(summary.summarise(pd.DataFrame([row]))).replace(r"\allowbreak{}", "")
+    assert ("work runs past the horizon" in printed) == is_said

@@ -136,9 +136,8 @@ def timeline(comparison: Comparison[Document, Answer], method: str | None = None
         axes.set_title(as_text(title), loc="left", fontsize="medium")
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     end = max((bar.end for bars in schedules for bar in bars), default=0)
-    stacked[1].set_xlabel(
-        across if high - low >= end else f"{across} (a busy stretch: {high - low:,.0f} of {end:,.0f})"
-    )
+    shows_all = all(low <= bar.begin and bar.end <= high for bars in schedules for bar in bars)
+    stacked[1].set_xlabel(across if shows_all else f"{across} (a busy stretch: {high - low:,.0f} of {end:,.0f})")
     figure.legend(
         handles.values(), handles.keys(), loc="outside lower center", ncols=4, frameon=False, fontsize="small"
     )
