@@ -11,6 +11,7 @@ from selenium.webdriver.common.by import By
 import wattbound
 from wattbound import catalogue
 from wattbound.instances import library
+from wattbound.reporting import wording
 from wattbound.running.matching import common_target
 from wattbound.sources import opened
 
@@ -72,7 +73,9 @@ def test_figures_are_saved_in_the_format_of_their_name(tmp_path, suffix, start):
 def test_the_demo_covers_every_problem(cli, tmp_path):
     rows = cli("demo --time-limit 0.5 --json").rows
     assert list(dict.fromkeys(row["problem"] for row in rows)) == list(catalogue.NAMES)
-    assert (tmp_path / "wattbound-demo.html").read_text().count("<h2") == len(catalogue.NAMES)
+    page = (tmp_path / "wattbound-demo.html").read_text()
+    assert page.count("<h2") == len(catalogue.NAMES)
+    assert "The optimum with no late tasks" in page
 
 
 @pytest.mark.parametrize("known", wattbound.library(), ids=lambda known: known["name"])
@@ -99,3 +102,9 @@ def test_a_timeline_says_when_it_shows_only_a_stretch(name, is_cut):
     axes = wattbound.figures.timeline(comparison).axes[1]
     low, high = axes.get_xlim()
     assert (f"a busy stretch: {high - low:,.0f} of " in axes.get_xlabel()) == is_cut
+
+
+def test_the_legend_names_a_rule_of_service_only_if_all_tables_share_it():
+    both = list(wattbound.comparisons(["dvfs-small", "placement-small"], effort=0.01))
+    assert wording.rivals(both[:1]) == " in which no task ends later past its deadline"
+    assert wording.rivals(both) == " that serves no worse"

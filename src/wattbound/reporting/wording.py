@@ -66,13 +66,14 @@ def verdict(comparison: Comparison[Document, Answer]) -> str:
     """What the oracle established at the common service limit."""
     oracle = comparison.oracle
     service = comparison.problem.measures.service
-    scope = (
-        f" with {service} at most {figure(oracle.service_limit)}"
-        if service and oracle.service_limit is not None
-        else ""
-    )
     if oracle.match:
         scope = f" that serves no worse than {oracle.match} for any job"
+    elif not service or oracle.service_limit is None:
+        scope = ""
+    elif oracle.service_limit == 0:
+        scope = f" with no {service}"
+    else:
+        scope = f" with at most {figure(oracle.service_limit)} {service}"
     if oracle.status == "infeasible":
         return f"No solution exists{scope}."
     if oracle.status == "optimal":
@@ -136,13 +137,15 @@ def in_words(names: Sequence[str]) -> str:
 
 def rivals(comparisons: Sequence[Comparison[Document, Answer]]) -> str:
     """Which solutions a method is measured against, as the end of "the best possible solution"."""
-    said = [
+    rules = {
         found.problem.measures.matched_service if row["match"] == "items" else "service is no worse in total"
         for found in comparisons
         for row in found.rows
         if found.problem.measures.service
-    ]
-    return f" in which {', or '.join(dict.fromkeys(said))}" if said else ""
+    }
+    if len(rules) > 1:
+        return " that serves no worse"
+    return f" in which {rules.pop()}" if rules else ""
 
 
 def gap_legend(comparisons: Sequence[Comparison[Document, Answer]]) -> list[str]:
