@@ -76,20 +76,26 @@ def switching_off(timeline: Timeline, found: Findings) -> list[str]:
     how = f"Switching idle nodes off after {time_outs(found.chosen)}"
     delayed = f"{between((row['jobs_delayed'] for row in advised), whole_number)} of {counted(first['jobs'], 'job')}"
     boots = between(row["boots"] / row["nodes"] * DAY_S / period.seconds for row in advised)
+    if not any(row["jobs_delayed"] for row in advised):
+        waits = "No job would have waited for a boot"
+    elif first["kwh"] is None:
+        waits = f"The price is that {delayed} would have waited for a boot"
+    else:
+        longest = duration(max(row["max_delay_s"] or 0 for row in advised))
+        waits = f"The price is that {delayed} would have waited for a boot, for at most {longest}"
+    price = f"{waits}, and a node would boot {boots} times a day."
     if first["kwh"] is None:
         off = between((row["off_node_hours"] * 3600 / (row["nodes"] * period.seconds) for row in advised), share)
         return [
             f"{how} would have kept them off for {off} of the time.",
-            f"The price is that {delayed} would have waited for a boot, and a node would boot {boots} times a day.",
+            price,
             "No watts are assumed: for kWh, money, CO2 and the length of the waits, fill in the site file below.",
         ]
-    longest = duration(max(row["max_delay_s"] or 0 for row in advised))
     gains = [Amounts.saved(first, row) for row in advised]
     yearly = listed(in_units(gains, first["currency"], YEAR_S / period.seconds))
     return [
         f"{how} would have saved {saved_share(first, advised)} of the energy. That is {yearly} a year.",
-        f"The price is that {delayed} would have waited for a boot, for at most {longest}, and a node would boot "
-        f"{boots} times a day.",
+        price,
         *_optimum(found),
     ]
 

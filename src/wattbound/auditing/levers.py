@@ -77,8 +77,8 @@ def sentences(found: Findings, levers: Levers) -> list[str]:
         most = amount(Amounts.saved(found.advised()[0], bound).kwh or 0)
         saving = f"{gain} kWh" if _is_worthwhile(found, packed) else "nothing"
         said.append(
-            f"Packing jobs onto fewer nodes would have saved {saving} more. No placement that delays no job can add "
-            f"over {most} kWh."
+            f"Packing jobs onto fewer nodes would have saved {saving} more. Without delaying a job, no packing could "
+            f"save over {most} kWh more."
         )
     if (level := _best_level(levers)) and level["kwh_saved"] > 0:
         said.append(

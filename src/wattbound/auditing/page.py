@@ -1,5 +1,6 @@
 """An audit as a page that one could forward to a director, with its figures."""
 
+import math
 import re
 
 import numpy as np
@@ -25,6 +26,9 @@ from wattbound.reporting.tariffs import saving
 
 _DATE_FORMATS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _PLACEMENTS = {"recorded": ("jobs on their real nodes", BLUE), "pooled": ("any idle node serves", ORANGE)}
+# The axis of delayed jobs reaches at least this far, and a label takes these shares of the two axes.
+_LEAST_DELAYED_SHARE = 0.01
+_LABEL_SHARES = (0.1, 0.05)
 _PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
@@ -116,32 +120,46 @@ def trade_off(audit: Audit) -> Figure:
     }
     for index, (placement, rows) in enumerate(curves.items()):
         label, colour = _PLACEMENTS[placement]
-        axes.plot(
-            *np.transpose([point(row) for row in rows]), "o-", color=colour, markersize=4, label=f"{placement}: {label}"
-        )
+        # The first curve is thicker, so that it shows where the second lies on it.
+        size = {"markersize": 4, "linewidth": 1} if index else {"markersize": 6.5, "linewidth": 2.5}
+        points = np.transpose([point(row) for row in rows])
+        axes.plot(*points, "o-", color=colour, label=f"{placement}: {label}", **size)
         for row in audit.findings.whole(OPTIMUM)[index : index + 1]:
             axes.axhline(
                 point(row)[1], color=colour, linestyle=":", linewidth=1, label=f"{placement}: perfect foresight"
             )
     advised = np.transpose([point(row) for row in audit.findings.advised()])
-    axes.plot(*advised, "*", color="black", markersize=11, markerfacecolor="none", label="recommended")
-    axes.margins(x=0.1, y=0.12)
-    axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
-    span = np.array([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())])
-    last = np.full(2, np.inf)
-    for row in next(iter(curves.values())):
-        # A label that would print over the one before is left out.
-        if (np.abs(point(row) - last) / span > [0.08, 0.05]).any():
-            last = np.array(point(row))
-            minutes = row["timeout_minutes"] or 0
-            text = duration(60 * minutes) if minutes else "at once"
-            axes.annotate(text, point(row), (5, -12), textcoords="offset points", fontsize="small")
+    chosen = audit.findings.chosen
+    named = advice.time_outs(chosen) if any(policy != ALWAYS_ON for policy in chosen) else "always on"
+    axes.plot(*advised, "*", color="black", markersize=13, markerfacecolor="none", label=f"recommended: {named}")
+    axes.margins(x=0.15, y=0.12)
+    right = max(axes.get_xlim()[1], _LEAST_DELAYED_SHARE)
+    axes.set(xlim=(-0.03 * right, right), ylim=(min(0, axes.get_ylim()[0]), None))
+    # The time-out that is nearest to the star goes first, so that its label is never the one left out.
+    first_curve = sorted(next(iter(curves.values())), key=lambda row: math.dist(point(row), advised[:, 0]))
+    _label_points(axes, {_time_out_name(row): point(row) for row in first_curve})
     axes.xaxis.set_major_formatter(PERCENT)
     axes.yaxis.set_major_formatter(PERCENT)
     gain = "node-time switched off" if audit.findings.rows[0]["kwh"] is None else "energy saved"
     axes.set(xlabel="jobs that wait for a boot", ylabel=gain)
     add_legend(figure, axes, 2)
     return figure
+
+
+def _time_out_name(row: AuditRow) -> str:
+    minutes = row["timeout_minutes"]
+    return duration(60 * minutes) if minutes else "at once"
+
+
+def _label_points(axes: Axes, points: dict[str, tuple[float, float]]) -> None:
+    """A line joins each label to its point. A label that would print over an earlier one is left out."""
+    room = _LABEL_SHARES * np.array([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())])
+    line = {"arrowstyle": "-", "color": "#6b7280", "linewidth": 0.6, "shrinkA": 0, "relpos": (0, 0.5)}
+    labelled: list[tuple[float, float]] = []
+    for text, point in points.items():
+        if all((np.abs(np.subtract(point, other)) > room).any() for other in labelled):
+            labelled.append(point)
+            axes.annotate(text, point, (16, -15), textcoords="offset points", fontsize="small", arrowprops=line)
 
 
 def occupancy(audit: Audit) -> Figure:
