@@ -351,3 +351,12 @@ def test_the_printed_table_says_when_much_work_runs_past_the_horizon(share, is_s
     row |= {"gap_min": 0, "gap_max": 0, "excess": 0, "error": None, "share_past_horizon": share}
     printed = latex(summary.summarise(pd.DataFrame([row]))).replace(r"\allowbreak{}", "")
     assert ("work runs past the horizon" in printed) == is_said
+
+
+def test_the_printed_table_gives_the_interval_of_a_saving_and_says_what_it_is():
+    table = pd.DataFrame({"instance": ["x", "y"], "saving": [0.1, 0.3]})
+    table = table.assign(problem="dvfs", method="ours", objective=1, service=0, online=True, error=None)
+    printed = latex(summary.summarise(table.assign(gap_min=0, gap_max=0, excess=0)))
+    # With two instances, t is 12.706 and the standard error 0.1.
+    assert "& 20.0 & 127 &" in printed
+    assert r"$\pm$ is half the 95\% confidence interval" in printed

@@ -1,6 +1,7 @@
 """What all figures share: their size, colours and labels, and how they are saved."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,10 +69,11 @@ def canvas(height: float = 3.6) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def add_legend(figure: Figure, axes: Axes, columns: int = 3) -> None:
+def add_legend(figure: Figure, axes: Axes, columns: int = 3, title: str | None = None) -> None:
     handles, labels = axes.get_legend_handles_labels()
     if handles:
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize="small")
+        style: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, title=title, **style)
 
 
 def percent_axis(axes: Axes, which: str, values: pd.Series | Floats) -> None:

@@ -22,6 +22,10 @@ _FIGURES, _MOST_FIGURES = 3, 5
 _NAMES_SHARE = 0.33
 _USUAL_COLUMNS = 4
 _COLUMN_SHARE = 0.045
+_GAP_NOTE = (
+    r"The gap is how far a method is above the best possible solution that serves no worse, and its mean over these "
+    r"instances lies in the range. $\pm$ is half the 95\% confidence interval of the figure to its left."
+)
 
 
 class _Column(NamedTuple):
@@ -39,8 +43,6 @@ def latex(summary: Sequence[Fields]) -> str:
     names_share = _NAMES_SHARE - _COLUMN_SHARE * max(count - _USUAL_COLUMNS, 0)
     size = r"\footnotesize" if count <= _USUAL_COLUMNS else r"\scriptsize"
     lines = [
-        r"% Gap: how far above the best possible that serves no worse. The true mean is in the interval, and $\pm$ is",
-        r"% half the 95% confidence interval of its upper end.",
         "{" + size + r"\setlength{\tabcolsep}{2.5pt}%",
         rf"\begin{{tabular}}{{@{{}}p{{{names_share:.2f}\columnwidth}}{'r' * count}@{{}}}}",
         r"\toprule",
@@ -53,11 +55,10 @@ def latex(summary: Sequence[Fields]) -> str:
     said += past_the_horizon(row.get("most_past_horizon") for row in summary)
     if any(row.get("mean_saving") and row["instances"] > 1 for row in summary):
         said.append(MEAN_OF_RATIOS)
-    notes = [_text(one) for one in said]
+    notes = [_GAP_NOTE, *map(_text, said)]
     if any(row["online"] is False for row in summary):
         notes.insert(0, r"$^\dagger$ Offline: it knows the future.")
-    if notes:
-        lines.append(_across(" ".join(notes), count))
+    lines.append(_across(" ".join(notes), count))
     return "\n".join([*lines, r"\end{tabular}}", ""])
 
 
@@ -93,6 +94,7 @@ def _columns(rows: list[Fields]) -> list[_Column]:
     columns = [_scaled(rows[0].get("unit") or "objective", values("mean_objective"), _MOST_FIGURES)]
     if any(values("mean_saving")):
         columns.append(_Column("Saving", r"(\%)", percentages("mean_saving")))
+        columns.append(_Column(r"$\pm$", "", percentages("saving_ci95")))
     if any(values("mean_wait_s")):
         columns.append(_scaled("wait (s)", values("mean_wait_s")))
     if any(value is not None for value in values("mean_lateness_s")):

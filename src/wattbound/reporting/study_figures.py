@@ -20,6 +20,7 @@ _SWEEP = "sweep_"
 _MOST_PANELS, _PANELS_ACROSS = 9, 3
 # So many letters of titles fit across the figure.
 _TITLE_LETTERS = 72
+_MEANS = "Means, with 95% confidence intervals"
 _TIME_LABELS = {"lateness_s": "total lateness", "mean_wait_s": "mean wait"}
 _GAP_LABELS = {"gap_max": "gap, at most", "gap_min": "gap, at least", "certified_gap": "certified gap"}
 
@@ -71,7 +72,7 @@ def sweep(table: pd.DataFrame, option: str | None = None, value: str = "gap_max"
         axes.yaxis.set_major_formatter(PERCENT if is_share else EngFormatter(sep=" "))
         axes.set_xlabel(as_text(header(option.removesuffix("_column"))))
         axes.set_ylabel(as_text(y_label) if is_leftmost else "")
-    add_legend(figure, figure.axes[0])
+    add_legend(figure, figure.axes[0], title=_MEANS)
     return figure
 
 
@@ -139,8 +140,8 @@ def trade_off(table: pd.DataFrame) -> Figure:
         axes.xaxis.set_major_formatter("{x:,g}" if unit else EngFormatter(sep=" "))
         axes.yaxis.set_major_formatter(PERCENT)
         axes.set_xlabel(f"{_TIME_LABELS[across]} ({unit})" if unit else "service")
-        axes.set_ylabel(f"{quantity} above the least" if is_leftmost else "")
-    add_legend(figure, figure.axes[0])
+        axes.set_ylabel(f"{quantity} above\nthe cheapest method" if is_leftmost else "")
+    add_legend(figure, figure.axes[0], title=_MEANS)
     return figure
 
 

@@ -66,6 +66,7 @@ def _means(rows: pd.DataFrame) -> dict[str, Any]:
         "failed": int(rows.error.notna().sum()),
         **{f"mean_{name.removeprefix('mean_')}": mean_and_interval(means[name])[0] for name in averaged},
         "gap_ci95": half,
+        **({"saving_ci95": mean_and_interval(means.saving)[1]} if "saving" in means else {}),
         "worst_gap_max": None if gap is None else float(rows.gap_max.astype(float).max()),
         "most_past_horizon": float(rows.share_past_horizon.fillna(0).max()) if "share_past_horizon" in rows else None,
         "conditions": " ".join(sentences(rows.conditions)) if "conditions" in rows else "",
