@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from wattbound.core import schema
 from wattbound.core.results import Score
-from wattbound.core.schema import Amount, Count, Floats, Id, Ints, Record, Whole
+from wattbound.core.schema import Amount, Count, Floats, Id, Index, Ints, Record
 
 Rate = Annotated[Amount, Field(ge=1)]
 
@@ -47,7 +47,7 @@ class Instance(Fields, schema.Solvable["Solution"]):
 
 class Choice(Record):
     id: Id
-    center: Whole
+    center: Index
 
 
 class Solution(schema.Answer):

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from wattbound.core import schema
 from wattbound.core.results import Score
-from wattbound.core.schema import Amount, Flags, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
+from wattbound.core.schema import Amount, Flags, Floats, Id, Index, Ints, Machines, Positive, Record, Tick
 from wattbound.core.ticks import union
 
 CountT = TypeVar("CountT", float, Floats)
@@ -60,7 +60,7 @@ class Instance(schema.Solvable["Solution"]):
 
 class Place(Record):
     id: Id
-    server: Whole | None
+    server: Index | None
 
 
 class Solution(schema.Answer):

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from wattbound.core import schema
 from wattbound.core.results import Score
-from wattbound.core.schema import Amount, Count, Floats, Id, Ints, Machines, Positive, Record, Tick, Whole
+from wattbound.core.schema import Amount, Count, Floats, Id, Index, Ints, Machines, Positive, Record, Tick, Whole
 
 WEIGHTS = {"high": 3, "medium": 2, "low": 1}
 
@@ -53,8 +53,8 @@ class Instance(schema.Solvable["Solution"]):
 
 class Run(Record):
     id: Id
-    processor: Whole
-    core: Whole
+    processor: Index
+    core: Index
     start: Whole
 
 

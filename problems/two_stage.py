@@ -9,7 +9,7 @@ from pydantic import Field
 
 from wattbound.core import schema
 from wattbound.core.results import Score
-from wattbound.core.schema import Amount, Ints, Whole
+from wattbound.core.schema import Amount, Index, Ints, Whole
 from wattbound.problems import dispatch, placement
 
 
@@ -31,7 +31,7 @@ class Instance(dispatch.Fields, schema.Solvable["Solution"]):
 class Solution(schema.Answer):
     problem: Literal["two-stage"] = "two-stage"
     jobs: tuple[dispatch.Choice, ...] = Field(repr=False)
-    vms: tuple[tuple[Whole, ...], ...] = Field(repr=False)
+    vms: tuple[tuple[Index, ...], ...] = Field(repr=False)
 
 
 class Certificate(dispatch.Ranges):

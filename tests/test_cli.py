@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from support import dvfs_fields
 
+import wattbound
+
 GOOD = dvfs_fields((20, 12, 60))
 TEXT = json.dumps(GOOD)
 SOLUTION = {
@@ -160,3 +162,10 @@ def test_a_seed_gives_the_same_instance_in_another_process(cli):
     subprocess.run([sys.executable, *command.split()], check=True)
     first, second = (path.read_text() for path in sorted(Path("set").iterdir()))
     assert first != second == Path("b.json").read_text()
+
+
+def test_a_name_in_place_of_a_number_is_told_to_count_from_0():
+    with pytest.raises(wattbound.InputError, match="Give its place in the instance, counted from 0"):
+        wattbound.load(
+            {"problem": "batch", "jobs": [{"id": "a", "partition": "cpu", "start": 0, "level": 0}], "power": []}
+        )

@@ -106,5 +106,5 @@ def test_a_timeline_says_when_it_shows_only_a_stretch(name, is_cut):
 
 def test_the_legend_names_a_rule_of_service_only_if_all_tables_share_it():
     both = list(wattbound.comparisons(["dvfs-small", "placement-small"], effort=0.01))
-    assert wording.rivals(both[:1]) == " in which no task ends later past its deadline"
+    assert wording.rivals(both[:1]) == " in which no task is more overdue"
     assert wording.rivals(both) == " that serves no worse"

@@ -57,9 +57,10 @@ def requests(jobs: pd.DataFrame, kind: Estimates | None, rng: np.random.Generato
     if kind == "log" and len(jobs) and logged.isna().all():
         raise InputError("--estimates log: the log has no requested times. Give --estimates drawn, or exact.")
     if count := int(logged.isna().sum()):
+        whose = "all jobs" if count == len(jobs) else f"{count:,} of the {len(jobs):,} jobs that were read"
         notes.append(
-            f"The requested times of {counted(count, 'job')} are drawn from a model of users' estimates. For the true "
-            "run times, give --estimates exact."
+            f"The requested times of {whose} are drawn from a model of users' estimates. For the true run times, give "
+            "--estimates exact."
         )
     return logged.fillna(pd.Series(_drawn(jobs.run_time.to_numpy(), rng), jobs.index))
 

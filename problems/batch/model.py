@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StrictBool, model_validator
 
 from wattbound.core import schema
-from wattbound.core.schema import Amount, Id, Length, Machines, Positive, Record, Tick, Whole, added
+from wattbound.core.schema import Amount, Id, Index, Length, Machines, Positive, Record, Tick, Whole, added
 from wattbound.problems.batch.hardware import FULLY_SENSITIVE, CapWatts, Partition, PowerCaps, Tariff, Units
 from wattbound.problems.hardware import JOULES_PER_KWH, MAX_TOTAL_TICKS
 
@@ -111,15 +111,15 @@ def _fault_of(job: Job, partitions: dict[str, Partition]) -> str | None:
 
 class Run(Record):
     id: Id
-    partition: Whole
+    partition: Index
     start: FarTick
-    level: Whole
+    level: Index
     hosts: tuple[Whole, ...] | None = added()
     pauses: tuple[tuple[FarTick, FarTick], ...] = added(())
 
 
 class Switch(Record):
-    partition: Whole
+    partition: Index
     tick: FarTick
     boot: Annotated[Whole, Field(le=schema.MAX_MACHINES)]
     shutdown: Annotated[Whole, Field(le=schema.MAX_MACHINES)]

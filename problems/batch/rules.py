@@ -129,8 +129,8 @@ def shortages(instance: Instance, counts: list[Census]) -> Iterator[str]:
     for partition, census in zip(instance.partitions, counts, strict=True):
         for k in np.flatnonzero(census.idle < 0)[:1]:
             yield (
-                f'at tick {census.ticks[k]}, partition "{partition.name}" runs jobs on, or shuts down, '
-                f"{-census.idle[k]} more nodes than are on"
+                f'at tick {census.ticks[k]}, partition "{partition.name}" has too few nodes on: its jobs and shutdowns '
+                f"need {-census.idle[k]} more, while {census.boot[k]} are booting and {census.off[k]} are off"
             )
         for k in np.flatnonzero(census.off < 0)[:1]:
             yield (

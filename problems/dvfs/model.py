@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from wattbound.core import schema
-from wattbound.core.schema import Amount, Floats, Id, Ints, Length, Machines, Positive, Record, Tick, Whole
+from wattbound.core.schema import Amount, Floats, Id, Index, Ints, Length, Machines, Positive, Record, Tick, Whole
 from wattbound.problems.hardware import MAX_TOTAL_TICKS, Level, Transition
 
 
@@ -60,13 +60,13 @@ class Instance(schema.Solvable["Solution"]):
 
 class Run(Record):
     id: Id
-    server: Whole
+    server: Index
     start: Whole
-    level: Whole
+    level: Index
 
 
 class Spell(Record):
-    server: Whole
+    server: Index
     boot: Whole | None
     shutdown: Whole
 

@@ -92,7 +92,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
         shows_service=False,
         default_match="easy+always-on",
         conditions=batch.conditions,
-        matched_service="no job ends later past its deadline",
+        matched_service="no job is more overdue",
     ),
     oracle=replace(Oracle.in_folder("batch", Certificate, "whole_milp", "priced"), resumes=True),
     generator=Lazy("instances.batch.generator:generate"),

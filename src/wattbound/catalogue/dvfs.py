@@ -82,7 +82,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
         Instance, Solution, read_table=Lazy("instances.readers.dvfs_schedule:read_runs"), complete=_complete
     ),
     rules=Rules(dvfs.evaluate, dvfs.floor, dvfs.match),
-    measures=Measures(service="late tasks", is_count=True, matched_service="no task ends later past its deadline"),
+    measures=Measures(service="late tasks", is_count=True, matched_service="no task is more overdue"),
     oracle=Oracle.in_folder("dvfs", Certificate, "whole_milp", "priced", "compact", "cpsat"),
     generator=Lazy("instances.dvfs:generate"),
     workload=Workload("tasks", lambda size: {"tasks": size}),

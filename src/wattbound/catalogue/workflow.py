@@ -26,7 +26,7 @@ PROBLEM: Problem[Instance, Solution] = Problem(
     name="workflow",
     formats=Formats(Instance, Solution),
     rules=Rules(workflow.evaluate, workflow.floor, workflow.match),
-    measures=Measures(service="ticks late", matched_service="no workflow ends later past its deadline"),
+    measures=Measures(service="ticks late", matched_service="no workflow is more overdue"),
     oracle=Oracle.in_folder("workflow", Certificate, "whole_milp", "priced", "compact", "cpsat"),
     generator=Lazy("instances.workflow:generate"),
     workload=Workload("workflows", lambda size: {"tasks": size, "hosts": 4, "cores": 4}),

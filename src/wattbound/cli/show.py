@@ -170,10 +170,11 @@ def bounded(given: Opened, result: Bounded[Answer], as_json: bool) -> None:
     if is_undecided(result.gap):
         print("The search is unfinished: the optimum may be anywhere between the two. A longer --time-limit may help.")
     if result.proved_by != CERTIFICATE:
-        print(
-            f"{'Infeasibility' if result.status == 'infeasible' else 'The lower bound'} is proved by "
-            f"{result.proved_by}, with no certificate."
-        )
+        what = "Infeasibility" if result.status == "infeasible" else "The lower bound"
+        certified = "with no certificate"
+        if result.certified_bound is not None:
+            certified = "and a certificate confirms it up to the certified bound"
+        print(f"{what} is proved by {result.proved_by}, {certified}.")
 
 
 def comparison(found: Comparison[Document, Answer], as_json: bool) -> None:
@@ -216,8 +217,9 @@ def traces(rows: Sequence[Row], as_json: bool, *, fetched: bool) -> None:
         return
     for (credit, terms), alike in groupby(rows, key=lambda row: (row["credit"], row["terms"])):
         for row in alike:
-            state = f"is in {row['file']}" if fetched else "(here)" if row["file"] else ""
-            print(f"{row['name']:<16} {row['what']} {state}".rstrip())
+            print(f"{row['name']:<16} {row['what']}{' (here)' if row['file'] and not fetched else ''}")
+            if fetched:
+                print(f"{'':<16} File: {row['file']}")
         print(f"{'':<16} Credit: {credit}.\n{'':<16} Terms: {terms}\n")
     if not fetched:
         print("`wattbound fetch NAME` downloads one. --trace, --price, --carbon and `audit` then take its name.")

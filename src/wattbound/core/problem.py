@@ -79,7 +79,7 @@ class Measures(Generic[InstanceT]):
     default_match: str | None = None
     shows_service: bool = True
     conditions: Callable[[InstanceT], list[str]] = lambda instance: []
-    matched_service: str = "nothing ends later past its deadline"
+    matched_service: str = "nothing is more overdue"
 
     def unit(self, instance: InstanceT) -> str:
         """What the objective is, for a table's header."""

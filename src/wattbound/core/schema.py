@@ -31,8 +31,14 @@ Fields = Mapping[str, Any]
 
 def _number(value: object) -> object:
     if isinstance(value, bool | str):
-        raise ValueError(f"expected a number, not {value!r}. Write numbers without quotes.")
+        raise ValueError(f"expected a number, not {value!r}. Write a plain number, with no quotes or unit.")
     return value
+
+
+def _index(value: object) -> object:
+    if isinstance(value, str) and not value.isdigit():
+        raise ValueError(f"expected a number, not {value!r}. Give its place in the instance, counted from 0.")
+    return _number(value)
 
 
 def _numbers(values: object) -> object:
@@ -46,6 +52,8 @@ Tick = Annotated[int, Field(ge=0, le=MAX_TICK), _NUMBER]
 Length = Annotated[int, Field(ge=1, le=MAX_TICK), _NUMBER]
 Machines = Annotated[int, Field(ge=1, le=MAX_MACHINES), _NUMBER]
 Whole = Annotated[int, Field(ge=0, le=2**62), _NUMBER]
+# How a solution names a partition, a server, a level or the like.
+Index = Annotated[int, Field(ge=0, le=2**62), BeforeValidator(_index)]
 Count = Annotated[int, Field(ge=1, le=2**62), _NUMBER]
 Amount = Annotated[float, Field(ge=0, le=1e20), _NUMBER]
 Positive = Annotated[float, Field(gt=0, le=1e20), _NUMBER]
