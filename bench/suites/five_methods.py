@@ -27,8 +27,12 @@ _PEGASUS: list[Row] = [
 _LOADS: list[Row] = [{"load": load} for load in (0.3, 0.5, 0.65, 0.75, 0.9)]
 TRIALS = (
     Trial("ETA", "25 synthetic tasks, on the paper's servers", "eta+soft-reactive", "dvfs", _seeded(tasks=25)),
-    Trial("J-OPT", "Pegasus workflows of 24 to 30 tasks, with 66.7 W switches", "j-opt", "workflow", _PEGASUS),
-    Trial("J-OPT", "Random workflows of 16 tasks, with 66.7 W switches", "j-opt", "workflow", _seeded(tasks=16)),
+    Trial(
+        "J-OPT", "Pegasus workflows of 24 to 30 tasks, with network switches of 66.7 W", "j-opt", "workflow", _PEGASUS
+    ),
+    Trial(
+        "J-OPT", "Random workflows of 16 tasks, with network switches of 66.7 W", "j-opt", "workflow", _seeded(tasks=16)
+    ),
     Trial("MoPSO", "12 jobs, on the paper's three centres", "mopso", "dispatch", _seeded(jobs=12)),
     Trial("HDDL", "The same", "hddl", "dispatch", _seeded(jobs=12)),
     Trial("DQN", "The paper's eight servers, 30% to 90% full", "dqn", "placement", _LOADS),

@@ -6,7 +6,7 @@ from typing import Any
 from wattbound import api
 from wattbound.bench.suites.commands import default_gap, width_cells
 from wattbound.bench.suites.lab import Lab, Row, entry, figure
-from wattbound.bench.suites.windows import spread
+from wattbound.bench.suites.windows import named, spread
 
 _LAST_FIFTH = (0.8, 1.0)
 _SEED = 101
@@ -22,7 +22,7 @@ def run(lab: Lab) -> Iterator[Row]:
 
 def _instances(lab: Lab) -> dict[str, list[Any]]:
     return {
-        "dvfs": list(spread(lab, 1, _LAST_FIFTH))[::2],
+        "dvfs": [*list(spread(lab, 1, _LAST_FIFTH))[::2], named(lab, "lpc")],
         "workflow": [api.load(lab.file(f"hard/{name}.json*")) for name in ("pegasus-mix", "network-mix")],
         "provisioning": [lab.make("provisioning", trace="nasa-web", window=86_400, servers=512, cores=1)],
         "dispatch": [lab.make("dispatch", jobs=200, centers=8, seed=_SEED)],

@@ -22,7 +22,7 @@ def medium(lab: Lab) -> Iterator[Row]:
     for label, instance in (("lpc", named(lab, "lpc")), ("kth", readme_week(lab))):
         [found] = api.comparisons(instance, certificate=True)
         yield from (entry(label, _method(row)) for row in found.rows if row["method"] != "eta+always-on")
-        yield _verified(f"The README's {label.upper()} window", found)
+        yield _verified(f"The {label.upper()} window of the docs", found)
         if lab.output:
             draw = figures.power if label == "kth" else figures.frontier
             figures.save(draw(found), lab.output / f"{label}.png")
