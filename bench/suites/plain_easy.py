@@ -26,7 +26,7 @@ class Events(NamedTuple):
 def simulate(instance: batch.Instance, timeout: float, *, takes_stopping_nodes: bool = True) -> Events:
     """On one partition that is on at first and has no cap.
 
-    A job may be given nodes that are still shutting down, as in Slurm. If it may not, it waits until enough are off.
+    A job may be given nodes that are still shutting down. If it may not, it waits until enough are off.
     """
     [partition] = instance.partitions
     boot = partition.boot.ticks
