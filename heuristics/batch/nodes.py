@@ -1,8 +1,8 @@
 """The states of a partition's free nodes.
 
-As in Slurm, a job is given nodes whatever their state, and starts once the last of them is on. It takes idle nodes
-first, the last to fall idle before the others; then those that are booting; then those that are off; and last those
-that are still shutting down.
+A job is given nodes whatever their state, and starts once the last of them is on. It takes idle nodes first, the last
+to fall idle before the others; then those that are booting; then those that are off; and last those that are still
+shutting down.
 """
 
 from wattbound.core.kernel import inner, leaf
