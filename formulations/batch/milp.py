@@ -15,7 +15,7 @@ from wattbound.formulations.modelling import chosen, require_size, row, whole
 from wattbound.problems import batch
 from wattbound.problems.batch.modes import idle_milliwatts
 from wattbound.problems.batch.switching import idle_tariffs
-from wattbound.problems.batch.tables import cap_steps
+from wattbound.problems.batch.tables import cap_at
 
 # The `job` of the load of a node that sharing jobs hold.
 _SHARED_NODE = -1
@@ -239,8 +239,7 @@ def _jobs_stay_under_the_cap(
     for load in loads:
         changes[load.begin].append(drawn := load.milliwatts // unit * load.variable)
         changes[load.end].append(-drawn)
-    cap_ticks, caps = cap_steps(instance)
-    most = caps[np.searchsorted(cap_ticks, range(ticks), side="right") - 1].clip(max=sum(x.milliwatts for x in loads))
+    most = cap_at(instance, np.arange(ticks)).clip(max=sum(x.milliwatts for x in loads))
     model.drawn = pyo.Var(range(ticks), domain=pyo.NonNegativeIntegers, bounds=lambda _, t: (0, int(most[t]) // unit))
     model.power_cap = pyo.Constraint(
         range(ticks), rule=lambda m, t: m.drawn[t] == (m.drawn[t - 1] if t else 0) + sum(changes[t])

@@ -149,6 +149,7 @@ def steps_of(tariff: Tariff | None, field: str = "values") -> Steps:
     return Steps(np.array(tariff.ticks, np.int64), getattr(tariff, field) or tariff.values)
 
 
+@derived
 def cap_steps(instance: Instance) -> tuple[Ints, Ints]:
     """The ticks at which the cap changes, and its milliwatts from each on. NEVER stands for no cap."""
     caps = instance.power_caps
