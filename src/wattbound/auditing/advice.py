@@ -74,16 +74,7 @@ def switching_off(timeline: Timeline, found: Findings) -> list[str]:
             *_optimum(found),
         ]
     how = f"Switching idle nodes off after {time_outs(found.chosen)}"
-    delayed = f"{between((row['jobs_delayed'] for row in advised), whole_number)} of {counted(first['jobs'], 'job')}"
-    boots = between(row["boots"] / row["nodes"] * DAY_S / period.seconds for row in advised)
-    if not any(row["jobs_delayed"] for row in advised):
-        waits = "No job would have waited for a boot"
-    elif first["kwh"] is None:
-        waits = f"The price is that {delayed} would have waited for a boot"
-    else:
-        longest = duration(max(row["max_delay_s"] or 0 for row in advised))
-        waits = f"The price is that {delayed} would have waited for a boot, for at most {longest}"
-    price = f"{waits}, and a node would boot {boots} times a day."
+    price = _price(advised, first, period.seconds)
     if first["kwh"] is None:
         off = between((row["off_node_hours"] * 3600 / (row["nodes"] * period.seconds) for row in advised), share)
         return [
@@ -98,6 +89,18 @@ def switching_off(timeline: Timeline, found: Findings) -> list[str]:
         price,
         *_optimum(found),
     ]
+
+
+def _price(advised: Sequence[AuditRow], always_on: AuditRow, period_s: float) -> str:
+    """What switching off costs, in waits and boots. With no watts, the length of a wait is not known."""
+    delayed = between((row["jobs_delayed"] for row in advised), whole_number)
+    waits = f"The price is that {delayed} of {counted(always_on['jobs'], 'job')} would have waited for a boot"
+    if not any(row["jobs_delayed"] for row in advised):
+        waits = "No job would have waited for a boot"
+    elif always_on["kwh"] is not None:
+        waits += f", for at most {duration(max(row['max_delay_s'] or 0 for row in advised))}"
+    boots = between(row["boots"] / row["nodes"] * DAY_S / period_s for row in advised)
+    return f"{waits}, and a node would boot {boots} times a day."
 
 
 def time_outs(policies: Sequence[Policy]) -> str:
