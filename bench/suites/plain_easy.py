@@ -36,7 +36,9 @@ def simulate(instance: batch.Instance, timeout: float, *, takes_stopping_nodes: 
     # When each idle node fell idle, and when each other free node is or will be off.
     idle, off = deque([0] * partition.nodes), deque[int]()
     running: list[tuple[int, int, int]] = []
-    events = starts, boots, shutdowns = Events({}, [], [])
+    starts: dict[str, int] = {}
+    boots: list[int] = []
+    shutdowns: list[int] = []
     now = 0
 
     def ready(job: batch.Job) -> int:
@@ -74,7 +76,7 @@ def simulate(instance: batch.Instance, timeout: float, *, takes_stopping_nodes: 
                 shadow, extra = _reservation(job, len(idle) + len(off), running, now)
         waiting = [job for job in waiting if job.id not in starts]
     shut_down_before(math.inf)
-    return events
+    return Events(starts, boots, shutdowns)
 
 
 def _reservation(job: batch.Job, free: int, running: list[tuple[int, int, int]], now: int) -> tuple[int, int]:

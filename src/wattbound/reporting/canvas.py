@@ -15,7 +15,9 @@ from wattbound.core.files import FilePath
 from wattbound.core.outputs import replacing
 from wattbound.core.schema import Floats
 
-BLUE, LIGHT, ORANGE = "#1f5fa8", "#a9c8ec", "#c46a00"
+BLUE = "#1f5fa8"
+LIGHT = "#a9c8ec"
+ORANGE = "#c46a00"
 PERCENT = FuncFormatter(lambda value, _: f"{100 * value:,g}%")
 _MARKERS = "osD^vP*Xh<"
 
